@@ -1,0 +1,65 @@
+"""Indexing speed, recall, cold search and memory, beside the baseline.
+
+python benchmarks/search.py [clips] [hd] [memory] [--alone]
+"""
+
+import statistics
+import sys
+from pathlib import Path
+
+from common import DATA, HERE, KINOSEEK, hd_video, read_csv, scratch, timed
+
+BASELINE = [sys.executable, HERE / "baseline_search.py"]
+DTYPES = [] if "--alone" in sys.argv else ["float32", "bfloat16"]
+
+
+def index_beside_baseline(folder, work):
+    ours = timed(*KINOSEEK, "index", folder, "--library", work / "library")
+    print(f"index {folder}: {ours.seconds:.1f} s, {ours.megabytes:.0f} MB", flush=True)
+    for dtype in DTYPES:
+        theirs = timed(*BASELINE, "index", folder, work / f"{dtype}.npz", dtype)
+        print(f"  baseline {dtype}: {theirs.seconds:.1f} s, {theirs.seconds / ours.seconds:.2f}x", flush=True)
+
+
+def clips():
+    work, rows = scratch(), read_csv(DATA / "msrvtt_1ka" / "captions.csv")
+    index_beside_baseline(DATA / "msrvtt_1ka" / "videos", work)
+    (work / "all.txt").write_text("\n".join(row["caption"] for row in rows))
+    (work / "one.txt").write_text(query := "a dog runs on the beach")
+    search = [*KINOSEEK, "search", "--library", work / "library", "--json"]
+
+    def recall(run):
+        right = [
+            Path(hit["path"]).name == Path(row["path"]).name for hit, row in zip(run.rows, rows, strict=True)
+        ]
+        return f"R@1 {100 * statistics.mean(right):.1f}"
+
+    def cold(*command):
+        return statistics.median(timed(*command).seconds for _ in range(3))
+
+    ours = cold(*search, query)
+    print(recall(timed(*search, "--queries", work / "all.txt", "--per", "file", "--top", 1)))
+    print(f"cold search: {ours:.2f} s")
+    for dtype in DTYPES:
+        store = work / f"{dtype}.npz"
+        theirs = cold(*BASELINE, "search", work / "one.txt", store, dtype)
+        found = recall(timed(*BASELINE, "search", work / "all.txt", store, dtype))
+        print(f"  baseline {dtype}: {found}; cold search {theirs:.2f} s, {theirs / ours:.1f}x", flush=True)
+
+
+def hd():
+    index_beside_baseline(hd_video(10).parent, scratch())
+
+
+def memory():
+    video = hd_video(180)
+    run = timed(*KINOSEEK, "index", video, "--library", scratch())
+    video.unlink()  # 11 GB
+    print(f"index 3 hours of 1080p: {run.seconds:.1f} s, {run.megabytes:.0f} MB")
+
+
+if __name__ == "__main__":
+    timed(*KINOSEEK, "demo")  # the one-time conversion is not what is timed
+    for part in [clips, hd, memory]:
+        if part.__name__ in sys.argv or not {"clips", "hd", "memory"} & set(sys.argv):
+            part()

@@ -1,0 +1,41 @@
+"""Search videos and photos by text. Each command is a function of the same name here."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kinoseek.demo import make_sample as make_sample
+    from kinoseek.errors import KinoseekError as KinoseekError
+    from kinoseek.library.api import forget as forget
+    from kinoseek.library.api import index as index
+    from kinoseek.library.api import search as search
+    from kinoseek.library.api import status as status
+    from kinoseek.library.catalogue import FileStatus as FileStatus
+    from kinoseek.library.hits import Hit as Hit
+    from kinoseek.library.indexing import IndexReport as IndexReport
+    from kinoseek.library.library import Library as Library
+    from kinoseek.pipeline.progress import Progress as Progress
+
+# Imported on first use, so that a search does not pay for training's libraries.
+_EXPORTS = {
+    "demo": ["make_sample"],
+    "errors": ["KinoseekError"],
+    "library.api": ["forget", "index", "search", "status"],
+    "library.catalogue": ["FileStatus"],
+    "library.hits": ["Hit"],
+    "library.indexing": ["IndexReport"],
+    "library.library": ["Library"],
+    "pipeline.progress": ["Progress"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'kinoseek' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"kinoseek.{_MODULE_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

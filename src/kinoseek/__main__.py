@@ -1,0 +1,3 @@
+from kinoseek.cli import main
+
+main()

@@ -1,0 +1,30 @@
+"""The command line: a thin layer over the public functions. Heavy imports wait until a command runs."""
+
+import logging
+import sys
+
+import typer
+
+from kinoseek.cli import library
+from kinoseek.cli.output import LogToTerminal, say
+from kinoseek.errors import KinoseekError, UsageError
+
+app = typer.Typer(
+    help="Search videos and photos by text.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(library.app)
+
+
+def main() -> None:
+    log = logging.getLogger("kinoseek")
+    log.addHandler(LogToTerminal())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="kinoseek")
+    except (KinoseekError, OSError) as error:
+        say(f"Error: {error}", style="red")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

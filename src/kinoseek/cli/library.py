@@ -1,0 +1,140 @@
+"""index, search, status, forget and demo."""
+
+import itertools
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+import kinoseek
+from kinoseek.cli.options import JsonOption, LibraryOption, ModelOption
+from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say, short
+from kinoseek.errors import UsageError
+
+app = Typer()
+
+
+@app.command()
+def index(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Folders or files.", readable=False)],
+    model: ModelOption = None,
+    library: LibraryOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add or refresh videos and photos."""
+    with progress_bar() as on_progress:
+        report = kinoseek.index(paths, library=library, model=model, on_progress=on_progress)
+    if as_json:
+        print_json([report])
+
+
+@app.command()
+def search(
+    query: Annotated[str | None, Argument(help="What to look for.")] = None,
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="[PATH]...", help="Index what is new here, and search only here.")
+    ] = None,
+    like: Annotated[Path | None, Option(metavar="FILE", help="An example picture or clip.")] = None,
+    within: Annotated[
+        list[Path] | None, Option("--in", metavar="PATH", help="Search only this indexed folder or file.")
+    ] = None,
+    per: Annotated[Literal["moment", "file"], Option(help="One hit a moment, or one a file.")] = "moment",
+    top: Annotated[int, Option(min=1, help="Hits for each query.")] = 10,
+    queries: Annotated[
+        Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="One query a line.")
+    ] = None,
+    model: ModelOption = None,
+    library: LibraryOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find moments by a description, an example, or both.
+
+    kinoseek search "a dog catches a ball" ~/Videos
+    """
+    paths = paths or []
+    if query and (like or queries) and os.path.exists(query):
+        query, paths = None, [Path(query), *paths]
+    if query is not None and queries:
+        raise UsageError(f"Give a query or --queries, not both. If {query!r} is a path, it does not exist.")
+    from kinoseek.textfile import read_lines
+
+    with progress_bar() as on_progress:
+        hits = kinoseek.search(
+            read_lines(queries) if queries else query,
+            paths,
+            like=like,
+            within=within or (),
+            per=per,
+            top=top,
+            library=library,
+            model=model,
+            on_progress=on_progress,
+        )
+    (print_json if as_json else _print_hits)(hits)
+
+
+@app.command()
+def status(library: LibraryOption = None, as_json: JsonOption = False) -> None:
+    """List the library's files and what became of each."""
+    files = kinoseek.status(library=library)
+    if as_json:
+        print_json(files)
+        return
+    rows = [
+        (
+            f.state,
+            clock(f.duration) if f.duration else f.kind,
+            f.width and f"{f.width}x{f.height}",
+            short(f.path),
+            f.reason,
+        )
+        for f in files
+    ]
+    if rows:
+        print_table(["State", ">Length", ">Size", "File", "Reason"], rows)
+    say(
+        ", ".join(f"{n} {state}" for state, n in Counter(f.state for f in files).items())
+        or "The library is empty."
+    )
+
+
+@app.command()
+def forget(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Folders or files.", readable=False)],
+    library: LibraryOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove files from the library. The files themselves are not touched."""
+    count = kinoseek.forget(paths, library=library)
+    if as_json:
+        print_json([{"forgotten": count}])
+    say(f"{count} forgotten")
+
+
+@app.command()
+def demo(
+    query: Annotated[str, Argument(help="What to look for.")] = "a cat", as_json: JsonOption = False
+) -> None:
+    """Search a small sample that is made on the spot, in a library of its own."""
+    sample = kinoseek.make_sample()
+    search(query, [sample], top=3, library=sample / ".library", as_json=as_json)
+
+
+def _print_hits(hits: "list[kinoseek.Hit]") -> None:
+    starts = [at for at, hit in enumerate(hits) if hit.rank == 1]
+    for first, last in itertools.pairwise([*starts, len(hits)]):
+        rows = [
+            (
+                hit.rank,
+                f"{hit.score:.3f}",
+                *((clock(hit.start), clock(hit.end), clock(hit.time)) if hit.end else (None, None, "photo")),
+                short(hit.path),
+                ", ".join(["weak"] * hit.weak + ["offline"] * (not hit.path.exists())),
+            )
+            for hit in hits[first:last]
+        ]
+        print_table([">#", ">Score", ">From", ">To", ">Best", "File", ""], rows, hits[first].query)
+        if all(hit.weak for hit in hits[first:last]):
+            say("Nothing matches well; these are only the nearest. Try describing what is in the picture.")

@@ -1,0 +1,15 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+LibraryOption = Annotated[
+    Path | None,
+    Option("--library", metavar="DIR", help="The library. Default: KINOSEEK_LIBRARY, or your data folder."),
+]
+ModelOption = Annotated[
+    str | None, Option("--model", help="A Hub name or a folder. Default: the library's model, else SigLIP 2.")
+]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]

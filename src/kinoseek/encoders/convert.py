@@ -1,0 +1,69 @@
+"""Convert a model for this processor. Runs as a process of its own, so its caller never holds torch."""
+
+import dataclasses
+import json
+import logging
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import nncf
+import numpy as np
+import openvino as ov
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from kinoseek.encoders.cpu import CpuTower, Precision, precisions
+from kinoseek.encoders.loading import TextTower, VideoTower, load_model
+from kinoseek.encoders.probes import agrees, probe_frames, probe_texts
+from kinoseek.errors import KinoseekError, ModelError
+
+
+def convert_tower(
+    tower: nn.Module, probes: list[NDArray[Any]], out: Path, choices: list[Precision]
+) -> Precision:
+    """Save the tower in the first precision that agrees with torch on every batch of probes."""
+    example = probes[0][:2]
+    sizes = zip(*(batch.shape[1:] for batch in probes), strict=True)
+    shape = [-1, *(axis[0] if len(set(axis)) == 1 else -1 for axis in sizes)]
+    with torch.no_grad():
+        expected = [tower.eval()(torch.from_numpy(batch)).numpy() for batch in probes]
+        graph = ov.convert_model(
+            tower, example_input=torch.from_numpy(example), input=[(shape, ov.Type(example.dtype))]
+        )
+    graphs = {False: graph}
+    if any(choice.int8 for choice in choices):
+        graphs[True] = nncf.compress_weights(graph.clone(), mode=nncf.CompressWeightsMode.INT8_SYM)
+    for choice in choices:
+        try:
+            run = CpuTower(graphs[choice.int8], choice, bulk=False, batch_size=1)
+            if not all(agrees(run(batch), vectors) for batch, vectors in zip(probes, expected, strict=True)):
+                continue
+        except RuntimeError:  # a kernel that this processor lacks
+            continue
+        ov.save_model(graphs[choice.int8], out, compress_to_fp16=False)
+        return choice
+    raise ModelError("OpenVINO's results disagree with PyTorch's on this processor, even in float32.")
+
+
+def convert(source: Path, out: Path, allow_int8: bool) -> None:
+    model, choices = load_model(source), precisions(allow_int8)
+    clips = probe_frames(model.spec)
+    frames = [clips, np.ascontiguousarray(clips[:, :1])] if model.spec.frames > 1 else [clips]
+    ids = model.tokenizer.rows(probe_texts())[0]
+    video = convert_tower(VideoTower(model), frames, out / "video.xml", choices)
+    text = convert_tower(TextTower(model), [ids], out / "text.xml", choices)
+    model.tokenizer.save(out)
+    facts = {"spec": model.spec, "video": video, "text": text}
+    (out / "encoder.json").write_text(json.dumps(facts, default=dataclasses.asdict), "utf-8")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # the tracer's notes on shapes; the probes check what matters
+    nncf.set_log_level(logging.ERROR)
+    try:
+        convert(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3] == "int8")
+    except (KinoseekError, OSError) as error:
+        sys.exit(" ".join(str(error).split()))

@@ -1,0 +1,36 @@
+"""Run a tower with PyTorch, in half precision where that agrees with float."""
+
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from kinoseek.encoders.probes import agrees
+from kinoseek.types import Floats
+
+
+def best_device() -> str | None:
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
+
+
+class TorchTower:
+    streams = 1
+
+    def __init__(self, tower: nn.Module, device: str, probes: NDArray[Any], batch_size: int) -> None:
+        self._tower, self._device, self.batch_size = tower.to(device).eval(), device, batch_size
+        self._type = torch.float32
+        expected = self(probes)
+        halves = [torch.float16, torch.bfloat16]
+        for self._type in [*halves, torch.float32]:  # noqa: B020
+            try:
+                if agrees(self(probes), expected):
+                    break
+            except RuntimeError:  # older cards lack bfloat16
+                continue
+        self.precision = f"{device} {str(self._type).removeprefix('torch.')}"
+
+    def __call__(self, batch: NDArray[Any]) -> Floats:
+        device_type = torch.device(self._device).type
+        with torch.inference_mode(), torch.autocast(device_type, self._type, self._type != torch.float32):
+            return self._tower(torch.from_numpy(batch).to(self._device)).float().cpu().numpy()

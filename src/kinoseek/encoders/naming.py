@@ -1,0 +1,95 @@
+"""From a model's name to its identity and its files."""
+
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from kinoseek.errors import ModelError
+from kinoseek.media.identity import fingerprint
+from kinoseek.types import PathLike
+
+log = logging.getLogger(__name__)
+
+DEFAULT_MODEL = "google/siglip2-base-patch16-224"
+_SMALL_FILES = ["*.json", "*.model", "*.txt"]
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # in order of preference
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRef:
+    """Vectors can be compared only if their models have the same revision."""
+
+    name: str  # a Hub name or an absolute path
+    revision: str  # the Hub commit, or a hash of the local files
+
+    @property
+    def is_local(self) -> bool:
+        return Path(self.name).is_absolute()
+
+
+def resolve(model: PathLike) -> ModelRef:
+    """Identify a model, downloading it if it is a Hub name that is not cached yet."""
+    path = Path(model).expanduser()
+    if path.exists():
+        return ModelRef(str(path.resolve()), _hash_files(path))
+    if path.is_absolute() or str(model).startswith(".") or len(path.parts) > 2:
+        raise ModelError(f"There is no model at {path}.")
+    return ModelRef(str(model), hub_folder(str(model)).name)
+
+
+def files_of(ref: ModelRef) -> Path:
+    """The folder or file that holds exactly this revision."""
+    if not ref.is_local:
+        return hub_folder(ref.name, ref.revision)
+    if resolve(ref.name) != ref:
+        raise ModelError(f"The model at {ref.name} has changed since it was used. Restore it, or index anew.")
+    return Path(ref.name)
+
+
+def hub_folder(name: str, revision: str | None = None) -> Path:
+    """A Hub model's folder. The network is touched only if the cache lacks it."""
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    try:
+        config = try_to_load_from_cache(name, "config.json", revision=revision)
+        if isinstance(config, str) and _is_complete(Path(config).parent):
+            return Path(config).parent
+        log.info("Downloading %s from Hugging Face (once).", name)
+        # Small files first: weights on disk then mean that the rest is there too.
+        folder = Path(snapshot_download(name, revision=revision, allow_patterns=_SMALL_FILES))
+        for pattern in _WEIGHTS:
+            if not _has_weights(folder):
+                snapshot_download(name, revision=revision, allow_patterns=[pattern])
+    except Exception as error:  # the Hub client passes on its HTTP library's errors
+        raise ModelError(
+            f"The model {name} is not a folder here and could not be downloaded. Check the name, or on a "
+            f"machine that is online run `hf download {name}`. Cause: {str(error).strip().splitlines()[0]}"
+        ) from error
+    if not _has_weights(folder):
+        raise ModelError(f"{name} has no weights in a format of transformers.")
+    return folder
+
+
+def _is_complete(folder: Path) -> bool:
+    # Another program may have cached the weights without the tokenizer or the image settings.
+    config = json.loads((folder / "config.json").read_text("utf-8"))
+    needs = ("tokenizer_config.json", "*processor_config.json") if "text_config" in config else ()
+    return _has_weights(folder) and all(any(folder.glob(pattern)) for pattern in needs)
+
+
+def _has_weights(folder: Path) -> bool:
+    for pattern in _WEIGHTS:
+        if files := list(folder.glob(pattern)):
+            _, sharded, count = files[0].stem.rpartition("-of-")
+            return not sharded or len(files) == int(count)
+    return False
+
+
+def _hash_files(path: Path) -> str:
+    files = [path] if path.is_file() else sorted(f for p in (*_SMALL_FILES, *_WEIGHTS) for f in path.glob(p))
+    if not files:
+        raise ModelError(f"{path} holds no model.")
+    return xxhash.xxh3_128_hexdigest("".join(map(fingerprint, files)).encode())

@@ -1,0 +1,33 @@
+"""Errors whose messages are written for the user."""
+
+
+class KinoseekError(Exception):
+    """Something could not be done; the message names the cause."""
+
+
+class UsageError(KinoseekError, ValueError):
+    """The arguments make no sense, whatever is on disk."""
+
+
+class MediaError(KinoseekError):
+    """A file cannot be read as a video or a photo."""
+
+
+class NoPictureError(MediaError):
+    """A file is sound but holds nothing to look at, so it is skipped rather than failed."""
+
+
+class ModelError(KinoseekError):
+    """A model cannot be found, loaded or used."""
+
+
+class ModelMismatchError(ModelError):
+    """A library was given a model other than the one that made its vectors."""
+
+
+class LibraryError(KinoseekError):
+    """A library cannot be opened, read or written."""
+
+
+class LibraryBusyError(LibraryError):
+    """Another process is writing to the library."""

@@ -1,0 +1,1 @@
+"""A searchable library: its catalogue of files, its vectors, and ranking."""

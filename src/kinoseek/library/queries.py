@@ -1,0 +1,55 @@
+"""From words and example files to query vectors."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from kinoseek.encoders.encoder import Encoder
+from kinoseek.errors import MediaError, UsageError
+from kinoseek.library.ranking import Queries
+from kinoseek.types import Floats, unit
+
+log = logging.getLogger(__name__)
+
+MAX_QUERY_CHARACTERS = 10_000
+_EXAMPLE_FRAMES = 8
+_EXAMPLE_WEIGHT = 0.3  # pictures resemble each other far more than they do text, and would drown it
+
+
+def check_query(texts: list[str], like: Path | None) -> None:
+    if not texts and like is None:
+        raise UsageError("Say what to look for: a description, or an example with --like.")
+    if not all(text.strip() for text in texts):
+        raise UsageError("The query is empty.")
+    if any(len(text) > MAX_QUERY_CHARACTERS for text in texts):
+        raise UsageError(f"A query may have at most {MAX_QUERY_CHARACTERS} characters.")
+    if like is not None and not like.is_file():
+        raise MediaError(f"The example {like} is not a file.")
+
+
+def embed_queries(texts: list[str], like: Path | None, encoder: Encoder) -> Queries:
+    if not texts:
+        assert like is not None
+        return Queries(_embed_example(like, encoder)[None], from_text=False)
+    if long := sum(map(encoder.tokenizer.is_too_long, texts)):
+        log.info("%d of the queries run past the model's length; their parts are averaged.", long)
+    vectors = encoder.embed_text(texts)
+    if like is not None:
+        vectors = unit(vectors + _EXAMPLE_WEIGHT * _embed_example(like, encoder))
+    return Queries(vectors, from_text=like is None)
+
+
+def _embed_example(path: Path, encoder: Encoder) -> Floats:
+    from kinoseek.media.opening import open_media
+    from kinoseek.media.sampling import read_midpoints
+
+    spec = encoder.spec
+    try:
+        with open_media(path) as media:
+            frames = read_midpoints(media, spec.frames if spec.frames > 1 else _EXAMPLE_FRAMES, spec.framing)
+    except MediaError as error:
+        raise MediaError(f"The example {path} cannot be used: {error}.") from error
+    return unit(
+        encoder.embed_frames(frames[None] if spec.frames > 1 else frames[:, None]).mean(0, dtype=np.float32)
+    )

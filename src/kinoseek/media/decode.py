@@ -1,0 +1,116 @@
+"""Decode chosen frames, and as few others as the codec allows."""
+
+import heapq
+import os
+from collections import deque
+from collections.abc import Iterator
+
+import av
+
+from kinoseek.media.packets import Slot, Timeline
+
+_REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
+_PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
+_THREADED_PIXELS = 640 * 480
+
+
+class Decoder:
+    """Lists frames in the order shown, and decodes one only when asked. Requests must move forward."""
+
+    def __init__(self, timeline: Timeline, start: float) -> None:
+        self._timeline = timeline
+        self._source = timeline.slots(start)
+        self._upcoming: list[tuple[float, int, Slot]] = []  # read but not yet listed
+        self._backlog: deque[Slot] = deque()  # read but not yet decoded
+        self._fed: deque[float] = deque()
+        self._ready: deque[tuple[float, av.VideoFrame]] = deque()
+        self._read()  # this seeks or reopens, so it comes before touching the codec
+        self._codec = timeline.stream.codec_context
+        self.pixels = self._codec.width * self._codec.height
+        if not self._codec.is_open:
+            self._codec.thread_type = "AUTO"
+            self._codec.thread_count = min(os.cpu_count() or 1, 8) if self.pixels > _THREADED_PIXELS else 1
+        self._stale = True  # the codec's state does not lead up to the backlog
+
+    def __iter__(self) -> Iterator[Slot]:
+        while True:
+            while len(self._upcoming) < _REORDER_DEPTH and self._read():
+                pass
+            if not self._upcoming:
+                return
+            slot = heapq.heappop(self._upcoming)[2]
+            if self._upcoming and self._upcoming[0][0] > slot.time:
+                slot.until = self._upcoming[0][0]
+            yield slot
+
+    def skip_to(self, key: Slot) -> None:
+        """Promise that nothing shown before this keyframe will be asked for."""
+        while self._backlog and self._backlog[0].number < key.number:
+            self._backlog.popleft()
+            self._stale = True
+
+    def decode(self, slot: Slot, *, alone: bool = False) -> tuple[float, av.VideoFrame] | None:
+        """The slot's frame and time, or the next that survives. `alone`: its successors are not wanted soon."""
+        if self._stale:
+            self._reset()
+            # An interlaced frame may come as two packets, so one alone is half a picture.
+            if (
+                alone
+                and self._backlog
+                and self._backlog[0] is slot
+                and self._codec.field_order in _PROGRESSIVE
+            ):
+                self._feed(slot, slot.time)
+                self._feed(None, slot.time)
+                found = self._ready[0] if self._ready else None
+                self._reset()
+                if found:
+                    self._stale = True
+                    return found
+        while True:
+            while self._ready:
+                time, frame = self._ready.popleft()
+                if time >= slot.time - 1e-4:
+                    return time, frame
+            if self._backlog or self._read():
+                self._feed(self._backlog.popleft(), slot.time)
+            elif self._drained:
+                return None
+            else:
+                self._feed(None, slot.time)
+
+    def _reset(self) -> None:
+        self._codec.flush_buffers()
+        self._fed.clear()
+        self._ready.clear()
+        self._stale = self._drained = False
+
+    def _read(self) -> bool:
+        slot = next(self._source, None)
+        if slot is not None:
+            self._backlog.append(slot)
+            heapq.heappush(self._upcoming, (slot.time, slot.number, slot))
+        return slot is not None
+
+    def _feed(self, slot: Slot | None, wanted: float) -> None:
+        timeline = self._timeline
+        self._drained = slot is None
+        if slot is not None:
+            slot.packet.pts = round(slot.time * 1e6)  # the codec hands this back on the frame
+            if timeline.has_times:
+                self._codec.skip_frame = "NONREF" if slot.time < wanted else "DEFAULT"
+            else:
+                self._fed.append(slot.time)
+        try:
+            frames = self._codec.decode(slot.packet if slot else None)
+        except av.FFmpegError:
+            timeline.damage = timeline.damage or "some frames are damaged"
+            return
+        for frame in frames:
+            time = wanted if frame.pts is None else frame.pts / 1e6
+            if not timeline.has_times:
+                # Frames come out in order, so they take the packets' times in turn; a keyframe ends any drift.
+                while frame.key_frame and len(self._fed) > 1 and self._fed[0] < time:
+                    self._fed.popleft()
+                time = self._fed.popleft() if self._fed else time
+            self._ready.append((time, frame))

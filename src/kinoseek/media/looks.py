@@ -1,0 +1,50 @@
+"""Plan which frames to decode so that nothing is missed and little is decoded."""
+
+from collections.abc import Iterator
+
+from kinoseek.media.decode import Decoder
+from kinoseek.media.packets import Slot
+
+_CHEAP_PIXELS = 5_000_000  # decoding this many costs a small part of one embedding
+_GLANCE_SECONDS = 0.3  # between looks, along a stretch that is decoded anyway
+
+
+def plan_looks(
+    slots: Iterator[Slot], decoder: Decoder, gap: float, start: float, end: float
+) -> Iterator[tuple[Slot, bool]]:
+    """Each slot to decode, and whether it is a keyframe that is decoded without the frames after it."""
+    following = next(slots, None)
+    if following is None:
+        return
+    unseen_from = max(start, following.time) - gap / 2  # so the first look comes within half a gap
+    waiting: list[Slot] = []
+    looked = False
+    while following is not None:
+        waiting.append(following)
+        following = next(slots, None)
+        reached = min(end, waiting[-1].until)
+        while waiting and (reached >= unseen_from + gap or following is None):
+            needed = reached >= unseen_from + gap or not looked
+            chosen, alone = _choose(waiting, decoder, unseen_from + gap * 0.45, needed)
+            if not chosen:
+                return
+            yield from ((slot, alone) for slot in chosen)
+            unseen_from, looked = chosen[-1].until, True
+            del waiting[: waiting.index(chosen[-1]) + 1]
+
+
+def _choose(waiting: list[Slot], decoder: Decoder, earliest: float, needed: bool) -> tuple[list[Slot], bool]:
+    """A keyframe from `earliest` on, if that spares real decoding; else a run that ends at the last slot."""
+    if len(waiting) * decoder.pixels > _CHEAP_PIXELS or decoder.pixels > _CHEAP_PIXELS / 20:
+        if keys := [slot for slot in waiting if slot.key]:
+            decoder.skip_to(keys[-1])
+            if keys[-1].time >= earliest:
+                return keys[-1:], True
+            waiting = waiting[waiting.index(keys[-1]) :]
+        if not needed:
+            return [], False
+    run = waiting[-1:]
+    for slot in reversed(waiting):
+        if slot.time <= run[-1].time - _GLANCE_SECONDS:
+            run.append(slot)
+    return run[::-1], False

@@ -1,0 +1,40 @@
+"""A decoded picture with its time, and its conversion to a model's input."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from kinoseek.types import Framing, Pixels
+
+Interpolation = Literal["bilinear", "bicubic"]
+_WIDEST_CROPPED = 8  # times the short side; a longer strip is squeezed, which bounds memory
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """One frame, upright and in the proportions of its display. Pixels are converted only on request."""
+
+    time: float
+    until: float  # when the next frame replaces it
+    width: int
+    height: int
+    render: Callable[[int, int, Interpolation], Pixels]
+
+    def rgb(self, longest: int | None = None) -> Pixels:
+        """The whole picture, shrunk if a side exceeds `longest`."""
+        scale = min(1.0, longest / max(self.width, self.height)) if longest else 1.0
+        return self.render(max(1, round(self.width * scale)), max(1, round(self.height * scale)), "bicubic")
+
+    def framed(self, framing: Framing) -> Pixels:
+        size = framing.size
+        if framing.crop is None:
+            return self.render(size, size, framing.interpolation)
+        short, shortest = round(size / framing.crop), min(self.width, self.height)
+        width, height = (
+            min(short * n // shortest, short * _WIDEST_CROPPED) for n in (self.width, self.height)
+        )
+        top, left = (height - size) // 2, (width - size) // 2
+        whole = self.render(width, height, framing.interpolation)
+        return np.ascontiguousarray(whole[top : top + size, left : left + size])

@@ -1,0 +1,92 @@
+"""A video as pictures: at given times, or often enough that nothing is missed."""
+
+import functools
+import math
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+from kinoseek.errors import MediaError
+from kinoseek.media.colour import Display
+from kinoseek.media.decode import Decoder
+from kinoseek.media.looks import plan_looks
+from kinoseek.media.packets import Slot, Timeline, is_shown
+from kinoseek.media.pictures import Picture
+from kinoseek.types import MediaInfo
+
+_SEEK_SECONDS = 20.0  # nearer than this, reading on is as quick as seeking
+
+
+class Video:
+    """Serves one request at a time: a new one ends the last."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._timeline = Timeline(file)
+        self._display: Display | None = None
+        self.stated_duration = self._timeline.stated_duration
+
+    def close(self) -> None:
+        self._timeline.container.close()
+
+    @property
+    def info(self) -> MediaInfo:
+        """Duration and damage are complete once the video has been read to its end."""
+        if self._display is None:
+            next(self.at([0.0]))
+        assert self._display is not None
+        timeline, display = self._timeline, self._display
+        return MediaInfo("video", round(timeline.end, 3), display.width, display.height, timeline.damage)
+
+    def frame_times(self, start: float = 0.0, end: float = math.inf) -> list[float]:
+        """When each frame shown within a span appears. Nothing is decoded."""
+        decoder, times = Decoder(self._timeline, start), []
+        for slot in self._within(decoder, start, end):
+            decoder.skip_to(slot)
+            times.append(slot.time)
+        return times
+
+    def at(self, times: Iterable[float]) -> Iterator[Picture]:
+        """The picture on screen at each time, which must not decrease."""
+        slot: Slot | None = None
+        picture: Picture | None = None
+        for time in times:
+            if slot is None or (self._timeline.seekable and time > slot.until + _SEEK_SECONDS):
+                decoder = Decoder(self._timeline, time)
+                slots, slot, shown = filter(is_shown, decoder), None, None
+            while (slot is None or slot.until <= time + 1e-4) and (following := next(slots, None)):
+                slot = following
+                if slot.key:
+                    decoder.skip_to(slot)
+            if slot is not None and slot is not shown:
+                picture, shown = self._picture(decoder, slot) or picture, slot
+            if picture is None:
+                raise MediaError("no frame can be decoded")
+            yield picture
+
+    def looks(self, gap: float, start: float = 0.0, end: float = math.inf) -> Iterator[Picture]:
+        """Pictures that show everything on screen for `gap` seconds, and more only where they come cheap."""
+        decoder = Decoder(self._timeline, start)
+        for slot, alone in plan_looks(self._within(decoder, start, end), decoder, gap, start, end):
+            if picture := self._picture(decoder, slot, alone):
+                yield picture
+
+    @staticmethod
+    def _within(decoder: Decoder, start: float, end: float) -> Iterator[Slot]:
+        for slot in decoder:
+            if slot.time >= end - 1e-4:
+                return
+            if slot.key and slot.time <= start:
+                decoder.skip_to(slot)
+            if is_shown(slot, start, end):
+                yield slot
+
+    def _picture(self, decoder: Decoder, slot: Slot, alone: bool = False) -> Picture | None:
+        decoded = decoder.decode(slot, alone=alone)
+        if decoded is None:
+            return None
+        time, frame = decoded
+        if self._display is None:
+            self._display = Display(frame, float(self._timeline.stream.sample_aspect_ratio or 1))
+        render = functools.partial(self._display.render, frame)
+        return Picture(
+            max(time, 0.0), max(slot.until, time), self._display.width, self._display.height, render
+        )

@@ -1,0 +1,19 @@
+"""How far a run has come."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    task: str
+    done: int
+    total: int
+    fraction: float  # of the expected work, counting files that are under way
+
+
+OnProgress = Callable[[Progress], None]
+
+
+def no_progress(progress: Progress) -> None:
+    pass

@@ -1,0 +1,188 @@
+"""Run a stage over clips on this machine, skipping whatever the store already holds."""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from typing import Any
+
+from kinoseek.errors import MediaError, ModelError
+from kinoseek.media.identity import Stamp, fingerprint, stamp
+from kinoseek.media.opening import open_media
+from kinoseek.pipeline.progress import OnProgress, Progress, no_progress
+from kinoseek.pipeline.stage import Outcome, Result, Stage
+from kinoseek.pipeline.store import Store
+from kinoseek.types import Clip
+
+_MOST_DECODERS = 6  # each holds its reference frames: up to 200 MB for 4K
+_FILE_BYTES = 1_000_000  # added to a file's size, as even the smallest costs an embedding
+_OUTCOMES_A_COMMIT = 500
+_REPORT_SECONDS = 0.25
+
+
+def process(
+    stage: Stage, clip: Clip, report: Callable[[float], None] = lambda share: None
+) -> Callable[[], Result]:
+    """The work on one file. Returns once the file is read, with a function that waits for the result."""
+    with open_media(clip.path) as media:
+        length = min(clip.end, media.stated_duration or math.inf) - clip.start
+        finish = stage(media, clip, lambda time: report((time - clip.start) / length if length > 0 else 0))
+        info = media.info
+    return lambda: Result(info, finish())
+
+
+def result_key(stage: Stage, clip: Clip) -> str:
+    return stage.key if clip == Clip(clip.path) else f"{stage.key} {float(clip.start)}-{float(clip.end)}"
+
+
+def run(
+    stage: Stage,
+    clips: Sequence[Clip],
+    store: Store,
+    on_outcome: Callable[[Outcome, Stamp | None], None],
+    on_progress: OnProgress = no_progress,
+) -> None:
+    """Call `on_outcome` once for each clip, in any order, inside the transaction that stores its result."""
+    _Run(stage, clips, store, on_outcome, on_progress).finish()
+
+
+class _Job:
+    def __init__(self, clip: Clip) -> None:
+        self.clip = clip
+        self.fingerprint: str | None = None
+        self.share = 0.0
+        self.stamp: Stamp | None = None
+        self.error: OSError | None = None
+        try:
+            self.stamp = stamp(clip.path)
+        except OSError as error:
+            self.error = error
+        self.weight = _FILE_BYTES + (self.stamp.size if self.stamp else 0)
+
+
+class _Run:
+    """Workers hash and process files; only the calling thread touches the store."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        clips: Sequence[Clip],
+        store: Store,
+        on_outcome: Callable[[Outcome, Stamp | None], None],
+        on_progress: OnProgress,
+    ) -> None:
+        self._stage, self._store = stage, store
+        self._on_outcome, self._on_progress = on_outcome, on_progress
+        self._todo = deque(map(_Job, clips))
+        self._count, self._done_count = len(clips), 0
+        self._weight, self._done_weight = sum(job.weight for job in self._todo), 0
+        # Jobs that need the same file hashed, or the same content processed, wait on one future.
+        self._futures: dict[Future[Any], object] = {}
+        self._waiting: dict[object, list[_Job]] = {}
+        self._stopping = threading.Event()
+        self._decoders = min(os.cpu_count() or 1, _MOST_DECODERS)
+        self._decoding = threading.Semaphore(self._decoders)
+        self._pool = ThreadPoolExecutor(max_workers=1024)  # threads start on demand; `_fill` sets the limit
+        self._limit = self._decoders
+
+    def finish(self) -> None:
+        try:
+            while self._todo or self._futures:
+                idle = self._todo and len(self._futures) < self._limit
+                done = wait(self._futures, 0 if idle else _REPORT_SECONDS, FIRST_COMPLETED).done
+                if done or idle:
+                    with self._store.transaction():
+                        for future in done:
+                            self._collect(future)
+                        self._fill()
+                self._report()
+        finally:
+            self._stopping.set()
+            self._pool.shutdown(cancel_futures=True)
+
+    def _fill(self) -> None:
+        for _ in range(_OUTCOMES_A_COMMIT):
+            if not self._todo or len(self._futures) >= self._limit:
+                return
+            job = self._todo.popleft()
+            if job.stamp is None:
+                self._settle(job, error=job.error)
+            elif known := self._store.known_fingerprint(job.clip.path, job.stamp):
+                self._identified(job, known)
+            else:
+                self._await(job.clip.path, job, self._hash)
+
+    def _identified(self, job: _Job, content: str) -> None:
+        job.fingerprint, key = content, result_key(self._stage, job.clip)
+        if result := self._store.result(content, key):
+            self._settle(job, result=result, cached=True)
+        else:
+            self._await((content, key), job, self._process)
+
+    def _await(self, task: object, job: _Job, work: Callable[[_Job], Any]) -> None:
+        if task not in self._waiting:
+            self._futures[self._pool.submit(work, job)] = task
+        self._waiting.setdefault(task, []).append(job)
+
+    def _collect(self, future: Future[Any]) -> None:
+        first, *others = jobs = self._waiting.pop(self._futures.pop(future))
+        try:
+            value = future.result()
+        except ModelError:
+            raise
+        except Exception as error:  # whatever one file does, the run goes on
+            self._settle(first, error=error)
+            self._todo.extendleft(others)  # the fault may lie with that path, not with the content
+            return
+        assert first.stamp is not None
+        if first.fingerprint is None:
+            self._store.put_fingerprint(first.clip.path, first.stamp, value)
+            for job in jobs:
+                self._identified(job, value)
+        else:
+            self._store.put_result(first.fingerprint, result_key(self._stage, first.clip), value)
+            for job in jobs:
+                self._settle(job, result=value, cached=job is not first)
+
+    def _settle(
+        self, job: _Job, result: Result | None = None, error: Exception | None = None, cached: bool = False
+    ) -> None:
+        self._done_count += 1
+        if cached:  # no work, so no guide to the time left
+            self._weight -= job.weight
+        else:
+            self._done_weight += job.weight
+        self._on_outcome(Outcome(job.clip, job.fingerprint, result, error, cached), job.stamp)
+
+    def _report(self) -> None:
+        under_way = sum(job.weight * job.share for job, *_ in self._waiting.values())
+        fraction = (self._done_weight + under_way) / self._weight if self._weight else 1.0
+        self._on_progress(Progress("Reading files", self._done_count, self._count, fraction))
+
+    def _check_running(self) -> None:
+        if self._stopping.is_set():
+            raise CancelledError
+
+    def _hash(self, job: _Job) -> str:
+        content = fingerprint(job.clip.path, self._check_running)
+        self._check_unchanged(job)
+        return content
+
+    def _process(self, job: _Job) -> Result:
+        def report(share: float) -> None:
+            self._check_running()
+            job.share = min(max(share, 0.0), 1.0)
+
+        self._limit = self._decoders + self._stage.in_flight  # asking may load a model, so not sooner
+        with self._decoding:
+            self._check_running()
+            finish = process(self._stage, job.clip, report)
+        self._check_unchanged(job)
+        return finish()
+
+    @staticmethod
+    def _check_unchanged(job: _Job) -> None:
+        if stamp(job.clip.path) != job.stamp:
+            raise MediaError("the file changed while it was being read; run again when it is complete")

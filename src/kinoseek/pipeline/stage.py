@@ -1,0 +1,49 @@
+"""The contract between the runner and the work done on one file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from kinoseek.types import Clip, MediaInfo
+
+if TYPE_CHECKING:  # a search reads results, and need not load the decoder
+    from kinoseek.media.opening import Media
+
+Tick = Callable[[float], None]  # reports the time reached; raises if the run is stopping
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    info: MediaInfo
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What became of one clip: a result, or the error that prevented it."""
+
+    clip: Clip
+    fingerprint: str | None = None
+    result: Result | None = None
+    error: Exception | None = None
+    cached: bool = False
+
+    @property
+    def reason(self) -> str:
+        return (isinstance(self.error, OSError) and self.error.strerror) or str(self.error)
+
+
+class Stage(Protocol):
+    @property
+    def key(self) -> str:
+        """Names the stage, its version, its settings and its model. Equal keys give equal results."""
+
+    @property
+    def in_flight(self) -> int:
+        """How many files must be under way to keep the stage's model busy."""
+
+    def __call__(self, media: "Media", clip: Clip, tick: Tick) -> Callable[[], bytes]:
+        """Read the open file, then return a function that waits for the result.
+
+        The file is closed, and the next one begun, while the model is still at work.
+        """

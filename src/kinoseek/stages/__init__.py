@@ -1,0 +1,1 @@
+"""The work done on one open file."""

@@ -1,0 +1,79 @@
+"""Values shared by every layer. Times are seconds from the start of playback; spans are half-open."""
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]  # RGB, channels last
+Floats = NDArray[np.float32]
+Integers = NDArray[np.int64]
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+Kind = Literal["video", "photo"]
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """A span of a file; by default, all of it."""
+
+    path: Path
+    start: float = 0.0
+    end: float = math.inf
+
+
+@dataclass(frozen=True, slots=True)
+class MediaInfo:
+    """What reading a file showed. The size is as displayed; a photo lasts 0 seconds."""
+
+    kind: Kind
+    duration: float
+    width: int
+    height: int
+    damage: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Framing:
+    """How a picture of any shape becomes a model's square input."""
+
+    size: int
+    crop: float | None = None  # share of the short side kept at the centre; None stretches the whole picture
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+
+
+@dataclass(frozen=True, slots=True)
+class EncoderSpec:
+    """What a model takes and gives."""
+
+    dim: int
+    framing: Framing
+    mean: tuple[float, ...]  # of RGB in 0..1
+    std: tuple[float, ...]
+    frames: int = 1  # pictures that it turns into one vector
+    takes: Literal["pixels", "features"] = "pixels"
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "EncoderSpec":
+        nested = {
+            "framing": Framing(**fields["framing"]),
+            "mean": (*fields["mean"],),
+            "std": (*fields["std"],),
+        }
+        return cls(**fields | nested)
+
+
+def unit(vectors: NDArray[np.floating]) -> Floats:
+    """Scale each row to length one; a row of zeros stays zero."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    """One path or several, as a list."""
+    return [Path(p).expanduser() for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
