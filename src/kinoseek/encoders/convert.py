@@ -1,6 +1,7 @@
 """Convert a model for this processor. Runs as a process of its own, so its caller never holds torch."""
 
 import dataclasses
+import functools
 import json
 import logging
 import sys
@@ -15,9 +16,10 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from kinoseek.encoders.cpu import CpuTower, Precision, precisions
+from kinoseek.encoders.cpu import CpuTower, Linear, Precision, precisions
 from kinoseek.encoders.loading import TextTower, VideoTower, load_model
 from kinoseek.encoders.probes import agrees, probe_frames, probe_texts
+from kinoseek.encoders.quantise import quantise_by_token
 from kinoseek.errors import KinoseekError, ModelError
 
 
@@ -25,36 +27,41 @@ def convert_tower(
     tower: nn.Module, probes: list[NDArray[Any]], out: Path, choices: list[Precision]
 ) -> Precision:
     """Save the tower in the first precision that agrees with torch on every batch of probes."""
-    example = probes[0][:2]
     sizes = zip(*(batch.shape[1:] for batch in probes), strict=True)
     shape = [-1, *(axis[0] if len(set(axis)) == 1 else -1 for axis in sizes)]
+    samples, checks = probes[0][::2].copy(), [batch[1::2].copy() for batch in probes]  # never the same inputs
     with torch.no_grad():
-        expected = [tower.eval()(torch.from_numpy(batch)).numpy() for batch in probes]
+        expected = [tower.eval()(torch.from_numpy(batch)).numpy() for batch in checks]
         graph = ov.convert_model(
-            tower, example_input=torch.from_numpy(example), input=[(shape, ov.Type(example.dtype))]
+            tower, example_input=torch.from_numpy(samples[:2]), input=[(shape, ov.Type(samples.dtype))]
         )
-    graphs = {False: graph}
-    if any(choice.int8 for choice in choices):
-        graphs[True] = nncf.compress_weights(graph.clone(), mode=nncf.CompressWeightsMode.INT8_SYM)
+
+    @functools.lru_cache(maxsize=1)
+    def rewritten(linear: Linear) -> Any:
+        if linear == "int8 by group":
+            return nncf.compress_weights(graph.clone(), mode=nncf.CompressWeightsMode.INT8_SYM)
+        return graph if linear == "float" else quantise_by_token(graph, samples, 8 if "8" in linear else 7)
+
     for choice in choices:
         try:
-            run = CpuTower(graphs[choice.int8], choice, bulk=False, batch_size=1)
-            if not all(agrees(run(batch), vectors) for batch, vectors in zip(probes, expected, strict=True)):
+            run = CpuTower(rewritten(choice.linear), choice, bulk=False, batch_size=1)
+            if not all(agrees(run(batch), vectors) for batch, vectors in zip(checks, expected, strict=True)):
                 continue
         except RuntimeError:  # a kernel that this processor lacks
             continue
-        ov.save_model(graphs[choice.int8], out, compress_to_fp16=False)
+        ov.save_model(rewritten(choice.linear), out, compress_to_fp16=False)
         return choice
     raise ModelError("OpenVINO's results disagree with PyTorch's on this processor, even in float32.")
 
 
 def convert(source: Path, out: Path, allow_int8: bool) -> None:
-    model, choices = load_model(source), precisions(allow_int8)
+    model = load_model(source)
     clips = probe_frames(model.spec)
-    frames = [clips, np.ascontiguousarray(clips[:, :1])] if model.spec.frames > 1 else [clips]
+    frames = [clips, clips[:, :1]] if model.spec.frames > 1 else [clips]
     ids = model.tokenizer.rows(probe_texts())[0]
-    video = convert_tower(VideoTower(model), frames, out / "video.xml", choices)
-    text = convert_tower(TextTower(model), [ids], out / "text.xml", choices)
+    for_video: list[Linear] = ["int8 by token", "int7 by token", "int8 by group"] if allow_int8 else []
+    video = convert_tower(VideoTower(model), frames, out / "video.xml", precisions(for_video))
+    text = convert_tower(TextTower(model), [ids], out / "text.xml", precisions(for_video[-1:]))
     model.tokenizer.save(out)
     facts = {"spec": model.spec, "video": video, "text": text}
     (out / "encoder.json").write_text(json.dumps(facts, default=dataclasses.asdict), "utf-8")

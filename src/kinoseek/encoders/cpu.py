@@ -3,9 +3,10 @@
 import functools
 import os
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import openvino as ov
@@ -13,14 +14,18 @@ from numpy.typing import NDArray
 
 from kinoseek.types import Floats
 
+# "by token" is `quantise.py`; its 7-bit weights suit processors without VNNI, whose sums can saturate.
+# "by group" is OpenVINO's own scheme: a fifth slower, but quicker to load.
+Linear = Literal["int8 by token", "int7 by token", "int8 by group", "float"]
+
 
 @dataclass(frozen=True)
 class Precision:
-    int8: bool  # weights; activations are then quantised as they come, which needs no calibration
+    linear: Linear
     rest: str  # always stated, or OpenVINO picks a half type silently
 
     def __str__(self) -> str:
-        return f"int8+{self.rest}" if self.int8 else self.rest
+        return self.rest if self.linear == "float" else f"{self.linear} + {self.rest}"
 
 
 @functools.cache
@@ -28,11 +33,11 @@ def core() -> Any:
     return ov.Core()
 
 
-def precisions(allow_int8: bool) -> list[Precision]:
+def precisions(linears: Sequence[Linear]) -> list[Precision]:
     """What this processor offers, fastest first."""
     offered = core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    types = ["bf16"] if "BF16" in offered else ["f16"] if "FP16" in offered and allow_int8 else []
-    return [Precision(int8, rest) for int8 in [True] * allow_int8 + [False] for rest in [*types, "f32"]]
+    types = ["bf16"] if "BF16" in offered else ["f16"] if "FP16" in offered and linears else []
+    return [Precision(linear, rest) for linear in [*linears, "float"] for rest in [*types, "f32"]]  # type: ignore[arg-type]
 
 
 def hardware() -> str:
@@ -50,7 +55,7 @@ class CpuTower:
         settings = {
             "PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY",
             "INFERENCE_PRECISION_HINT": precision.rest,
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 128 if precision.int8 else 0,
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 128 if precision.linear == "int8 by group" else 0,
             "ENABLE_CPU_PINNING": False,  # decoding shares the cores
         }
         self._compiled = core().compile_model(model, "CPU", settings)

@@ -6,7 +6,8 @@ import numpy as np
 
 from kinoseek.types import EncoderSpec, Floats, Pixels, unit
 
-_PHOTOS = ("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field", "text", "camera", "grass")
+_PHOTOS = ("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field", "camera", "text", "grass")
+_PHOTOS += ("colorwheel", "immunohistochemistry", "coins", "page")
 # Errors as a share of how far different inputs lie apart. A plain cosine would pass any model whose
 # vectors all point much the same way.
 _MEAN_ERROR, _WORST_ERROR = 0.12, 0.25
@@ -18,11 +19,11 @@ def caption_bank() -> list[str]:
 
 
 def probe_texts() -> list[str]:
-    return caption_bank()[::32]
+    return caption_bank()[::20]
 
 
 def probe_frames(spec: EncoderSpec) -> Pixels:
-    """Pans over real photos, the last of them underexposed, as (count, frames, size, size, 3)."""
+    """Pans over real photos, the last two underexposed, as (count, frames, size, size, 3)."""
     from PIL import Image
     from skimage import data
 
@@ -31,7 +32,7 @@ def probe_frames(spec: EncoderSpec) -> Pixels:
         photo = Image.fromarray(getattr(data, name)()).convert("RGB").resize((size + 2 * spec.frames, size))
         clips.append([np.asarray(photo)[:, 2 * n : 2 * n + size] for n in range(spec.frames)])
     frames = np.array(clips)
-    return np.concatenate([frames, frames[:1] // 6])
+    return np.concatenate([frames, frames[:2] // 6])
 
 
 def agrees(vectors: Floats, expected: Floats) -> bool:
