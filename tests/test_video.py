@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from kinoseek.errors import MediaError, NoPictureError
 from kinoseek.media.opening import open_media
+from kinoseek.stages.selection import GAP_SECONDS, choose
+from kinoseek.types import Clip, Framing
 
 X265 = ["-c:v", "libx265", "-preset", "ultrafast", "-crf", "18", "-x265-params", "log-level=none:keyint=30"]
 VP9 = ["-c:v", "libvpx-vp9", "-deadline", "realtime", "-cpu-used", "8", "-b:v", "1M", "-pix_fmt", "yuv420p"]
@@ -105,7 +107,7 @@ def slack(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_looks_show_the_right_picture_at_the_right_time(made, name):
     with open_media(made / name) as video:
-        looks = [(look.time, look.render(*SIZE, "bicubic")) for look in video.looks(2.5)]
+        looks = [(look.time, look.render(*SIZE, "bicubic")) for look in video.looks(GAP_SECONDS)]
         info = video.info
 
     assert (info.kind, info.damage) == ("video", None)
@@ -127,24 +129,23 @@ def test_any_frame_can_be_asked_for_by_time(made, name, numbers):
             np.testing.assert_allclose(shown, numbers, atol=slack(name))
 
 
-@settings(max_examples=15, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None)
 @given(
     keyframes=st.integers(1, 300),
-    b_frames=st.integers(0, 4),
+    b_frames=st.integers(0, 4), size=st.sampled_from(["64x64", "960x540"]),
     count=st.integers(1, 300),
     rate=st.integers(2, 60),
 )
-def test_no_gap_between_looks_exceeds_the_guarantee(tmp_path_factory, keyframes, b_frames, count, rate):
+def test_no_gap_between_chosen_frames_exceeds_the_guarantee(tmp_path_factory, keyframes, b_frames, size, count, rate):
     path = tmp_path_factory.mktemp("gaps") / "clip.mp4"
-    source = ["-f", "lavfi", "-i", f"color=s=960x540:r={rate}", "-frames:v", count]
+    source = ["-f", "lavfi", "-i", f"color=red:s={size}:r={rate}", "-frames:v", count]
     ffmpeg(*source, *X264, "-preset", "ultrafast", "-g", keyframes, "-bf", b_frames, path)
 
     with open_media(path) as video:
-        times = [look.time for look in video.looks(2.5)]
+        numbers = [round(chosen.glance.time * rate) for chosen in choose(video, Clip(path), Framing(32))]
 
-    assert times
-    assert np.diff([0, *times, count / rate]).max() <= 2.5001
-    assert len(times) <= count / rate / 1.25 + 1
+    assert numbers
+    assert (np.diff([-1, *numbers, count]).max() - 1) / rate < 2.48  # the longest run of frames passed over
 
 
 def test_dense_keyframes_are_the_only_frames_looked_at(tmp_path):
@@ -160,14 +161,14 @@ def test_dense_keyframes_are_the_only_frames_looked_at(tmp_path):
     )
 
     with open_media(tmp_path / "a.mp4") as video:
-        assert [look.time for look in video.looks(2.5)] == [0, 2, 4, 6, 8]
+        assert [look.time for look in video.looks(GAP_SECONDS)] == [0, 2, 4, 6, 8]
 
 
 def test_a_held_frame_stays_on_screen_until_the_next(tmp_path):
     keep = ["-vf", "select='lt(n,20)+gt(n,169)'", "-fps_mode", "passthrough"]
     with open_media(encode(tmp_path / "held.mkv", film(), *keep, *X264)) as video:
         assert [number_on(picture.rgb()) for picture in video.at([0.5, 3.0, 6.7, 6.8])] == [12, 19, 19, 170]
-        assert 19 in [number_on(look.rgb()) for look in video.looks(2.5)]
+        assert 19 in [number_on(look.rgb()) for look in video.looks(GAP_SECONDS)]
 
 
 def test_an_edit_list_hides_the_frames_before_it(made, tmp_path):
@@ -184,14 +185,14 @@ def test_sound_that_starts_first_and_ends_last_shifts_the_picture_and_is_no_dama
     ffmpeg("-itsoffset", "2", "-i", made / "plain.mp4", *sound, tmp_path / "late.mkv")
 
     with open_media(tmp_path / "late.mkv") as video:
-        assert all(number_on(look.rgb()) == round((look.time - 2) * RATE) for look in video.looks(2.5))
+        assert all(number_on(look.rgb()) == round((look.time - 2) * RATE) for look in video.looks(GAP_SECONDS))
         assert video.info.damage is None
 
 
 def test_a_span_holds_only_its_own_frames(made):
     with open_media(made / "open_gop.mp4") as video:
         np.testing.assert_allclose(video.frame_times(3.0, 5.0), np.arange(75, 125) / RATE)
-        assert all(3 <= look.time < 7 for look in video.looks(2.5, 3.0, 7.0))
+        assert all(3 <= look.time < 7 for look in video.looks(GAP_SECONDS, 3.0, 7.0))
 
 
 @pytest.mark.parametrize("name", ["plain.mp4", "open_gop.mkv", "b_frames.avi"])
@@ -200,7 +201,7 @@ def test_a_half_copied_video_is_read_as_far_as_it_goes(made, tmp_path, name):
     (tmp_path / name).write_bytes(content[: len(content) * 6 // 10])
 
     with open_media(tmp_path / name) as video:
-        times = [look.time for look in video.looks(2.5)]
+        times = [look.time for look in video.looks(GAP_SECONDS)]
         assert video.info.damage.startswith("cut short")
         assert video.info.duration - 2.5 <= times[-1] < video.info.duration < 7
 

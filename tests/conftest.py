@@ -1,0 +1,61 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from footage import save_photo, slideshow
+
+import kinoseek
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+class Finished:
+    def __init__(self, done):
+        self.status, self.output, self.errors = done.returncode, done.stdout, done.stderr
+
+    @property
+    def rows(self):
+        assert self.status == 0, self.errors
+        return [json.loads(line) for line in self.output.splitlines()]
+
+
+def command(*args):
+    return [sys.executable, "-m", "kinoseek", *map(str, args)]
+
+
+def run(*args, stdin="", **options):
+    """The real command, in a process of its own."""
+    options |= {"input": stdin, "capture_output": True, "text": True, "errors": "replace"}
+    return Finished(subprocess.run(command(*args), check=False, **options))
+
+
+@pytest.fixture(autouse=True)
+def library(tmp_path, monkeypatch):
+    """Each test has its own default library. Converted models are shared, in the user's cache."""
+    monkeypatch.setenv("KINOSEEK_LIBRARY", os.fspath(tmp_path / "library"))
+    return tmp_path / "library"
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("footage")
+    slideshow(folder / "trip.mp4", [("rocket", 6), ("chelsea", 8), ("coffee", 6)])
+    save_photo(folder / "photos" / "astronaut.jpg", "astronaut")
+    save_photo(folder / "photos" / "bricks.png", "brick")
+    save_photo(folder / "photos2" / "coins.jpg", "coins")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def indexed(footage, tmp_path_factory):
+    with kinoseek.Library(tmp_path_factory.mktemp("indexed")) as opened:
+        opened.index(footage)
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def encoder(indexed):
+    return indexed.encoder
