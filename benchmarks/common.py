@@ -39,6 +39,12 @@ def timed(*command):
         return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), output.read())
 
 
+def parts(*functions):
+    """Run those named on the command line, or all."""
+    for function in [function for function in functions if function.__name__ in sys.argv] or functions:
+        function()
+
+
 def scratch():
     WORK.mkdir(exist_ok=True)
     return Path(tempfile.mkdtemp(dir=WORK))

@@ -7,7 +7,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from common import DATA, HERE, KINOSEEK, hd_video, read_csv, scratch, timed
+from common import DATA, HERE, KINOSEEK, hd_video, parts, read_csv, scratch, timed
 
 BASELINE = [sys.executable, HERE / "baseline_search.py"]
 DTYPES = [] if "--alone" in sys.argv else ["float32", "bfloat16"]
@@ -60,6 +60,4 @@ def memory():
 
 if __name__ == "__main__":
     timed(*KINOSEEK, "demo")  # the one-time conversion is not what is timed
-    for part in [clips, hd, memory]:
-        if part.__name__ in sys.argv or not {"clips", "hd", "memory"} & set(sys.argv):
-            part()
+    parts(clips, hd, memory)

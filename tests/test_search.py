@@ -146,4 +146,4 @@ def test_scores_equal_a_plain_loop_over_files(encoder):
     expected = [[max(plain(f[at : at + 8], q) for at in range(0, len(f), 8)) for q in queries] for f in files]
     files[2]["bank"], files[2]["typical"] = 0, 9  # as if made with another caption bank
     ranker = Ranker([records.tobytes() for records in files], encoder)
-    np.testing.assert_allclose(ranker.file_scores(ranker.record_scores(Queries(queries, True))), expected, atol=1e-5)
+    np.testing.assert_allclose(ranker.file_scores(next(ranker.record_scores(Queries(queries, True)))), expected, atol=1e-5)

@@ -4,6 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kinoseek.datasets.reading import read_dataset as read_dataset
+    from kinoseek.datasets.table import Dataset as Dataset
+    from kinoseek.evaluation.evaluate import Evaluation as Evaluation
+    from kinoseek.evaluation.evaluate import eval as eval
+    from kinoseek.evaluation.labels import Labelled as Labelled
+    from kinoseek.evaluation.labels import classify as classify
+    from kinoseek.evaluation.steps import Located as Located
+    from kinoseek.evaluation.steps import locate as locate
     from kinoseek.demo import make_sample as make_sample
     from kinoseek.errors import KinoseekError as KinoseekError
     from kinoseek.library.api import forget as forget
@@ -18,8 +26,13 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a search does not pay for training's libraries.
 _EXPORTS = {
+    "datasets.reading": ["read_dataset"],
+    "datasets.table": ["Dataset"],
     "demo": ["make_sample"],
     "errors": ["KinoseekError"],
+    "evaluation.evaluate": ["Evaluation", "eval"],
+    "evaluation.labels": ["Labelled", "classify"],
+    "evaluation.steps": ["Located", "locate"],
     "library.api": ["forget", "index", "search", "status"],
     "library.catalogue": ["FileStatus"],
     "library.hits": ["Hit"],
@@ -30,7 +43,7 @@ _EXPORTS = {
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if not TYPE_CHECKING:
-    __all__ = sorted(_MODULE_OF)
+    __all__ = sorted(_MODULE_OF.keys() - {"eval"})  # `import *` must not hide the built-in
 
     def __getattr__(name: str) -> Any:
         if name not in _MODULE_OF:
@@ -38,4 +51,4 @@ if not TYPE_CHECKING:
         return getattr(importlib.import_module(f"kinoseek.{_MODULE_OF[name]}"), name)
 
     def __dir__() -> list[str]:
-        return __all__
+        return sorted(_MODULE_OF)

@@ -25,6 +25,10 @@ class ModelMismatchError(ModelError):
     """A library was given a model other than the one that made its vectors."""
 
 
+class DatasetError(KinoseekError):
+    """A table or annotation file cannot be read, or its clips cannot all be found."""
+
+
 class LibraryError(KinoseekError):
     """A library cannot be opened, read or written."""
 

@@ -15,6 +15,7 @@ Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
+Span = tuple[float, float]
 Kind = Literal["video", "photo"]
 
 
@@ -25,6 +26,13 @@ class Clip:
     path: Path
     start: float = 0.0
     end: float = math.inf
+    gaps: tuple[Span, ...] = ()  # parts of the span that are left out
+
+    def skips(self, time: float) -> bool:
+        return any(start <= time < end for start, end in self.gaps)
+
+    def __str__(self) -> str:
+        return str(self.path) if self == Clip(self.path) else f"{self.path} ({self.start:g}-{self.end:g} s)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +64,7 @@ class EncoderSpec:
     mean: tuple[float, ...]  # of RGB in 0..1
     std: tuple[float, ...]
     frames: int = 1  # pictures that it turns into one vector
+    stride: int | None = None  # in frames, if its paper averages several views of a clip
     takes: Literal["pixels", "features"] = "pixels"
 
     @classmethod

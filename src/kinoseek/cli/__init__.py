@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kinoseek.cli import library
+from kinoseek.cli import evaluation, library
 from kinoseek.cli.output import LogToTerminal, say
 from kinoseek.errors import KinoseekError, UsageError
 
@@ -16,6 +16,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(library.app)
+app.add_typer(evaluation.app)
 
 
 def main() -> None:

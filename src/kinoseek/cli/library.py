@@ -12,6 +12,7 @@ import kinoseek
 from kinoseek.cli.options import JsonOption, LibraryOption, ModelOption
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say, short
 from kinoseek.errors import UsageError
+from kinoseek.textfile import read_lines
 
 app = Typer()
 
@@ -58,8 +59,6 @@ def search(
         query, paths = None, [Path(query), *paths]
     if query is not None and queries:
         raise UsageError(f"Give a query or --queries, not both. If {query!r} is a path, it does not exist.")
-    from kinoseek.textfile import read_lines
-
     with progress_bar() as on_progress:
         hits = kinoseek.search(
             read_lines(queries) if queries else query,

@@ -54,6 +54,19 @@ class Encoder:
         self._towers: dict[tuple[str, bool], Tower] = {}
         self._loading = threading.Lock()
 
+    @property
+    def name(self) -> str:
+        return self.ref.name
+
+    @property
+    def precision(self) -> str:
+        return f"half on {device}" if (device := _gpu()) else str(Precision(**self._facts["video"]))
+
+    @property
+    def key(self) -> str:
+        """Part of the key of every stored result."""
+        return self.ref.revision + " exact" * self.exact
+
     @cached_property
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.load(self.folder)

@@ -10,10 +10,9 @@ import numpy as np
 
 from kinoseek.library.ranking import Queries, Ranker
 from kinoseek.stages.records import vectors_of
-from kinoseek.types import Floats
+from kinoseek.types import Floats, Span
 
 Per = Literal["moment", "file"]
-_SCORES_AT_ONCE = 20_000_000
 _SAME_SHOT = 0.85  # similarity of neighbouring vectors
 _WEAK_EXAMPLE = 0.75  # similarity to an example picture
 # In units of a record's `spread`.
@@ -49,35 +48,25 @@ class Content:
 def find_hits(
     ranker: Ranker, contents: Sequence[Content], names: Sequence[str], queries: Queries, per: Per, top: int
 ) -> Iterator[Hit]:
-    step = max(1, _SCORES_AT_ONCE // len(ranker.records))
-    for at in range(0, len(names), step):
-        block = Queries(queries.vectors[at : at + step], queries.from_text)
-        for name, vector, scores in zip(
-            names[at:], block.vectors, ranker.record_scores(block).T, strict=False
-        ):
-            found = (
-                _files(ranker, scores, contents)
-                if per == "file"
-                else _moments(ranker, scores, block.from_text)
-            )
-            rows = ((path, *row) for file, *row in found for path in _reachable(contents[file].paths))
-            for rank, (path, best, start, end) in zip(range(1, top + 1), rows, strict=False):
-                time, score = float(ranker.records["time"][int(best)]), round(float(scores[int(best)]), 6)
-                weak = _is_weak(ranker, int(best), vector, block.from_text)
-                yield Hit(
-                    name, rank, path, min(round(start, 3), time), max(round(end, 3), time), time, score, weak
-                )
+    columns = (scores for block in ranker.record_scores(queries) for scores in block.T)
+    for name, vector, scores in zip(names, queries.vectors, columns, strict=True):
+        found = _files(ranker, scores, contents) if per == "file" else _moments(ranker, scores, queries.from_text)
+        rows = ((path, best, span) for file, best, span in found for path in _reachable(contents[file].paths))
+        for rank, (path, best, (start, end)) in zip(range(1, top + 1), rows, strict=False):
+            time, score = float(ranker.records["time"][best]), round(float(scores[best]), 6)
+            weak = _is_weak(ranker, best, vector, queries.from_text)
+            yield Hit(name, rank, path, min(round(start, 3), time), max(round(end, 3), time), time, score, weak)
 
 
 def _files(
     ranker: Ranker, scores: Floats, contents: Sequence[Content]
-) -> Iterator[tuple[int, int, float, float]]:
+) -> Iterator[tuple[int, int, Span]]:
     for file in np.argsort(-ranker.file_scores(scores), kind="stable"):
         first, last = ranker.bounds[file : file + 2]
-        yield file, first + scores[first:last].argmax(), 0.0, contents[file].duration
+        yield file, first + scores[first:last].argmax(), (0.0, contents[file].duration)
 
 
-def _moments(ranker: Ranker, scores: Floats, from_text: bool) -> Iterator[tuple[int, int, float, float]]:
+def _moments(ranker: Ranker, scores: Floats, from_text: bool) -> Iterator[tuple[int, int, Span]]:
     records, taken = ranker.records, np.zeros(len(scores), bool)
     for best in np.argsort(-scores, kind="stable"):
         if taken[best]:
@@ -97,7 +86,7 @@ def _moments(ranker: Ranker, scores: Floats, from_text: bool) -> Iterator[tuple[
             edges.append(edge)
         taken[edges[0] : edges[1] + 1] = True
         if not continues_a_hit:  # the rest of a shot that is listed already
-            yield file, best, float(records["start"][edges[0]]), float(records["end"][edges[1]])
+            yield file, best, (float(records["start"][edges[0]]), float(records["end"][edges[1]]))
 
 
 def _touch(ranker: Ranker, one: int, other: int) -> bool:

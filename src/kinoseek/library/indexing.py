@@ -70,7 +70,7 @@ def list_files(paths: list[Path], catalogue: Catalogue) -> list[Path]:
 
 def index_files(files: list[Path], encoder: Encoder, store: Store, on_progress: OnProgress) -> IndexReport:
     catalogue = Catalogue(store)
-    with contextlib.closing(EmbedStage(encoder)) as stage:
+    with EmbedStage(encoder) as stage:
         pending = catalogue.pending(files, stage.key)
         report = IndexReport(unchanged=len(files) - len(pending))
 

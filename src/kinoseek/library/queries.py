@@ -8,7 +8,7 @@ import numpy as np
 from kinoseek.encoders.encoder import Encoder
 from kinoseek.errors import MediaError, UsageError
 from kinoseek.library.ranking import Queries
-from kinoseek.types import Floats, unit
+from kinoseek.types import Clip, Floats, unit
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def _embed_example(path: Path, encoder: Encoder) -> Floats:
     spec = encoder.spec
     try:
         with open_media(path) as media:
-            frames = read_midpoints(media, spec.frames if spec.frames > 1 else _EXAMPLE_FRAMES, spec.framing)
+            frames = read_midpoints(media, Clip(path), spec.frames if spec.frames > 1 else _EXAMPLE_FRAMES, spec.framing)
     except MediaError as error:
         raise MediaError(f"The example {path} cannot be used: {error}.") from error
     return unit(

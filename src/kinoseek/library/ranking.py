@@ -1,6 +1,6 @@
 """Score stored vectors against queries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from kinoseek.types import Floats, Integers
 
 _PASSAGE = 8  # stretches that are pooled together: up to 20 s of changing picture
 _CHUNK = 1024  # records turned into floats at a time; they then stay in the processor's cache
+_SCORES_AT_ONCE = 20_000_000
 _HUB_CORRECTION = 0.6
 # In units of a record's `spread`, so that they carry over between models.
 _TEMPERATURE = 1.3
@@ -37,8 +38,14 @@ class Ranker:
             if ((chunk := self.records[at : at + _CHUNK])["bank"] != encoder.bank_id).any():
                 set_vectors(chunk, vectors_of(chunk), encoder.bank, encoder.bank_id)
 
-    def record_scores(self, queries: Queries) -> Floats:
-        """(records, queries): similarity, less what the record scores for anything, judged in its passage.
+    def record_scores(self, queries: Queries) -> Iterator[Floats]:
+        """Blocks of (records, queries), for as many queries at a time as fit in memory."""
+        step = max(1, _SCORES_AT_ONCE // len(self.records))
+        for at in range(0, len(queries.vectors), step):
+            yield self._score(Queries(queries.vectors[at : at + step], queries.from_text))
+
+    def _score(self, queries: Queries) -> Floats:
+        """Similarity, less what the record scores for anything, judged in its passage.
 
         A passage's vectors are pooled by how well each matches, and its best record takes the pooled
         score. A brief shot among unrelated ones loses at most `_MOST_DILUTION` by that.

@@ -36,7 +36,7 @@ def find_media(paths: Iterable[Path]) -> list[Path]:
     found: dict[Path, None] = {}
     for path in map(canonical, paths):
         if path.is_dir():
-            found.update(dict.fromkeys(_walk(path)))
+            found.update(dict.fromkeys(walk(path)))
         elif path.is_file():
             found[path] = None
         else:
@@ -44,7 +44,7 @@ def find_media(paths: Iterable[Path]) -> list[Path]:
     return list(found)
 
 
-def _walk(root: Path) -> Iterator[Path]:
+def walk(root: Path, suffixes: frozenset[str] = MEDIA_SUFFIXES) -> Iterator[Path]:
     seen: set[Path] = set()
     folders, links = [root], list[Path]()
     # Links wait until last, so that a folder reachable both ways is listed under its real name.
@@ -64,5 +64,5 @@ def _walk(root: Path) -> Iterator[Path]:
             if entry.is_dir():
                 if not entry.name.startswith(".") and entry.name not in _SYSTEM_FOLDERS:
                     (links if entry.is_symlink() else folders).append(folder / entry.name)
-            elif os.path.splitext(entry.name)[1].lower() in MEDIA_SUFFIXES and entry.is_file():
+            elif os.path.splitext(entry.name)[1].lower() in suffixes and entry.is_file():
                 yield folder / entry.name

@@ -1,11 +1,12 @@
 """Tell whether a file has changed, and whether two files are the same."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import xxhash
+
+from kinoseek.media.files import file_stat, open_file
 
 
 class Stamp(NamedTuple):
@@ -17,14 +18,14 @@ class Stamp(NamedTuple):
 
 
 def stamp(path: Path) -> Stamp:
-    stat = os.stat(path)
-    return Stamp(f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}", str(stat.st_ino), stat.st_size)
+    stat, offset, size = file_stat(path)
+    return Stamp(f"{size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}", f"{stat.st_ino}+{offset}", size)
 
 
 def fingerprint(path: Path, tick: Callable[[], None] = lambda: None) -> str:
     """Hash every byte: takes from one camera can agree in size, head and tail. `tick` may raise to stop."""
     digest = xxhash.xxh3_128()
-    with open(path, "rb") as file:
+    with open_file(path) as file:
         while block := file.read(1 << 20):
             digest.update(block)
             tick()

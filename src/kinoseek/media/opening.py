@@ -7,6 +7,7 @@ from pathlib import Path
 import av
 
 from kinoseek.errors import MediaError, NoPictureError
+from kinoseek.media.files import open_file
 from kinoseek.media.find import HEIF_SUFFIXES, RAW_SUFFIXES
 from kinoseek.media.photo import Photo, is_photo, reads_heif
 from kinoseek.media.video import Video
@@ -22,7 +23,7 @@ def open_media(path: Path) -> Iterator[Media]:
         raise NoPictureError("a macOS resource fork, not the media file itself")
     if suffix in RAW_SUFFIXES:
         raise NoPictureError("camera RAW is not supported; export a JPEG or a proxy")
-    with open(path, "rb") as file:
+    with open_file(path) as file:
         if not file.read(1):
             raise MediaError("the file is empty")
         if is_photo(file):

@@ -1,12 +1,10 @@
 """Pick frames of a clip by the segment rule that the papers share."""
 
-import math
-
 import numpy as np
 
 from kinoseek.errors import MediaError
 from kinoseek.media.opening import Media
-from kinoseek.types import Framing, Integers, Pixels
+from kinoseek.types import Clip, Framing, Integers, Pixels
 
 
 def segment_bounds(length: int, count: int) -> Integers:
@@ -21,9 +19,16 @@ def midpoints(length: int, count: int) -> Integers:
     return np.pad((bounds[:-1] + bounds[1:] - 1) // 2, (0, count + 1 - len(bounds)), "edge")
 
 
-def clip_times(media: Media, start: float = 0.0, end: float = math.inf) -> list[float]:
-    if not (times := media.frame_times(start, end)):
-        raise MediaError(f"it has no frames from {start:g} s on")
+def strided_views(length: int, count: int, stride: int) -> Integers:
+    """(views, count): the first frame of each segment, then the same shifted by `stride` frames, and so on."""
+    starts = segment_bounds(length, count)[:-1]
+    offsets = np.arange(0, max(1, length // (count + 1)), stride)
+    return np.pad(starts, (0, count - len(starts)), "edge") + offsets[:, None]
+
+
+def clip_times(media: Media, clip: Clip) -> list[float]:
+    if not (times := [time for time in media.frame_times(clip.start, clip.end) if not clip.skips(time)]):
+        raise MediaError(f"it has no frames from {clip.start:g} s on")
     return times
 
 
@@ -34,11 +39,9 @@ def read_frames(media: Media, times: list[float], framing: Framing) -> Pixels:
     return np.stack([frames[time] for time in times])
 
 
-def read_midpoints(
-    media: Media, count: int, framing: Framing, start: float = 0.0, end: float = math.inf
-) -> Pixels:
+def read_midpoints(media: Media, clip: Clip, count: int, framing: Framing) -> Pixels:
     """A photo gives one frame, never a repeated still."""
-    times = clip_times(media, start, end)
+    times = clip_times(media, clip)
     return read_frames(
         media, [times[n] for n in midpoints(len(times), count if len(times) > 1 else 1)], framing
     )

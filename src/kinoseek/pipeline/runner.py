@@ -1,5 +1,6 @@
 """Run a stage over clips on this machine, skipping whatever the store already holds."""
 
+import itertools
 import math
 import os
 import threading
@@ -34,7 +35,8 @@ def process(
 
 
 def result_key(stage: Stage, clip: Clip) -> str:
-    return stage.key if clip == Clip(clip.path) else f"{stage.key} {float(clip.start)}-{float(clip.end)}"
+    span = [float(time) for time in (clip.start, clip.end, *itertools.chain(*clip.gaps))]
+    return stage.key if clip == Clip(clip.path) else f"{stage.key} {span}"
 
 
 def run(
@@ -46,6 +48,13 @@ def run(
 ) -> None:
     """Call `on_outcome` once for each clip, in any order, inside the transaction that stores its result."""
     _Run(stage, clips, store, on_outcome, on_progress).finish()
+
+
+def outcomes(stage: Stage, clips: Sequence[Clip], store: Store, on_progress: OnProgress = no_progress) -> list[Outcome]:
+    """In the order of `clips`."""
+    found: dict[Clip, Outcome] = {}
+    run(stage, clips, store, lambda outcome, _: found.update({outcome.clip: outcome}), on_progress)
+    return [found[clip] for clip in clips]
 
 
 class _Job:

@@ -32,6 +32,7 @@ _MIGRATIONS = [
             UNIQUE (fingerprint, key)
         )""",
         "CREATE TABLE stamps (stamp BLOB PRIMARY KEY, fingerprint TEXT NOT NULL) WITHOUT ROWID",
+        "CREATE TABLE texts (key BLOB PRIMARY KEY, vector BLOB NOT NULL)",
         "CREATE INDEX stamps_by_content ON stamps (fingerprint)",
     ],
 ]

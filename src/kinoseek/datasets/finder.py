@@ -1,0 +1,69 @@
+"""From the names in an annotation file to media files."""
+
+import os
+import unicodedata
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+
+from kinoseek.errors import DatasetError
+from kinoseek.media.files import is_file
+from kinoseek.media.find import MEDIA_SUFFIXES, walk
+
+# Where archives keep their media, as seen from a folder of annotations.
+_NEARBY = ("*[vV]ideo*", "*[iI]mage*", "*[cC]lips*", "Flic*Dataset", "UCF-101", "hmdb51*", "*201[47]")
+
+
+class Finder:
+    """A name that matches nothing gives the path where it was expected; using it reports it missing."""
+
+    def __init__(self, folder: Path, media: Path | None) -> None:
+        if media is not None and not media.is_dir():
+            raise DatasetError(f"{media} is not a folder.")
+        self._root, self._given = (media or folder).resolve(), media is not None
+        self._found: dict[str, Path] = {}
+
+    def by_id(self, *ids: str) -> Path:
+        """A file named by one of a dataset's ids, with any ending, at any depth."""
+        for name in ids:
+            if paths := self._by_name.get(_fold(name)):
+                # YouTube ids can differ in letter case alone.
+                if exact := [path for path in paths if name in (path.name, path.stem, path.name.rstrip("."))]:
+                    return exact[0]
+        return self._root / ids[0]
+
+    def by_path(self, written: str) -> Path:
+        """A path relative to the table, also as Windows writes it."""
+        if written not in self._found:
+            self._found[written] = self._search(written)
+        return self._found[written]
+
+    def _search(self, written: str) -> Path:
+        if is_file(direct := self._root / os.path.expanduser(written)):
+            return Path(os.path.abspath(direct))
+        windows = PureWindowsPath(written)
+        if not windows.anchor and is_file(direct := self._root.joinpath(*windows.parts)):
+            return Path(os.path.abspath(direct))
+        # From another machine, or in another letter case: the one file that ends the most like it.
+        parts = [_fold(part) for part in windows.parts]
+        candidates = self._by_name.get(parts[-1], []) if parts else []
+        shared = [len(os.path.commonprefix([parts[::-1], [*map(_fold, path.parts)][::-1]])) for path in candidates]
+        needed = [min(len(parts), len(path.relative_to(self._root).parts)) if path.is_relative_to(self._root) else len(parts) for path in candidates]
+        fits = [path for path, count, least in zip(candidates, shared, needed, strict=True) if count >= least]
+        if len(fits) > 1:
+            raise ValueError(f"{written} could be {fits[0]} or {fits[1]}")
+        return fits[0] if fits else direct
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        above = [] if self._given else self._root.parents[:2]
+        roots = [self._root, *(path for parent in above for pattern in _NEARBY for path in sorted(parent.glob(pattern)))]
+        names: dict[str, list[Path]] = {}
+        files = (path for root in roots if root.is_dir() for path in sorted(walk(root, MEDIA_SUFFIXES | {"", "."})))
+        for path in dict.fromkeys(files):
+            for name in {path.name, path.stem, path.name.rstrip(".")}:
+                names.setdefault(_fold(name), []).append(path)
+        return names
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

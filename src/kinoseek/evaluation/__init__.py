@@ -1,0 +1,1 @@
+"""Measure a model on a dataset; classify clips; locate steps."""

@@ -1,0 +1,107 @@
+"""Vectors for clips and texts, kept in the library's store so that each is made once."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Literal, get_args
+
+import numpy as np
+import xxhash
+
+from kinoseek.encoders.encoder import Encoder
+from kinoseek.encoders.naming import DEFAULT_MODEL, resolve
+from kinoseek.errors import DatasetError, UsageError
+from kinoseek.folders import library_folder
+from kinoseek.evaluation.metrics import Scores
+from kinoseek.library.ranking import Queries, Ranker
+from kinoseek.pipeline.progress import OnProgress, Progress
+from kinoseek.pipeline.runner import outcomes
+from kinoseek.pipeline.stage import Outcome
+from kinoseek.pipeline.store import Store
+from kinoseek.stages.embed import EmbedStage
+from kinoseek.stages.records import record_type, vectors_of
+from kinoseek.stages.views import ClipStage, SecondsStage
+from kinoseek.types import Clip, Floats, PathLike, unit
+
+Protocol = Literal["search", "paper"]
+_TEXTS_A_COMMIT = 1024
+_LISTED = 100
+
+
+class Embedder:
+    """One model under one protocol: as `index` and `search` work, or as the model's paper does."""
+
+    def __init__(self, encoder: Encoder, store: Store, on_progress: OnProgress) -> None:
+        self.encoder, self._store, self._on_progress = encoder, store, on_progress
+
+    @property
+    def frames(self) -> str:
+        return ClipStage(self.encoder).method if self.encoder.exact else "chosen by content, as in search"
+
+    def clips(self, clips: Sequence[Clip]) -> list[Outcome]:
+        with (ClipStage if self.encoder.exact else EmbedStage)(self.encoder) as stage:
+            return outcomes(stage, clips, self._store, self._on_progress)
+
+    def seconds(self, clips: Sequence[Clip]) -> list[Outcome]:
+        with SecondsStage(self.encoder) as stage:
+            return outcomes(stage, clips, self._store, self._on_progress)
+
+    def floats(self, data: bytes) -> Floats:
+        return np.frombuffer(data, np.float32).reshape(-1, self.encoder.spec.dim)
+
+    def clip_vectors(self, results: Sequence[bytes]) -> Floats:
+        """One vector a clip. Search's stretches count by their length."""
+        if self.encoder.exact:
+            return self.floats(b"".join(results))
+        files = (np.frombuffer(data, record_type(self.encoder.spec.dim)) for data in results)
+        return unit(np.array([np.maximum(r["end"] - r["start"], 1e-3) @ vectors_of(r) for r in files]))
+
+    def scores(self, texts: Sequence[str], results: Sequence[bytes]) -> Scores:
+        vectors = self.texts(texts)
+        if self.encoder.exact:
+            return Scores.of_vectors(vectors, self.clip_vectors(results))
+        ranker = Ranker(results, self.encoder)
+
+        def scorer(rows: slice) -> Floats:
+            blocks = ranker.record_scores(Queries(vectors[rows], from_text=True))
+            return np.concatenate([ranker.file_scores(block).T for block in blocks])
+
+        return Scores(scorer, len(texts), len(results))
+
+    def texts(self, texts: Sequence[str]) -> Floats:
+        vectors = np.empty((len(texts), self.encoder.spec.dim), np.float32)
+        for at in range(0, len(texts), _TEXTS_A_COMMIT):
+            self._on_progress(Progress("Reading texts", at, len(texts), at / len(texts)))
+            vectors[at : at + _TEXTS_A_COMMIT] = self._some_texts(texts[at : at + _TEXTS_A_COMMIT])
+        return vectors
+
+    def _some_texts(self, texts: Sequence[str]) -> Floats:
+        keys = [xxhash.xxh3_128_digest(f"{self.encoder.key} {text}".encode(errors="replace")) for text in texts]
+        marks = ", ".join("?" * len(keys))
+        known = dict(self._store.execute(f"SELECT key, vector FROM texts WHERE key IN ({marks})", keys))
+        if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
+            vectors = self.encoder.embed_text(list(new.values()))
+            with self._store.transaction():
+                for key, vector in zip(new, vectors, strict=True):
+                    known[key] = vector.tobytes()
+                    self._store.execute("REPLACE INTO texts VALUES (?, ?)", (key, known[key]))
+        return self.floats(b"".join(known[key] for key in keys))
+
+
+@contextlib.contextmanager
+def open_embedder(
+    model: PathLike | None, protocol: Protocol, library: PathLike | None, on_progress: OnProgress
+) -> Iterator[Embedder]:
+    if protocol not in get_args(Protocol):
+        raise UsageError(f"The protocol must be `search` or `paper`, not {protocol!r}.")
+    encoder = Encoder(resolve(model or DEFAULT_MODEL), exact=protocol == "paper")
+    with contextlib.closing(Store(library_folder(library))) as store:
+        yield Embedder(encoder, store, on_progress)
+
+
+def unusable(problems: Sequence[tuple[Clip, str]], total: int) -> DatasetError:
+    lines = [f"  {clip}: {reason}" for clip, reason in problems[:_LISTED]]
+    lines += [f"  ...and {len(problems) - _LISTED} more"] * (len(problems) > _LISTED)
+    return DatasetError(
+        f"{len(problems)} of {total} clips cannot be used. Name their folder with --media, or pass "
+        "--skip-missing for a smaller test that is marked as such.\n" + "\n".join(lines)
+    )
