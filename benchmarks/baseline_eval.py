@@ -20,9 +20,21 @@ for row in rows:
     while (read := capture.read())[0]:
         frames.append(cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB))
     middles = [frames[(k * len(frames) // 8 + (k + 1) * len(frames) // 8 - 1) // 2] for k in range(8)]
-    videos.append(normalize(model.get_image_features(**processor(images=middles, return_tensors="pt")).pooler_output).mean(0))
-ids = processor(text=[row["caption"].lower() for row in rows], padding="max_length", max_length=64, truncation=True, return_tensors="pt")
-texts = torch.cat([model.get_text_features(input_ids=batch).pooler_output for batch in ids.input_ids.split(32)])
+    videos.append(
+        normalize(
+            model.get_image_features(**processor(images=middles, return_tensors="pt")).pooler_output
+        ).mean(0)
+    )
+ids = processor(
+    text=[row["caption"].lower() for row in rows],
+    padding="max_length",
+    max_length=64,
+    truncation=True,
+    return_tensors="pt",
+)
+texts = torch.cat(
+    [model.get_text_features(input_ids=batch).pooler_output for batch in ids.input_ids.split(32)]
+)
 scores = normalize(texts) @ normalize(torch.stack(videos)).T
 ranks = (scores >= scores.diag()[:, None]).sum(1)
 print(json.dumps({f"R@{k}": 100 * (ranks <= k).float().mean().item() for k in (1, 5, 10)}))

@@ -27,7 +27,9 @@ def speed():
     """On every fifth clip, as the baseline takes a quarter of an hour for all."""
     work, folder = scratch(), DATA / "msrvtt_1ka"
     with open(table := work / "fifth.csv", "w", newline="") as file:
-        csv.writer(file).writerows([("path", "caption"), *(row.values() for row in read_csv(folder / "captions.csv")[::5])])
+        csv.writer(file).writerows(
+            [("path", "caption"), *(row.values() for row in read_csv(folder / "captions.csv")[::5])]
+        )
     paper = [*KINOSEEK, "eval", "--protocol", "paper", "--json"]
     timed(*paper, DATA / "msvd" / "captions.csv", "--library", scratch())  # converts the model, once
     ours, again = (timed(*paper, table, "--media", folder, "--library", work) for _ in range(2))
@@ -44,11 +46,27 @@ def ranking():
 def figures():
     for table in ("msrvtt_1ka/captions.csv", "flickr8k/captions.csv", "arid/labels.csv"):
         for protocol in ("search", "paper"):
-            run = timed(*KINOSEEK, "eval", DATA / table, "--protocol", protocol, "--json", "--library", WORK / "library")
+            run = timed(
+                *KINOSEEK,
+                "eval",
+                DATA / table,
+                "--protocol",
+                protocol,
+                "--json",
+                "--library",
+                WORK / "library",
+            )
             [row] = run.rows
             for section, bounds in row["intervals"].items():
                 low, high = next(iter(bounds.values()))
-                print(table, protocol, section, rounded(row[section]), f"({low:.1f}-{high:.1f}) {run.seconds:.0f} s", flush=True)
+                print(
+                    table,
+                    protocol,
+                    section,
+                    rounded(row[section]),
+                    f"({low:.1f}-{high:.1f}) {run.seconds:.0f} s",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

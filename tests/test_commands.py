@@ -29,8 +29,13 @@ def test_any_file_name_survives_json_and_cannot_drive_the_terminal(footage, tmp_
     assert (indexing.status, indexing.output) == (0, "")
     assert indexing.errors.splitlines()[-1].endswith("1 failed")
     assert rows[1] == {
-        **{"path": str(path), "state": "indexed", "reason": None},
-        **{"kind": "photo", "duration": 0, "width": 320, "height": 192},
+        "path": str(path),
+        "state": "indexed",
+        "reason": None,
+        "kind": "photo",
+        "duration": 0,
+        "width": 320,
+        "height": 192,
     }
     assert ("[red]" in table, "\x1b" in table) == (True, False)
 
@@ -66,7 +71,9 @@ def test_errors_name_their_cause(arguments, status, cause, tmp_path):
 
 def test_a_terminal_shows_progress_with_time_left(footage):
     ours, theirs = pty.openpty()
-    subprocess.run(command("index", footage / "photos2"), stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
+    subprocess.run(
+        command("index", footage / "photos2"), stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True
+    )
 
     assert b"left" in os.read(ours, 1 << 16)
 

@@ -12,9 +12,10 @@ import kinoseek
 from kinoseek.encoders import convert
 from kinoseek.encoders.cpu import Precision
 from kinoseek.encoders.gpu import TorchTower
-from kinoseek.encoders.loading import VideoTower, load_model
+from kinoseek.encoders.loading import load_model
 from kinoseek.encoders.naming import files_of
-from kinoseek.encoders.probes import agrees, probe_frames
+from kinoseek.encoders.probes import agrees, probe_videos
+from kinoseek.encoders.torch_model import VideoTower
 from kinoseek.errors import ModelError
 from kinoseek.media.opening import open_media
 from kinoseek.types import unit
@@ -35,14 +36,18 @@ def compare_with_transformers(encoder, folder, tmp_path, size):
         return_tensors="pt",
     ).input_ids
     with torch.no_grad():
-        expected = model(input_ids=ids, **processor([Image.open(path) for path in paths], return_tensors="pt"))
+        expected = model(
+            input_ids=ids, **processor([Image.open(path) for path in paths], return_tensors="pt")
+        )
 
     frames = []
     for path in paths:
         with open_media(path) as media:
             frames.append([next(media.at([0])).framed(encoder.spec.framing)])
     np.testing.assert_array_equal(encoder.tokenizer.rows(TEXTS)[0], ids)
-    assert (encoder.embed_frames(np.array(frames)) * expected.image_embeds.numpy()).sum(1).min() > 0.99
+    assert (unit(encoder.tower("video", bulk=False)(np.array(frames))) * expected.image_embeds.numpy()).sum(
+        1
+    ).min() > 0.99
     assert (encoder.embed_text(TEXTS) * expected.text_embeds.numpy()).sum(1).min() > 0.99
 
 
@@ -51,7 +56,9 @@ def test_the_default_model_agrees_with_transformers(encoder, tmp_path):
 
 
 @pytest.mark.parametrize(("kind", "size"), [("clip", (200, 120)), ("siglip2", (128, 128))])
-def test_other_architectures_agree_with_transformers_and_stay_with_their_library(kind, size, tmp_path, footage):
+def test_other_architectures_agree_with_transformers_and_stay_with_their_library(
+    kind, size, tmp_path, footage
+):
     folder = save_image_text_model(tmp_path / "model", kind)
     with kinoseek.Library(model=folder) as library:
         library.index(footage / "photos")
@@ -66,7 +73,12 @@ def test_a_precision_that_disagrees_with_float_is_passed_over(tmp_path, monkeypa
     monkeypatch.setattr(convert, "quantise_by_token", lambda graph, samples, bits: sound(graph, samples, 2))
     choices = [Precision("int8 by token", "f32"), Precision("float", "f32")]
 
-    assert convert.convert_tower(VideoTower(model), [probe_frames(model.spec)], tmp_path / "a.xml", choices) == choices[1]
+    assert (
+        convert.convert_tower(
+            VideoTower(model.module, model.spec), [probe_videos(model.spec)], tmp_path / "a.xml", choices
+        )
+        == choices[1]
+    )
 
 
 def test_vectors_that_merely_share_a_direction_do_not_agree():
@@ -79,11 +91,11 @@ def test_vectors_that_merely_share_a_direction_do_not_agree():
 
 def test_the_torch_runtime_steps_down_when_half_precision_overflows(tmp_path):
     model = load_model(save_image_text_model(tmp_path, "clip"))
-    probes = probe_frames(model.spec)
-    assert TorchTower(VideoTower(model), "cpu", probes, 4).precision == "cpu float16"
+    probes = probe_videos(model.spec)
+    assert TorchTower(VideoTower(model.module, model.spec), "cpu", probes, 4).precision == "cpu float16"
 
     model.module.model.visual_projection.weight.data *= 1e6
-    assert TorchTower(VideoTower(model), "cpu", probes, 4).precision == "cpu bfloat16"
+    assert TorchTower(VideoTower(model.module, model.spec), "cpu", probes, 4).precision == "cpu bfloat16"
 
 
 def test_a_model_of_another_kind_is_refused_with_the_cause(tmp_path):

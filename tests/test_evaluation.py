@@ -45,13 +45,20 @@ def test_retrieval_over_spans_and_photos_prints_one_row(table, protocol):
 
 
 def test_the_search_protocol_ranks_as_search_does(indexed, footage, tmp_path):
-    files, queries = [file.path for file in indexed.status()], ["a pattern", "something round", "a person", "sky"]
+    files, queries = (
+        [file.path for file in indexed.status()],
+        ["a pattern", "something round", "a person", "sky"],
+    )
     pairs = [(path, query) for path in files for query in queries[: 1 + files.index(path)]]
-    table = write(tmp_path, {"t.csv": "path,caption\n" + "".join(f"{path},{query}\n" for path, query in pairs)})
+    table = write(
+        tmp_path, {"t.csv": "path,caption\n" + "".join(f"{path},{query}\n" for path, query in pairs)}
+    )
 
     [result] = kinoseek.eval(table, library=indexed.folder)
 
-    ranks = [hit.rank for path, query in pairs for hit in indexed.search(query, per="file") if hit.path == path]
+    ranks = [
+        hit.rank for path, query in pairs for hit in indexed.search(query, per="file") if hit.path == path
+    ]
     assert result["text_to_video"]["MeanR"] == pytest.approx(np.mean(ranks))
 
 
@@ -104,13 +111,18 @@ def test_dual_softmax_and_a_second_model_get_rows_of_their_own_and_a_report(tabl
 def test_labels_in_any_spelling_are_classified(table):
     [result] = kinoseek.eval(table, task="classification")
 
-    assert (result["classification"], result.settings["classes"]) == ({"top1": 100, "top5": 100, "mean": 100}, 5)
+    assert (result["classification"], result.settings["classes"]) == (
+        {"top1": 100, "top5": 100, "mean": 100},
+        5,
+    )
 
 
 def test_classify_labels_each_readable_file(table):
     (table.parent / "photos" / "broken.jpg").touch()
 
-    rows = run("classify", table.parent / "photos", "--labels", "A wall, a person", "--labels", "a dog", "--json").rows
+    rows = run(
+        "classify", table.parent / "photos", "--labels", "A wall, a person", "--labels", "a dog", "--json"
+    ).rows
 
     assert [list(row) for row in rows] == [["path", "label", "score"]] * 2
     assert [row["label"] for row in rows] == ["a person", "A wall"]
@@ -140,7 +152,9 @@ def test_crosstask_recall_is_the_mean_over_tasks_of_annotated_steps(table):
 def test_real_clips_are_found_from_their_own_annotation_file():
     data = SHARED / "data"
 
-    [result] = kinoseek.eval(data / "annotations" / "MSRVTT_JSFUSION_test.csv", media=data / "msrvtt_1ka", skip_missing=True)
+    [result] = kinoseek.eval(
+        data / "annotations" / "MSRVTT_JSFUSION_test.csv", media=data / "msrvtt_1ka", skip_missing=True
+    )
 
     assert result["text_to_video"]["R@1"] > 60
     assert result.published == []

@@ -102,7 +102,7 @@ def test_files_that_differ_in_one_byte_are_two(drive):
 def test_an_unreadable_file_is_a_row_with_a_reason_and_is_tried_again(drive):
     (drive / "late.jpg").write_text("<html>")
     assert kinoseek.index(drive).failed == 1
-    assert [file.reason for file in kinoseek.status() if file.state == "failed"][0].startswith("not a video")
+    assert next(file.reason for file in kinoseek.status() if file.state == "failed").startswith("not a video")
 
     save_photo(drive / "late.jpg", "coins")
     assert kinoseek.index(drive).embedded == 1
@@ -166,7 +166,9 @@ def test_a_stopped_run_keeps_its_work_and_resumes(many, how):
     kept = len(kinoseek.status())
 
     assert 5 <= kept < 100
-    assert how == signal.SIGKILL or (child.returncode == 130 and "Stopped" in errors and "Traceback" not in errors)
+    assert how == signal.SIGKILL or (
+        child.returncode == 130 and "Stopped" in errors and "Traceback" not in errors
+    )
     assert kinoseek.index(many) == kinoseek.IndexReport(embedded=100 - kept, unchanged=kept)
 
 

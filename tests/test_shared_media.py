@@ -14,13 +14,21 @@ import kinoseek
 from kinoseek.media.opening import open_media
 
 pytestmark = pytest.mark.shared
-STATES = {"video": "indexed", "image": "indexed", "partial": "partial", "skipped": "skipped", "error": "failed"}
+STATES = {
+    "video": "indexed",
+    "image": "indexed",
+    "partial": "partial",
+    "skipped": "skipped",
+    "error": "failed",
+}
 
 
 @pytest.fixture(scope="session")
 def kit(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kit")
-    subprocess.run([sys.executable, SHARED / "tools" / "make_awkward_media.py", folder, "--seed", "5"], check=True)
+    subprocess.run(
+        [sys.executable, SHARED / "tools" / "make_awkward_media.py", folder, "--seed", "5"], check=True
+    )
     return folder, json.loads((folder / "expected.json").read_text())
 
 
@@ -36,7 +44,9 @@ def test_every_file_gets_its_outcome_and_size(kit):
         assert (found[name].width, found[name].height) == (answer.get("width"), answer.get("height")), name
         assert bool(found[name].reason) == (found[name].state != "indexed"), name
         if "duration" in answer:
-            assert found[name].duration == pytest.approx(answer["duration"], abs=answer["tolerance"] + 0.04), name
+            assert found[name].duration == pytest.approx(
+                answer["duration"], abs=answer["tolerance"] + 0.04
+            ), name
 
 
 def test_every_look_shows_the_right_picture_at_the_right_time(kit):

@@ -30,7 +30,9 @@ SAVED = {
     "semicolons": 'sep=;\nPath;Caption;Start;End\nclips/a.mp4;a café, at night;1,500;75\nclips/b.mp4;"a dog; a cat";;\n',
     "tabs": "path\tcaption\tstart\tend\nclips/a.mp4\ta café, at night\t0:01.5\t00:01:15\nclips/b.mp4\ta dog; a cat\n",
     "title and blanks": "My clips,,,\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
-    "spaces": CLEAN.replace("path,caption,", " PATH , Caption ,").replace(',"a', ', "a').replace('t",', 't" ,'),
+    "spaces": CLEAN.replace("path,caption,", " PATH , Caption ,")
+    .replace(',"a', ', "a')
+    .replace('t",', 't" ,'),
     "backslashes": CLEAN.replace("/", "\\"),
     "another machine": CLEAN.replace("clips/", "D:\\Work\\Clips\\").replace("a.mp4", "A.MP4"),
 }
@@ -70,12 +72,19 @@ def test_json_and_parquet_give_the_same(folder):
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(st.lists(st.text('ab ,;|"\n', min_size=1).filter(str.strip), min_size=1, max_size=4), st.sampled_from(",;\t"))
+@given(
+    st.lists(st.text('ab ,;|"\n', min_size=1).filter(str.strip), min_size=1, max_size=4),
+    st.sampled_from(",;\t"),
+)
 def test_captions_survive_a_csv_writer(folder, captions, delimiter):
     with open(folder / "t.csv", "w", newline="") as file:
-        csv.writer(file, delimiter=delimiter).writerows([("path", "caption"), *(("clips/a.mp4", c) for c in captions)])
+        csv.writer(file, delimiter=delimiter).writerows(
+            [("path", "caption"), *(("clips/a.mp4", c) for c in captions)]
+        )
 
-    assert read_dataset(folder / "t.csv").column("caption") == [" ".join(caption.split()) for caption in captions]
+    assert read_dataset(folder / "t.csv").column("caption") == [
+        " ".join(caption.split()) for caption in captions
+    ]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +125,11 @@ def test_shards_are_read_in_place(tmp_path, footage):
 
     data = read_dataset(tmp_path)
 
-    assert (data.column("caption"), data.column("label"), data.column("start")) == (["a trip", None], [None, "7"], [0, 0])
+    assert (data.column("caption"), data.column("label"), data.column("start")) == (
+        ["a trip", None],
+        [None, "7"],
+        [0, 0],
+    )
     with open_media(data.clips[0].path) as video, open_media(data.clips[1].path) as picture:
         assert (len(video.frame_times()), picture.info.kind) == (500, "photo")
 
@@ -127,6 +140,9 @@ def test_folders_name_classes_and_splits(tmp_path):
 
     data = read_dataset(tmp_path)
 
-    assert sorted(zip(data.column("label"), data.column("split"), strict=True)) == [("cat", "train"), ("dog", "val")]
+    assert sorted(zip(data.column("label"), data.column("split"), strict=True)) == [
+        ("cat", "train"),
+        ("dog", "val"),
+    ]
     with pytest.raises(DatasetError, match="no split 'test'"):
         data.select("test", ())

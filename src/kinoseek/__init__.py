@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kinoseek.datasets.reading import read_dataset as read_dataset
     from kinoseek.datasets.table import Dataset as Dataset
+    from kinoseek.demo import make_sample as make_sample
+    from kinoseek.errors import KinoseekError as KinoseekError
     from kinoseek.evaluation.evaluate import Evaluation as Evaluation
     from kinoseek.evaluation.evaluate import eval as eval
     from kinoseek.evaluation.labels import Labelled as Labelled
     from kinoseek.evaluation.labels import classify as classify
     from kinoseek.evaluation.steps import Located as Located
     from kinoseek.evaluation.steps import locate as locate
-    from kinoseek.demo import make_sample as make_sample
-    from kinoseek.errors import KinoseekError as KinoseekError
     from kinoseek.library.api import forget as forget
     from kinoseek.library.api import index as index
     from kinoseek.library.api import search as search
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from kinoseek.library.indexing import IndexReport as IndexReport
     from kinoseek.library.library import Library as Library
     from kinoseek.pipeline.progress import Progress as Progress
+    from kinoseek.training.recipe import recipe as recipe
+    from kinoseek.training.train import TrainReport as TrainReport
+    from kinoseek.training.train import train as train
 
 # Imported on first use, so that a search does not pay for training's libraries.
 _EXPORTS = {
@@ -39,6 +42,8 @@ _EXPORTS = {
     "library.indexing": ["IndexReport"],
     "library.library": ["Library"],
     "pipeline.progress": ["Progress"],
+    "training.recipe": ["recipe"],
+    "training.train": ["TrainReport", "train"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -29,6 +29,10 @@ class DatasetError(KinoseekError):
     """A table or annotation file cannot be read, or its clips cannot all be found."""
 
 
+class TrainingError(KinoseekError):
+    """A run cannot start or go on."""
+
+
 class LibraryError(KinoseekError):
     """A library cannot be opened, read or written."""
 

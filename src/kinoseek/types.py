@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -56,6 +56,17 @@ class Framing:
 
 
 @dataclass(frozen=True, slots=True)
+class Stream:
+    """One kind of video features: read from a folder of `.npy` files, else made by a backbone."""
+
+    dim: int
+    rate: float  # rows a second
+    backbone: str | None = None  # a Hub name or a path
+    revision: str | None = None
+    folder: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class EncoderSpec:
     """What a model takes and gives."""
 
@@ -65,7 +76,7 @@ class EncoderSpec:
     std: tuple[float, ...]
     frames: int = 1  # pictures that it turns into one vector
     stride: int | None = None  # in frames, if its paper averages several views of a clip
-    takes: Literal["pixels", "features"] = "pixels"
+    streams: tuple[Stream, ...] = ()  # if any, it takes these features instead of pixels
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "EncoderSpec":
@@ -74,7 +85,16 @@ class EncoderSpec:
             "mean": (*fields["mean"],),
             "std": (*fields["std"],),
         }
-        return cls(**fields | nested)
+        return cls(**fields | nested | {"streams": tuple(Stream(**stream) for stream in fields["streams"])})
+
+    def at(self, folder: Path) -> "EncoderSpec":
+        """With the paths that start with `./` made absolute."""
+
+        def placed(path: str | None) -> str | None:
+            return str(folder.resolve() / path) if path and path.startswith("./") else path
+
+        streams = [replace(s, backbone=placed(s.backbone), folder=placed(s.folder)) for s in self.streams]
+        return replace(self, streams=tuple(streams))
 
 
 def unit(vectors: NDArray[np.floating]) -> Floats:

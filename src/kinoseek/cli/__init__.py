@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kinoseek.cli import evaluation, library
+from kinoseek.cli import evaluation, library, training
 from kinoseek.cli.output import LogToTerminal, say
 from kinoseek.errors import KinoseekError, UsageError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.add_typer(library.app)
 app.add_typer(evaluation.app)
+app.add_typer(training.app)
 
 
 def main() -> None:

@@ -103,7 +103,9 @@ def progress_bar() -> Iterator[OnProgress]:
             return bar().add_task(name, total=1.0, count="")
 
         def show(state: Progress) -> None:
-            bar().update(task(state.task), completed=state.fraction, count=f"{state.done}/{state.total}")
+            bar().update(
+                task(state.task), completed=state.fraction, count=f"{state.done}/{state.total} {state.note}"
+            )
 
         try:
             yield show if sys.stderr.isatty() else no_progress

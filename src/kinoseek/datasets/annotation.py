@@ -114,7 +114,9 @@ class Annotation:
         width = max(at for at, name in enumerate(names) if name) + 1
         for cells in self._rows(delimiter, skipped):
             if any(cells[len(names) :]) or (any(cells[width:]) and width < len(names) and delimiter == ","):
-                raise self.error(f"more cells than the header's {width}. Put quotes round text with a {delimiter!r}.")
+                raise self.error(
+                    f"more cells than the header's {width}. Put quotes round text with a {delimiter!r}."
+                )
             if any(cells) and not (column_name(cells[0]) == names[0] and [*map(column_name, cells)] == names):
                 yield dict(itertools.zip_longest(names, cells[: len(names)], fillvalue=""))
 
@@ -123,9 +125,14 @@ class Annotation:
         return self.path.suffix.lower() not in (".json", ".jsonl", ".ndjson", *_BINARY)
 
     def _find_header(self, wanted: Header) -> tuple[str, int, list[str]] | None:
-        for number, line in enumerate(self.text[:100_000].replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        for number, line in enumerate(
+            self.text[:100_000].replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1
+        ):
             for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
-                names = [column_name(cell) for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+                names = [
+                    column_name(cell)
+                    for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                ]
                 if wanted(set(names)):
                     return delimiter, number, names
             if number == _HEADER_LINES:

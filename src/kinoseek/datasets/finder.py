@@ -25,10 +25,9 @@ class Finder:
     def by_id(self, *ids: str) -> Path:
         """A file named by one of a dataset's ids, with any ending, at any depth."""
         for name in ids:
-            if paths := self._by_name.get(_fold(name)):
-                # YouTube ids can differ in letter case alone.
-                if exact := [path for path in paths if name in (path.name, path.stem, path.name.rstrip("."))]:
-                    return exact[0]
+            for path in self._by_name.get(_fold(name), []):
+                if name in _names(path):  # YouTube ids can differ in letter case alone
+                    return path
         return self._root / ids[0]
 
     def by_path(self, written: str) -> Path:
@@ -43,12 +42,16 @@ class Finder:
         windows = PureWindowsPath(written)
         if not windows.anchor and is_file(direct := self._root.joinpath(*windows.parts)):
             return Path(os.path.abspath(direct))
-        # From another machine, or in another letter case: the one file that ends the most like it.
-        parts = [_fold(part) for part in windows.parts]
-        candidates = self._by_name.get(parts[-1], []) if parts else []
-        shared = [len(os.path.commonprefix([parts[::-1], [*map(_fold, path.parts)][::-1]])) for path in candidates]
-        needed = [min(len(parts), len(path.relative_to(self._root).parts)) if path.is_relative_to(self._root) else len(parts) for path in candidates]
-        fits = [path for path, count, least in zip(candidates, shared, needed, strict=True) if count >= least]
+        # From another machine, or in another letter case: the one file here whose path ends alike.
+        parts = [_fold(part) for part in reversed(windows.parts)]
+        fits = [
+            path
+            for path in (self._by_name.get(parts[0], []) if parts else [])
+            if path.is_relative_to(self._root)
+            and all(
+                a == _fold(b) for a, b in zip(parts, path.relative_to(self._root).parts[::-1], strict=False)
+            )
+        ]
         if len(fits) > 1:
             raise ValueError(f"{written} could be {fits[0]} or {fits[1]}")
         return fits[0] if fits else direct
@@ -56,13 +59,22 @@ class Finder:
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         above = [] if self._given else self._root.parents[:2]
-        roots = [self._root, *(path for parent in above for pattern in _NEARBY for path in sorted(parent.glob(pattern)))]
+        roots = [
+            self._root,
+            *(path for parent in above for pattern in _NEARBY for path in sorted(parent.glob(pattern))),
+        ]
         names: dict[str, list[Path]] = {}
-        files = (path for root in roots if root.is_dir() for path in sorted(walk(root, MEDIA_SUFFIXES | {"", "."})))
+        files = (
+            path for root in roots if root.is_dir() for path in sorted(walk(root, MEDIA_SUFFIXES | {"", "."}))
+        )
         for path in dict.fromkeys(files):
-            for name in {path.name, path.stem, path.name.rstrip(".")}:
-                names.setdefault(_fold(name), []).append(path)
+            for name in set(map(_fold, _names(path))):
+                names.setdefault(name, []).append(path)
         return names
+
+
+def _names(path: Path) -> tuple[str, ...]:
+    return path.name, path.stem, path.name.rstrip(".")
 
 
 def _fold(name: str) -> str:

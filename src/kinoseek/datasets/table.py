@@ -17,7 +17,13 @@ import pyarrow.compute as pc
 from kinoseek.errors import DatasetError
 from kinoseek.types import Clip, Integers, Span
 
-_SPLIT_NAMES = {"training": "train", "testing": "test", "valid": "val", "validate": "val", "validation": "val"}
+_SPLIT_NAMES = {
+    "training": "train",
+    "testing": "test",
+    "valid": "val",
+    "validate": "val",
+    "validation": "val",
+}
 _BATCH_ROWS = 65_536
 
 

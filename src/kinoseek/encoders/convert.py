@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import nncf
-import numpy as np
 import openvino as ov
 import torch
 from numpy.typing import NDArray
 from torch import nn
 
 from kinoseek.encoders.cpu import CpuTower, Linear, Precision, precisions
-from kinoseek.encoders.loading import TextTower, VideoTower, load_model
-from kinoseek.encoders.probes import agrees, probe_frames, probe_texts
+from kinoseek.encoders.loading import load_model
+from kinoseek.encoders.pretrained import load_backbone
+from kinoseek.encoders.probes import agrees, probe_texts, probe_videos
 from kinoseek.encoders.quantise import quantise_by_token
+from kinoseek.encoders.torch_model import TextTower, VideoTower
 from kinoseek.errors import KinoseekError, ModelError
 
 
@@ -54,16 +55,24 @@ def convert_tower(
     raise ModelError("OpenVINO's results disagree with PyTorch's on this processor, even in float32.")
 
 
-def convert(source: Path, out: Path, allow_int8: bool) -> None:
-    model = load_model(source)
-    clips = probe_frames(model.spec)
-    frames = [clips, clips[:, :1]] if model.spec.frames > 1 else [clips]
-    ids = model.tokenizer.rows(probe_texts())[0]
-    for_video: list[Linear] = ["int8 by token", "int7 by token", "int8 by group"] if allow_int8 else []
-    video = convert_tower(VideoTower(model), frames, out / "video.xml", precisions(for_video))
-    text = convert_tower(TextTower(model), [ids], out / "text.xml", precisions(for_video[-1:]))
-    model.tokenizer.save(out)
-    facts = {"spec": model.spec, "video": video, "text": text}
+def convert(source: Path, out: Path, mode: str) -> None:
+    """`mode` is `fast`, `exact` (no int8) or `backbone` (no text side)."""
+    linears: list[Linear] = ["int8 by token", "int7 by token", "int8 by group"] if mode == "fast" else []
+    facts: dict[str, Any] = {}
+    if mode == "backbone":
+        module, spec = load_backbone(source)
+    else:
+        model = load_model(source)
+        module, spec, ids = model.module, model.spec, model.tokenizer.truncated(probe_texts())
+        facts["text"] = convert_tower(TextTower(module), [ids], out / "text.xml", precisions(linears[-1:]))
+        model.tokenizer.save(out)
+    clips = probe_videos(spec)
+    batches = [clips, clips[:, :1]] if spec.frames > 1 and mode != "backbone" else [clips]  # photos too
+    choices = precisions([] if spec.streams else linears)
+    facts |= {
+        "spec": spec,
+        "video": convert_tower(VideoTower(module, spec), batches, out / "video.xml", choices),
+    }
     (out / "encoder.json").write_text(json.dumps(facts, default=dataclasses.asdict), "utf-8")
 
 
@@ -71,6 +80,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the tracer's notes on shapes; the probes check what matters
     nncf.set_log_level(logging.ERROR)
     try:
-        convert(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3] == "int8")
+        convert(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
     except (KinoseekError, OSError) as error:
         sys.exit(" ".join(str(error).split()))

@@ -18,6 +18,9 @@ from kinoseek.types import Floats
 # "by group" is OpenVINO's own scheme: a fifth slower, but quicker to load.
 Linear = Literal["int8 by token", "int7 by token", "int8 by group", "float"]
 
+# Two threads that first touch OpenVINO's NumPy bindings at the same instant can deadlock in their set-up.
+_BINDINGS = threading.Lock()
+
 
 @dataclass(frozen=True)
 class Precision:
@@ -63,9 +66,10 @@ class CpuTower:
         self._local = threading.local()
 
     def __call__(self, batch: NDArray[Any]) -> Floats:
-        if not hasattr(self._local, "request"):
-            self._local.request = self._compiled.create_infer_request()
-        # Only the asynchronous call runs on a stream of its own.
-        self._local.request.start_async(batch)
+        with _BINDINGS:
+            if not hasattr(self._local, "request"):
+                self._local.request = self._compiled.create_infer_request()
+            self._local.request.start_async(batch)  # only this form of call runs on a stream of its own
         self._local.request.wait()
-        return np.array(self._local.request.get_output_tensor().data, np.float32)
+        with _BINDINGS:
+            return np.array(self._local.request.get_output_tensor().data, np.float32)

@@ -1,11 +1,9 @@
 """The one interface through which indexing, search and evaluation use a model."""
 
 import json
-import logging
 import os
 import platform
 import shutil
-import subprocess
 import sys
 import threading
 from collections.abc import Sequence
@@ -18,17 +16,16 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from kinoseek.encoders.cpu import CpuTower, Precision, hardware
+from kinoseek.encoders.adapter import Adapter
+from kinoseek.encoders.cache import Mode, converted
+from kinoseek.encoders.cpu import CpuTower, Precision
+from kinoseek.encoders.model_folder import read_config
 from kinoseek.encoders.naming import ModelRef, files_of
-from kinoseek.encoders.probes import caption_bank, probe_frames, probe_texts
+from kinoseek.encoders.probes import caption_bank, general_bank_id, probe_texts, probe_videos
 from kinoseek.encoders.tokenizer import Tokenizer
 from kinoseek.errors import ModelError
-from kinoseek.folders import cache_folder
-from kinoseek.types import EncoderSpec, Floats, Pixels, unit
+from kinoseek.types import EncoderSpec, Floats, Stream, unit
 
-log = logging.getLogger(__name__)
-
-_CONVERSION_VERSION = 1
 _FEW_TEXTS = 16
 _CPU_FRAMES, _CPU_TEXTS, _GPU_FRAMES, _GPU_TEXTS = 4, 8, 64, 256  # in a batch
 
@@ -44,50 +41,61 @@ class Tower(Protocol):
 
 
 class Encoder:
-    """Loads each tower on first use. With `exact`, int8 is ruled out, as published protocols ask."""
+    """Loads each tower on first use. The `exact` mode rules out int8, as published protocols ask."""
 
-    def __init__(self, ref: ModelRef, *, exact: bool = False) -> None:
-        self.ref, self.exact = ref, exact
-        self.folder = _converted(ref, exact)
+    def __init__(self, given: ModelRef, mode: Mode = "fast") -> None:
+        self.given, self.mode = given, mode
+        self.ref = frame_model(given)  # the model that makes the frames' vectors
+        self.adapter = Adapter.load(Path(given.name)) if self.ref != given else None
+        self.folder = converted(self.ref, mode)
         self._facts = json.loads((self.folder / "encoder.json").read_text("utf-8"))
         self.spec = EncoderSpec.from_json(self._facts["spec"])
         self._towers: dict[tuple[str, bool], Tower] = {}
         self._loading = threading.Lock()
 
-    @property
-    def name(self) -> str:
-        return self.ref.name
+    @classmethod
+    def of_backbone(cls, stream: Stream) -> "Encoder":
+        assert stream.backbone and stream.revision
+        return cls(ModelRef(stream.backbone, stream.revision), "backbone")
 
     @property
-    def precision(self) -> str:
-        return f"half on {device}" if (device := _gpu()) else str(Precision(**self._facts["video"]))
+    def exact(self) -> bool:
+        return self.mode == "exact"
 
     @property
     def key(self) -> str:
-        """Part of the key of every stored result."""
-        return self.ref.revision + " exact" * self.exact
+        """Part of the key of every stored result. An adapter changes none of them."""
+        return f"{self.ref.revision} {self.mode}"
+
+    @property
+    def precision(self) -> str:
+        return f"half on {device}" if (device := best_gpu()) else str(Precision(**self._facts["video"]))
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.load(self.folder)
 
     @cached_property
-    def bank(self) -> Floats:
-        """The caption bank's vectors."""
-        path = self.folder / f"bank-{self.bank_id}.npy"
+    def general_bank(self) -> Floats:
+        """The caption bank's vectors, before any adapter."""
+        path = self.folder / f"bank-{general_bank_id()}.npy"
         if not path.exists():
             draft = path.with_name(f"{os.getpid()}-{threading.get_ident()}.npy")
             np.save(draft, self.embed_text(caption_bank()))
             draft.replace(path)
         return np.load(path)
 
+    @property
+    def bank(self) -> Floats:
+        return self.adapter.bank if self.adapter else self.general_bank
+
     @cached_property
     def bank_id(self) -> int:
-        return xxhash.xxh32_intdigest("\n".join(caption_bank()).encode())
+        return xxhash.xxh32_intdigest(self.adapter.bank.tobytes()) if self.adapter else general_bank_id()
 
-    def embed_frames(self, clips: Pixels) -> Floats:
-        """Unit vectors for a few clips, given as (count, frames, size, size, 3)."""
-        return unit(self._run(self.tower("video", bulk=False), clips))
+    def adapted(self, texts: Floats) -> Floats:
+        """What `embed_text` gave, as this model's queries."""
+        return self.adapter(texts) if self.adapter else texts
 
     def embed_text(self, texts: Sequence[str]) -> Floats:
         """Unit vectors. A text past the model's length is embedded in parts, which are averaged."""
@@ -98,11 +106,11 @@ class Encoder:
     def tower(self, side: Literal["video", "text"], *, bulk: bool) -> Tower:
         """A few items stay on the CPU, where they are done before a GPU would have loaded.
 
-        The video side takes (batch, frames, size, size, 3) bytes, or features if `spec.takes` says so.
+        The video side takes (batch, frames, size, size, 3) bytes, or features if the spec has streams.
         """
         with self._loading:
             if (side, bulk) not in self._towers:
-                device = _gpu() if bulk else None
+                device = best_gpu() if bulk else None
                 self._towers[side, bulk] = self._on_gpu(side, device) if device else self._on_cpu(side, bulk)
             return self._towers[side, bulk]
 
@@ -117,14 +125,17 @@ class Encoder:
             ) from error
 
     def _on_gpu(self, side: str, device: str) -> Tower:
-        from kinoseek.encoders import gpu, loading
+        from kinoseek.encoders import gpu, loading, pretrained, torch_model
 
-        model = loading.load_model(files_of(self.ref))
+        path = files_of(self.ref)
+        module = (
+            pretrained.load_backbone(path)[0] if self.mode == "backbone" else loading.load_model(path).module
+        )
         if side == "text":
-            ids = self.tokenizer.rows(probe_texts())[0]
-            return gpu.TorchTower(loading.TextTower(model), device, ids, _GPU_TEXTS)
-        batch_size = max(1, _GPU_FRAMES // self.spec.frames)
-        return gpu.TorchTower(loading.VideoTower(model), device, probe_frames(self.spec), batch_size)
+            ids = self.tokenizer.truncated(probe_texts())
+            return gpu.TorchTower(torch_model.TextTower(module), device, ids, _GPU_TEXTS)
+        tower, batch_size = torch_model.VideoTower(module, self.spec), max(1, _GPU_FRAMES // self.spec.frames)
+        return gpu.TorchTower(tower, device, probe_videos(self.spec), batch_size)
 
     def _run(self, tower: Tower, items: NDArray[Any]) -> Floats:
         batches = [items[at : at + tower.batch_size] for at in range(0, len(items), tower.batch_size)]
@@ -134,7 +145,13 @@ class Encoder:
             return np.concatenate([np.empty((0, self.spec.dim), np.float32), *pool.map(tower, batches)])
 
 
-def _gpu() -> str | None:
+def frame_model(ref: ModelRef) -> ModelRef:
+    """The model that an `adapt` folder is built on; any other model itself."""
+    config = read_config(Path(ref.name)) if ref.is_local else None
+    return ModelRef(**config["base"]) if config and "base" in config else ref
+
+
+def best_gpu() -> str | None:
     """The torch device to use, if any. Torch is imported only where a GPU may be present."""
     if chosen := os.environ.get("KINOSEEK_DEVICE"):
         return None if chosen == "cpu" else chosen
@@ -144,35 +161,3 @@ def _gpu() -> str | None:
     from kinoseek.encoders.gpu import best_device
 
     return best_device()
-
-
-def _converted(ref: ModelRef, exact: bool) -> Path:
-    key = f"{_CONVERSION_VERSION} {ref.revision} {exact} {hardware()}"
-    folder = cache_folder() / "models" / xxhash.xxh3_64_hexdigest(key.encode())
-    if not folder.exists():
-        _convert(ref, folder, exact)
-    return folder
-
-
-def _convert(ref: ModelRef, folder: Path, exact: bool) -> None:
-    from filelock import FileLock
-
-    source, draft = files_of(ref), folder.with_suffix(".draft")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if folder.exists():
-            return
-        log.info("Converting %s for this processor and checking it against float (once).", ref.name)
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
-        # -P: a `torch.py` in the user's working folder must not be imported.
-        command = [sys.executable, "-P", "-m", "kinoseek.encoders.convert", source, draft]
-        done = subprocess.run([*command, "float" if exact else "int8"], capture_output=True, check=False)
-        if done.returncode:
-            shutil.rmtree(draft, ignore_errors=True)
-            lines = done.stderr.decode(errors="replace").strip().splitlines()
-            cause = (
-                lines[-1] if done.returncode > 0 and lines else "the converter was killed; is memory short?"
-            )
-            raise ModelError(f"{ref.name} cannot be prepared: {cause}")
-        draft.rename(folder)

@@ -22,7 +22,7 @@ class TorchTower:
         self._type = torch.float32
         expected = self(probes)
         halves = [torch.float16, torch.bfloat16]
-        for self._type in [*halves, torch.float32]:  # noqa: B020
+        for self._type in [*halves, torch.float32]:
             try:
                 if agrees(self(probes), expected):
                     break

@@ -1,121 +1,23 @@
-"""Load a model's files into torch."""
+"""Load any model's files into torch."""
 
-import json
-import math
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import torch
-import transformers
-from torch import Tensor, nn
-
-from kinoseek.encoders.tokenizer import TextRules, Tokenizer
+from kinoseek.encoders.model_folder import CONFIG, read_config
+from kinoseek.encoders.pretrained import load_image_text
+from kinoseek.encoders.released import load_released
+from kinoseek.encoders.torch_model import ARCHITECTURES, TorchModel
 from kinoseek.errors import ModelError
-from kinoseek.models.image_text import ImageText
-from kinoseek.types import EncoderSpec, Framing
-
-transformers.logging.set_verbosity_error()
-transformers.logging.disable_progress_bar()
-
-_PILLOW_BILINEAR = 2
-
-
-@dataclass(frozen=True)
-class TorchModel:
-    module: Any  # one of `kinoseek.models`
-    spec: EncoderSpec
-    tokenizer: Tokenizer
-
-
-class VideoTower(nn.Module):
-    """Takes (batch, frames, size, size, 3) bytes, so that normalising runs inside the runtime."""
-
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, model: TorchModel) -> None:
-        super().__init__()
-        self.module = model.module
-        self.register_buffer("mean", 255 * torch.tensor(model.spec.mean))
-        self.register_buffer("std", 255 * torch.tensor(model.spec.std))
-
-    def forward(self, frames: Tensor) -> Tensor:
-        return self.module.encode_video(((frames.float() - self.mean) / self.std).permute(0, 1, 4, 2, 3))
-
-
-class TextTower(nn.Module):
-    def __init__(self, model: TorchModel) -> None:
-        super().__init__()
-        self.module = model.module
-
-    def forward(self, ids: Tensor) -> Tensor:
-        return self.module.encode_text(ids)
 
 
 def load_model(path: Path) -> TorchModel:
-    if not (path / "config.json").is_file():
-        raise ModelError(f"{path} is not a model: it has no config.json.")
-    return _load_image_text(path)
-
-
-def load_pretrained(folder: Path) -> Any:
-    """A transformers model in float32, refused if any weight would be left random."""
-    try:
-        model, report = transformers.AutoModel.from_pretrained(
-            folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-        )
-    except Exception as error:  # each file format has its own error types
-        raise ModelError(f"The model in {folder} cannot be loaded: {error}") from error
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
-        raise ModelError(f"The model in {folder} lacks {len(missing)} weights, such as {missing[0]}.")
-    return model.eval()
-
-
-def load_tokenizer(folder: Path, length: int) -> Tokenizer:
-    try:
-        reference = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except Exception as error:
-        raise ModelError(f"The tokenizer in {folder} cannot be loaded: {error}") from error
-    bare, whole = (reference("a", add_special_tokens=special)["input_ids"] for special in (False, True))
-    at = whole.index(bare[0])
-    pieces = next(folder.glob("tokenizer.model"), None) or next(folder.glob("spiece.model"), None)
-    rules = TextRules(
-        engine="sentencepiece" if pieces else "tokenizers",
-        length=length,
-        prefix=whole[:at],
-        suffix=whole[at + len(bare) :],
-        pad=reference.pad_token_id or 0,
-        cleaning="lower_no_punctuation" if type(reference).__name__ == "SiglipTokenizer" else "lower",
-    )
-    return Tokenizer(rules, pieces.read_bytes() if pieces else reference.backend_tokenizer.to_str().encode())
-
-
-def image_settings(folder: Path) -> dict[str, Any]:
-    """Read as data, as the image processors themselves want torchvision."""
-    try:
-        return transformers.ImageProcessingMixin.get_image_processor_dict(folder)[0]
-    except OSError as error:
+    if path.is_file():
+        return load_released(path)
+    if not (path / CONFIG).is_file():
         raise ModelError(
-            f"{folder} has no preprocessor_config.json, which says how to scale pictures."
-        ) from error
-
-
-def _load_image_text(folder: Path) -> TorchModel:
-    kind = json.loads((folder / "config.json").read_text("utf-8")).get("model_type")
-    if kind not in ("clip", "siglip", "siglip2"):
-        raise ModelError(f"The model in {folder} is of type {kind}; a CLIP or SigLIP model is needed.")
-    model, images = load_pretrained(folder), image_settings(folder)
-    vision, text = model.config.vision_config, model.config.text_config
-    size = math.isqrt(vision.num_patches) * vision.patch_size if kind == "siglip2" else vision.image_size
-    crop = None
-    if images.get("do_center_crop", kind == "clip"):
-        resized = images.get("size", size)
-        crop = min(1.0, size / (resized if isinstance(resized, int) else resized.get("shortest_edge", size)))
-    spec = EncoderSpec(
-        dim=model.config.projection_dim if kind == "clip" else vision.hidden_size,
-        framing=Framing(size, crop, "bilinear" if images.get("resample") == _PILLOW_BILINEAR else "bicubic"),
-        mean=tuple(images["image_mean"]),
-        std=tuple(images["image_std"]),
-    )
-    return TorchModel(ImageText(model).eval(), spec, load_tokenizer(folder, text.max_position_embeddings))
+            f"{path} is not a model: it has no {CONFIG}. If it is being trained, let that finish."
+        )
+    if (config := read_config(path)) is None:
+        return load_image_text(path)
+    if config["architecture"] not in ARCHITECTURES:
+        raise ModelError(f"{path} was made by {config['architecture']}, which only that recipe can continue.")
+    return TorchModel.load(path)

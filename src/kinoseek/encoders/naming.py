@@ -40,6 +40,11 @@ def resolve(model: PathLike) -> ModelRef:
     return ModelRef(str(model), hub_folder(str(model)).name)
 
 
+def folder_of(model: PathLike) -> Path:
+    """Where a model's files are, for one that need not be identified."""
+    return path if (path := Path(model).expanduser()).exists() else files_of(resolve(model))
+
+
 def files_of(ref: ModelRef) -> Path:
     """The folder or file that holds exactly this revision."""
     if not ref.is_local:
@@ -49,26 +54,28 @@ def files_of(ref: ModelRef) -> Path:
     return Path(ref.name)
 
 
-def hub_folder(name: str, revision: str | None = None) -> Path:
+def hub_folder(name: str, revision: str | None = None, *, weights: bool = True) -> Path:
     """A Hub model's folder. The network is touched only if the cache lacks it."""
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:
-        config = try_to_load_from_cache(name, "config.json", revision=revision)
-        if isinstance(config, str) and _is_complete(Path(config).parent):
+        config = try_to_load_from_cache(
+            name, "config.json" if weights else "tokenizer_config.json", revision=revision
+        )
+        if isinstance(config, str) and (not weights or _is_complete(Path(config).parent)):
             return Path(config).parent
         log.info("Downloading %s from Hugging Face (once).", name)
         # Small files first: weights on disk then mean that the rest is there too.
         folder = Path(snapshot_download(name, revision=revision, allow_patterns=_SMALL_FILES))
         for pattern in _WEIGHTS:
-            if not _has_weights(folder):
+            if weights and not _has_weights(folder):
                 snapshot_download(name, revision=revision, allow_patterns=[pattern])
     except Exception as error:  # the Hub client passes on its HTTP library's errors
         raise ModelError(
             f"The model {name} is not a folder here and could not be downloaded. Check the name, or on a "
             f"machine that is online run `hf download {name}`. Cause: {str(error).strip().splitlines()[0]}"
         ) from error
-    if not _has_weights(folder):
+    if weights and not _has_weights(folder):
         raise ModelError(f"{name} has no weights in a format of transformers.")
     return folder
 

@@ -3,6 +3,7 @@
 from importlib import resources
 
 import numpy as np
+import xxhash
 
 from kinoseek.types import EncoderSpec, Floats, Pixels, unit
 
@@ -18,12 +19,20 @@ def caption_bank() -> list[str]:
     return (resources.files(__package__) / "caption_bank.txt").read_text("utf-8").splitlines()
 
 
+def general_bank_id() -> int:
+    return xxhash.xxh32_intdigest("\n".join(caption_bank()).encode())
+
+
 def probe_texts() -> list[str]:
     return caption_bank()[::20]
 
 
-def probe_frames(spec: EncoderSpec) -> Pixels:
-    """Pans over real photos, the last two underexposed, as (count, frames, size, size, 3)."""
+def probe_videos(spec: EncoderSpec) -> Pixels | Floats:
+    """Pans over real photos, the last two underexposed, as (count, frames, size, size, 3); or features."""
+    if spec.streams:
+        rng = np.random.default_rng(0)
+        return np.hstack([unit(rng.exponential(size=(16, stream.dim)) ** 2) for stream in spec.streams])
+
     from PIL import Image
     from skimage import data
 

@@ -1,6 +1,7 @@
 """Text to token ids, without the seconds that importing transformers takes."""
 
 import dataclasses
+import html
 import json
 import re
 import string
@@ -8,17 +9,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from kinoseek.types import Integers
 
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+")
+_VICLIP_MARKS = str.maketrans("-/", "  ", ",.'!?\"()*#:;~")
 _CLEANINGS: dict[str, Callable[[str], str]] = {
     "none": lambda text: text,
     "lower": str.lower,
     "lower_no_punctuation": lambda text: text.lower().translate(str.maketrans("", "", string.punctuation)),
+    "viclip": lambda text: html.unescape(text).lower().replace("<person>", "person").translate(_VICLIP_MARKS),
 }
 
 
@@ -30,6 +33,7 @@ class TextRules:
     suffix: Sequence[int]
     pad: int
     cleaning: str = "lower"
+    drop: int | None = None  # the id of unknown words, where those are left out
 
 
 class Tokenizer:
@@ -49,6 +53,13 @@ class Tokenizer:
         (folder / "text_rules.json").write_text(json.dumps(dataclasses.asdict(self.rules)), "utf-8")
         (folder / "vocabulary.model").write_bytes(self._vocabulary)
 
+    def with_rules(self, **changes: Any) -> "Tokenizer":
+        return Tokenizer(dataclasses.replace(self.rules, **changes), self._vocabulary)
+
+    def truncated(self, texts: Sequence[str]) -> Integers:
+        """One row a text, as training needs."""
+        return self._padded([self._tokens(text)[: self._room] for text in texts])
+
     def is_too_long(self, text: str) -> bool:
         return len(self._tokens(text)) > self._room
 
@@ -56,11 +67,14 @@ class Tokenizer:
         """Rows of ids, and each text's first row. A text that is too long takes several, so none is lost."""
         parts = [self._parts(text) for text in texts]
         starts = np.cumsum([0, *map(len, parts)], dtype=np.int64)
-        ids = np.full((starts[-1], self.rules.length), self.rules.pad, np.int64)
-        for row, part in zip(ids, (part for text in parts for part in text), strict=True):
+        return self._padded([part for text in parts for part in text]), starts[:-1]
+
+    def _padded(self, parts: list[list[int]]) -> Integers:
+        ids = np.full((len(parts), self.rules.length), self.rules.pad, np.int64)
+        for row, part in zip(ids, parts, strict=True):
             tokens = [*self.rules.prefix, *part, *self.rules.suffix]
             row[: len(tokens)] = tokens
-        return ids, starts[:-1]
+        return ids
 
     def _parts(self, text: str) -> list[list[int]]:
         if len(tokens := self._tokens(text)) <= self._room:
@@ -80,7 +94,8 @@ class Tokenizer:
 
     def _tokens(self, text: str) -> list[int]:
         valid = text.encode("utf-8", "replace").decode()  # a shell can pass bytes that are not text
-        return self._encode(" ".join(_CLEANINGS[self.rules.cleaning](valid).split()))
+        tokens = self._encode(" ".join(_CLEANINGS[self.rules.cleaning](valid).split()))
+        return [token for token in tokens if token != self.rules.drop]
 
     @cached_property
     def _encode(self) -> Callable[[str], list[int]]:

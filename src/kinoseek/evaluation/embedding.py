@@ -10,8 +10,8 @@ import xxhash
 from kinoseek.encoders.encoder import Encoder
 from kinoseek.encoders.naming import DEFAULT_MODEL, resolve
 from kinoseek.errors import DatasetError, UsageError
-from kinoseek.folders import library_folder
 from kinoseek.evaluation.metrics import Scores
+from kinoseek.folders import library_folder
 from kinoseek.library.ranking import Queries, Ranker
 from kinoseek.pipeline.progress import OnProgress, Progress
 from kinoseek.pipeline.runner import outcomes
@@ -68,6 +68,9 @@ class Embedder:
         return Scores(scorer, len(texts), len(results))
 
     def texts(self, texts: Sequence[str]) -> Floats:
+        return self.encoder.adapted(self.unadapted_texts(texts))
+
+    def unadapted_texts(self, texts: Sequence[str]) -> Floats:
         vectors = np.empty((len(texts), self.encoder.spec.dim), np.float32)
         for at in range(0, len(texts), _TEXTS_A_COMMIT):
             self._on_progress(Progress("Reading texts", at, len(texts), at / len(texts)))
@@ -75,7 +78,9 @@ class Embedder:
         return vectors
 
     def _some_texts(self, texts: Sequence[str]) -> Floats:
-        keys = [xxhash.xxh3_128_digest(f"{self.encoder.key} {text}".encode(errors="replace")) for text in texts]
+        keys = [
+            xxhash.xxh3_128_digest(f"{self.encoder.key} {text}".encode(errors="replace")) for text in texts
+        ]
         marks = ", ".join("?" * len(keys))
         known = dict(self._store.execute(f"SELECT key, vector FROM texts WHERE key IN ({marks})", keys))
         if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
@@ -93,7 +98,7 @@ def open_embedder(
 ) -> Iterator[Embedder]:
     if protocol not in get_args(Protocol):
         raise UsageError(f"The protocol must be `search` or `paper`, not {protocol!r}.")
-    encoder = Encoder(resolve(model or DEFAULT_MODEL), exact=protocol == "paper")
+    encoder = Encoder(resolve(model or DEFAULT_MODEL), "exact" if protocol == "paper" else "fast")
     with contextlib.closing(Store(library_folder(library))) as store:
         yield Embedder(encoder, store, on_progress)
 

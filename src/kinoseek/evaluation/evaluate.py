@@ -88,7 +88,9 @@ def eval(
                 variants = tasks.retrieval(tested, list(results.values()), embedder, dual_softmax)
                 extra = _text_settings(tested, embedder)
             elif task == "classification":
-                variants = [tasks.classification(tested, list(results.values()), embedder, classes, templates)]
+                variants = [
+                    tasks.classification(tested, list(results.values()), embedder, classes, templates)
+                ]
                 extra = {"classes": len(classes), "prompts": str(prompts)}
             else:
                 variants = [tasks.localisation(tested, results, embedder)]
@@ -127,7 +129,9 @@ def _clips_to_embed(data: Dataset, task: str) -> list[Clip]:
     return list(dict.fromkeys(_unit(clip, task) for clip in data.clips))
 
 
-def _embed(data: Dataset, task: str, embedder: Embedder, skip_missing: bool) -> tuple[Dataset, dict[Clip, bytes]]:
+def _embed(
+    data: Dataset, task: str, embedder: Embedder, skip_missing: bool
+) -> tuple[Dataset, dict[Clip, bytes]]:
     done = (embedder.seconds if task == "localisation" else embedder.clips)(_clips_to_embed(data, task))
     results = {outcome.clip: outcome.result.data for outcome in done if outcome.result}
     for outcome in done:
@@ -145,9 +149,16 @@ def _embed(data: Dataset, task: str, embedder: Embedder, skip_missing: bool) -> 
 def _settings(data: Dataset, task: str, embedder: Embedder, protocol: str) -> dict[str, Any]:
     encoder = embedder.encoder
     return {
-        **{"data": str(data.origin), "layout": data.layout, "split": data.split, "task": task},
-        **{"model": encoder.name, "revision": encoder.ref.revision, "protocol": protocol},
-        **{"frames": embedder.frames, "precision": encoder.precision, "ties": "count against the model"},
+        "data": str(data.origin),
+        "layout": data.layout,
+        "split": data.split,
+        "task": task,
+        "model": encoder.given.name,
+        "revision": encoder.given.revision,
+        "protocol": protocol,
+        "frames": embedder.frames,
+        "precision": encoder.precision,
+        "ties": "count against the model",
         "kinoseek": metadata.version("kinoseek"),
     }
 
@@ -155,7 +166,12 @@ def _settings(data: Dataset, task: str, embedder: Embedder, protocol: str) -> di
 def _text_settings(data: Dataset, embedder: Embedder) -> dict[str, Any]:
     texts, tokenizer = data.table["caption"].drop_null().to_pylist(), embedder.encoder.tokenizer
     if long := sum(map(tokenizer.is_too_long, texts)):
-        log.warning("%d of %d queries run past %d tokens; their parts are averaged.", long, len(texts), tokenizer.rules.length)
+        log.warning(
+            "%d of %d queries run past %d tokens; their parts are averaged.",
+            long,
+            len(texts),
+            tokenizer.rules.length,
+        )
     return {"queries": len(texts), "long_queries": long, "text_length": tokenizer.rules.length}
 
 

@@ -43,7 +43,9 @@ class Trials:
         return self.summary(self.ranks[which], which)
 
 
-def retrieval(data: Dataset, results: Sequence[bytes], embedder: Embedder, dual_softmax: bool) -> list[dict[str, Trials]]:
+def retrieval(
+    data: Dataset, results: Sequence[bytes], embedder: Embedder, dual_softmax: bool
+) -> list[dict[str, Trials]]:
     """Plain scores, then dual softmax if asked. A clip without a caption stays in the pool."""
     captions = data.column("caption")
     texts = [text for text in captions if text]
@@ -58,19 +60,28 @@ def retrieval(data: Dataset, results: Sequence[bytes], embedder: Embedder, dual_
 
         return {
             "text_to_video": Trials(to_video, owners, lambda ranks, _: retrieval_figures(ranks), miss),
-            "video_to_text": Trials(to_text, np.arange(len(to_text)), lambda ranks, _: retrieval_figures(ranks)),
+            "video_to_text": Trials(
+                to_text, np.arange(len(to_text)), lambda ranks, _: retrieval_figures(ranks)
+            ),
         }
 
     variants = [both_ways(*retrieval_ranks(scores, owners), scores)]
     if dual_softmax:
         over_texts, over_clips = scores.dual_softmax(0), scores.dual_softmax(1)
-        variants.append(both_ways(retrieval_ranks(over_texts, owners)[0], retrieval_ranks(over_clips, owners)[1], over_texts))
+        variants.append(
+            both_ways(
+                retrieval_ranks(over_texts, owners)[0], retrieval_ranks(over_clips, owners)[1], over_texts
+            )
+        )
     return variants
 
 
 def class_names(data: Dataset) -> list[str]:
     """Spellings that differ only in case or spacing are one class."""
-    names = {_class_key(label): class_name(label) for label in reversed(data.table["label"].drop_null().unique().to_pylist())}
+    names = {
+        _class_key(label): class_name(label)
+        for label in reversed(data.table["label"].drop_null().unique().to_pylist())
+    }
     return sorted(names.values())
 
 
@@ -79,7 +90,9 @@ def class_numbers(data: Dataset, classes: Sequence[str]) -> Integers:
     number_of, found = {_class_key(name): at for at, name in enumerate(classes)}, np.full(len(data.clips), -1)
     for clip, label in zip(data.clip_of_row, data.column("label"), strict=True):
         if label is None or found[clip] not in (-1, number_of[_class_key(label)]):
-            raise DatasetError(f"{data.origin}: {data.clips[clip]} has {'two labels' if label else 'no label'}.")
+            raise DatasetError(
+                f"{data.origin}: {data.clips[clip]} has {'two labels' if label else 'no label'}."
+            )
         found[clip] = number_of[_class_key(label)]
     return found
 
@@ -89,7 +102,11 @@ def _class_key(label: str) -> str:
 
 
 def classification(
-    data: Dataset, results: Sequence[bytes], embedder: Embedder, classes: Sequence[str], prompts: Sequence[str]
+    data: Dataset,
+    results: Sequence[bytes],
+    embedder: Embedder,
+    classes: Sequence[str],
+    prompts: Sequence[str],
 ) -> dict[str, Trials]:
     right = class_numbers(data, classes)
     scores = embedder.clip_vectors(results) @ class_vectors(embedder, classes, prompts).T
@@ -99,7 +116,9 @@ def classification(
         first = next(at for at in np.argsort(-scores[clip]) if at != right[clip])
         return Miss(classes[right[clip]], int(ranks[clip]), data.clips[clip], classes[first])
 
-    return {"classification": Trials(ranks, np.arange(len(ranks)), lambda ranks, _: accuracy_figures(ranks), miss)}
+    return {
+        "classification": Trials(ranks, np.arange(len(ranks)), lambda ranks, _: accuracy_figures(ranks), miss)
+    }
 
 
 def localisation(data: Dataset, results: dict[Clip, bytes], embedder: Embedder) -> dict[str, Trials]:

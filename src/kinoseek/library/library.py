@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from kinoseek.encoders.encoder import Encoder
+from kinoseek.encoders.encoder import Encoder, frame_model
 from kinoseek.encoders.naming import DEFAULT_MODEL, ModelRef, resolve
 from kinoseek.errors import KinoseekError, LibraryBusyError, ModelMismatchError, UsageError
 from kinoseek.folders import library_folder
@@ -57,7 +57,7 @@ class Library:
         if own and (self._model is None or (str(self._model) == own.name and not own.is_local)):
             return Encoder(own)  # pinned to its revision, whatever the Hub has published since
         given = resolve(self._model or DEFAULT_MODEL)
-        self._check_model(given)
+        self._check_model(frame_model(given))
         return Encoder(given)
 
     def index(self, paths: Paths, *, on_progress: OnProgress = no_progress) -> "IndexReport":

@@ -13,7 +13,6 @@ from kinoseek.types import Clip, Floats, unit
 log = logging.getLogger(__name__)
 
 MAX_QUERY_CHARACTERS = 10_000
-_EXAMPLE_FRAMES = 8
 _EXAMPLE_WEIGHT = 0.3  # pictures resemble each other far more than they do text, and would drown it
 
 
@@ -34,22 +33,18 @@ def embed_queries(texts: list[str], like: Path | None, encoder: Encoder) -> Quer
         return Queries(_embed_example(like, encoder)[None], from_text=False)
     if long := sum(map(encoder.tokenizer.is_too_long, texts)):
         log.info("%d of the queries run past the model's length; their parts are averaged.", long)
-    vectors = encoder.embed_text(texts)
+    vectors = encoder.adapted(encoder.embed_text(texts))
     if like is not None:
         vectors = unit(vectors + _EXAMPLE_WEIGHT * _embed_example(like, encoder))
     return Queries(vectors, from_text=like is None)
 
 
 def _embed_example(path: Path, encoder: Encoder) -> Floats:
-    from kinoseek.media.opening import open_media
-    from kinoseek.media.sampling import read_midpoints
+    from kinoseek.pipeline.runner import process
+    from kinoseek.stages.views import ClipStage
 
-    spec = encoder.spec
     try:
-        with open_media(path) as media:
-            frames = read_midpoints(media, Clip(path), spec.frames if spec.frames > 1 else _EXAMPLE_FRAMES, spec.framing)
+        with ClipStage(encoder, bulk=False) as stage:
+            return np.frombuffer(process(stage, Clip(path))().data, np.float32)
     except MediaError as error:
         raise MediaError(f"The example {path} cannot be used: {error}.") from error
-    return unit(
-        encoder.embed_frames(frames[None] if spec.frames > 1 else frames[:, None]).mean(0, dtype=np.float32)
-    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from PIL import Image
 
 from kinoseek.types import Framing, Pixels
 
@@ -21,6 +22,13 @@ class Picture:
     width: int
     height: int
     render: Callable[[int, int, Interpolation], Pixels]
+
+    @classmethod
+    def of_image(cls, image: Image.Image) -> "Picture":
+        def render(width: int, height: int, interpolation: Interpolation) -> Pixels:
+            return np.asarray(image.resize((width, height), Image.Resampling[interpolation.upper()]))
+
+        return cls(0.0, 0.0, *image.size, render)
 
     def rgb(self, longest: int | None = None) -> Pixels:
         """The whole picture, shrunk if a side exceeds `longest`."""

@@ -37,11 +37,3 @@ def read_frames(media: Media, times: list[float], framing: Framing) -> Pixels:
     distinct = sorted(set(times))
     frames = dict(zip(distinct, (picture.framed(framing) for picture in media.at(distinct)), strict=True))
     return np.stack([frames[time] for time in times])
-
-
-def read_midpoints(media: Media, clip: Clip, count: int, framing: Framing) -> Pixels:
-    """A photo gives one frame, never a repeated still."""
-    times = clip_times(media, clip)
-    return read_frames(
-        media, [times[n] for n in midpoints(len(times), count if len(times) > 1 else 1)], framing
-    )

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -27,8 +26,30 @@ class ImageText(nn.Module):
         if self.model.config.model_type != "siglip2":
             return self.model.get_image_features(pixel_values=images).pooler_output
         # NaFlex takes a list of patches. With a full square grid, its position table applies unchanged.
-        tower, patch = self.model.vision_model, self.model.config.vision_config.patch_size
-        grid = images.unfold(2, patch, patch).unfold(3, patch, patch)  # (batch, 3, rows, columns, y, x)
-        patches = torch.permute(grid, (0, 2, 3, 4, 5, 1)).flatten(3).flatten(1, 2)
-        tokens = tower.embeddings.patch_embedding(patches) + tower.embeddings.position_embedding.weight
+        tower = self.model.vision_model
+        tokens = (
+            tower.embeddings.patch_embedding(self.patches(images))
+            + tower.embeddings.position_embedding.weight
+        )
         return tower.head(tower.post_layernorm(tower.encoder(inputs_embeds=tokens).last_hidden_state))
+
+    def patches(self, images: Tensor) -> Tensor:
+        """(images, patches, values), with values in the order that the patch embedding's weights have."""
+        size = self.model.config.vision_config.patch_size
+        side = int(images.shape[-1]) // size
+        grid = images[..., : side * size, : side * size].reshape(-1, 3, side, size, side, size)
+        order = (0, 2, 4, 3, 5, 1) if self.model.config.model_type == "siglip2" else (0, 2, 4, 1, 3, 5)
+        return grid.permute(order).reshape(-1, side * side, 3 * size * size)
+
+
+class Backbone(nn.Module):
+    """An image or video model of transformers, as a source of features."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def encode_video(self, pixels: Tensor) -> Tensor:
+        takes_video = hasattr(self.model.config, "num_frames")
+        hidden = self.model(pixel_values=pixels if takes_video else pixels[:, 0]).last_hidden_state
+        return hidden.mean((2, 3) if hidden.ndim == 4 else 1)  # a feature map, or tokens

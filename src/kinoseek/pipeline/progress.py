@@ -10,6 +10,7 @@ class Progress:
     done: int
     total: int
     fraction: float  # of the expected work, counting files that are under way
+    note: str = ""
 
 
 OnProgress = Callable[[Progress], None]

@@ -50,7 +50,9 @@ def run(
     _Run(stage, clips, store, on_outcome, on_progress).finish()
 
 
-def outcomes(stage: Stage, clips: Sequence[Clip], store: Store, on_progress: OnProgress = no_progress) -> list[Outcome]:
+def outcomes(
+    stage: Stage, clips: Sequence[Clip], store: Store, on_progress: OnProgress = no_progress
+) -> list[Outcome]:
     """In the order of `clips`."""
     found: dict[Clip, Outcome] = {}
     run(stage, clips, store, lambda outcome, _: found.update({outcome.clip: outcome}), on_progress)
@@ -94,7 +96,10 @@ class _Run:
         self._decoders = min(os.cpu_count() or 1, _MOST_DECODERS)
         self._decoding = threading.Semaphore(self._decoders)
         self._pool = ThreadPoolExecutor(max_workers=1024)  # threads start on demand; `_fill` sets the limit
-        self._limit = self._decoders
+
+    @property
+    def _limit(self) -> int:
+        return self._decoders + self._stage.in_flight
 
     def finish(self) -> None:
         try:
@@ -184,7 +189,6 @@ class _Run:
             self._check_running()
             job.share = min(max(share, 0.0), 1.0)
 
-        self._limit = self._decoders + self._stage.in_flight  # asking may load a model, so not sooner
         with self._decoding:
             self._check_running()
             finish = process(self._stage, job.clip, report)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinoseek.encoders.probes import general_bank_id
 from kinoseek.errors import MediaError
 from kinoseek.media.opening import Media
 from kinoseek.media.sampling import clip_times
-from kinoseek.pipeline.batching import Batcher
 from kinoseek.pipeline.stage import Tick
 from kinoseek.stages.model_stage import WINDOW_STEP, ModelStage
 from kinoseek.stages.records import record_type, set_vectors
@@ -35,16 +35,16 @@ class EmbedStage(ModelStage):
         return f"embed/1 {self.encoder.key}"
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        windowed = self.encoder.spec.frames > 1 and media.info.kind == "video"
+        spec = self.encoder.spec
+        windowed = spec.streams or (spec.frames > 1 and media.info.kind == "video")
         stretches = list((self._windows if windowed else self._frames)(media, clip, tick))
         if not stretches:
             raise MediaError("no frame can be decoded" + (" in this span" if clip != Clip(clip.path) else ""))
         end = min(clip.end, media.info.duration)
         return lambda: self._records(stretches, end)
 
-    def _start(self) -> Batcher:
-        self._bank = self.encoder.bank
-        return super()._start()
+    def _prepare(self) -> None:
+        self._bank = self.encoder.general_bank, general_bank_id()
 
     def _frames(self, media: Media, clip: Clip, tick: Tick) -> Iterator[_Stretch]:
         recent: deque[tuple[Glance, Future[Floats]]] = deque(maxlen=_REMEMBERED)
@@ -54,30 +54,36 @@ class EmbedStage(ModelStage):
             tick(glance.time)
             if glance.is_blank or clip.skips(glance.time):
                 blank = glance
-            elif not (vector := next((known for seen, known in reversed(recent) if glance.repeats(seen)), None)):
-                vector = self.batcher.submit(glance.pixels[None])
+            elif not (
+                vector := next((known for seen, known in reversed(recent) if glance.repeats(seen)), None)
+            ):
+                vector = self.submit(self.encoder, glance.pixels[None])
                 recent.append((glance, vector))
             yield _Stretch(glance.time, chosen.start, vector)
         if blank and not recent:  # a file with nothing else in it can still be found as "a black screen"
-            yield _Stretch(blank.time, clip.start, self.batcher.submit(blank.pixels[None]))
+            yield _Stretch(blank.time, clip.start, self.submit(self.encoder, blank.pixels[None]))
 
     def _windows(self, media: Media, clip: Clip, tick: Tick) -> Iterator[_Stretch]:
-        """A model that sees motion gets evenly spaced frames, in windows laid end to end."""
+        """A model of several frames, or of features, gets windows laid end to end."""
         start = max(clip.start, clip_times(media, clip)[0])
         end = min(clip.end, media.info.duration)
         longest = max(GAP_SECONDS, self.encoder.spec.frames * WINDOW_STEP)
         edges = np.linspace(start, end, max(1, math.ceil((end - start) / longest)) + 1)
         centres = (edges[:-1] + edges[1:]) / 2
         step = min(WINDOW_STEP, (edges[1] - start) / self.encoder.spec.frames)
-        vectors = self.embed_windows(media, centres, start, end, tick, step)
+        vectors = self.embed_spans(media, clip, edges.tolist(), step, tick)
         for centre, edge, vector in zip(centres, edges, vectors, strict=False):
             yield _Stretch(centre, edge, None if clip.skips(centre) else vector)
 
     def _records(self, stretches: list[_Stretch], end: float) -> bytes:
         stretches = [next(same) for _, same in itertools.groupby(stretches, lambda stretch: stretch.vector)]
         ends = [*(stretch.start for stretch in stretches[1:]), end]
-        shown = [(s.time, s.start, until, s.vector.result()) for s, until in zip(stretches, ends, strict=True) if s.vector]
+        shown = [
+            (s.time, s.start, until, s.vector.result())
+            for s, until in zip(stretches, ends, strict=True)
+            if s.vector
+        ]
         records = np.zeros(len(shown), record_type(self.encoder.spec.dim))
         records["time"], records["start"], records["end"], vectors = zip(*shown, strict=True)
-        set_vectors(records, unit(np.array(vectors)), self._bank, self.encoder.bank_id)
+        set_vectors(records, unit(np.array(vectors)), *self._bank)
         return records.tobytes()

@@ -1,5 +1,6 @@
 """Choose by content which of a video's looks deserve an embedding."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -88,7 +89,7 @@ def _with_starts(glances: list[Glance], kept: list[int], start: float, settled: 
     if not settled:
         yield Chosen(glances[kept[0]], start)
     jumps = np.abs(np.diff([glance.thumbnail for glance in glances], axis=0)).sum(1)
-    for left, right in zip(kept, kept[1:], strict=False):
+    for left, right in itertools.pairwise(kept):
         at = left + int(jumps[left:right].argmax())
         yield Chosen(
             glances[right], (min(glances[at].until, glances[at + 1].time) + glances[at + 1].time) / 2

@@ -9,7 +9,7 @@ from kinoseek.errors import MediaError
 from kinoseek.media.opening import Media
 from kinoseek.media.sampling import clip_times, midpoints, read_frames, strided_views
 from kinoseek.pipeline.stage import Tick
-from kinoseek.stages.model_stage import ModelStage
+from kinoseek.stages.model_stage import WINDOW_STEP, ModelStage
 from kinoseek.types import Clip, unit
 
 IMAGE_MODEL_FRAMES = 8
@@ -25,12 +25,20 @@ class ClipStage(ModelStage):
     @property
     def method(self) -> str:
         spec = self.encoder.spec
+        if spec.streams:
+            return "features, max-pooled"
         if spec.frames == 1:
             return f"mean of {IMAGE_MODEL_FRAMES} segment midpoints"
-        return f"{spec.frames} frames, " + (f"views at stride {spec.stride}" if spec.stride else "segment midpoints")
+        return f"{spec.frames} frames, " + (
+            f"views at stride {spec.stride}" if spec.stride else "segment midpoints"
+        )
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        spec, times = self.encoder.spec, np.array(clip_times(media, clip))
+        spec = self.encoder.spec
+        if spec.streams:
+            [pooled] = self.embed_spans(media, clip, [clip.start, clip.end], WINDOW_STEP, tick)
+            return lambda: unit(pooled.result()).tobytes()
+        times = np.array(clip_times(media, clip))
         if len(times) == 1:  # a photo is one frame, never a repeated still
             views = times[None]
         elif spec.frames == 1:
@@ -42,7 +50,9 @@ class ClipStage(ModelStage):
         futures = []
         for block in np.array_split(views, math.ceil(len(views) / 32)):  # a long clip has many views
             frames = read_frames(media, block.ravel().tolist(), spec.framing)
-            futures += [self.batcher.submit(view) for view in frames.reshape(*block.shape, *frames.shape[1:])]
+            futures += [
+                self.submit(self.encoder, view) for view in frames.reshape(*block.shape, *frames.shape[1:])
+            ]
             tick(clip.start)
         # Not normalised first: Frozen in Time averages raw vectors, and image models give unit ones.
         return lambda: unit(np.mean([future.result() for future in futures], axis=0)).tobytes()
@@ -60,6 +70,7 @@ class SecondsStage(ModelStage):
         duration = media.info.duration
         if not duration:
             raise MediaError("a photo has no moments")
-        centres = np.minimum(np.arange(math.ceil(duration - 1e-3)) + 0.5, duration)
-        futures = list(self.embed_windows(media, centres, 0.0, duration, tick))
+        futures = self.embed_spans(
+            media, clip, [*range(math.ceil(duration - 1e-3)), duration], WINDOW_STEP, tick
+        )
         return lambda: unit(np.array([future.result() for future in futures])).tobytes()

@@ -1,0 +1,29 @@
+"""What `adapt` learns: a change to the text side only, so a library's stored vectors stay valid."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.numpy
+
+from kinoseek.types import Floats, unit
+
+_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Adapter:
+    matrix: Floats
+    offset: Floats
+    bank: Floats  # adapted vectors of captions like the user's, in place of the general bank
+
+    def __call__(self, texts: Floats) -> Floats:
+        return unit(texts @ self.matrix + self.offset)
+
+    def save(self, folder: Path) -> None:
+        safetensors.numpy.save_file(
+            {name: array.copy(order="C") for name, array in vars(self).items()}, folder / _FILE
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> "Adapter":
+        return cls(**safetensors.numpy.load_file(folder / _FILE))

@@ -1,0 +1,1 @@
+"""Train the three papers' models in one loop, or adapt a model on cached vectors."""

@@ -1,0 +1,45 @@
+"""Decode each training clip once, and keep a spread of its frames as small JPEGs."""
+
+import io
+import zipfile
+from collections.abc import Callable, Sequence
+
+from PIL import Image
+
+from kinoseek.media.opening import Media
+from kinoseek.media.pictures import Picture
+from kinoseek.media.sampling import clip_times, midpoints
+from kinoseek.pipeline.stage import Tick
+from kinoseek.types import Clip
+
+
+def reduced(picture: Picture, size: int) -> Image.Image:
+    """Large enough that a crop of half its area need hardly be enlarged."""
+    short, long = sorted((picture.width, picture.height))
+    return Image.fromarray(picture.rgb(round(min(1.3 * size * long / short, 4 * size))))
+
+
+class FramesStage:
+    """With a `count` of 0 it only checks that the clip can be read."""
+
+    in_flight = 2
+
+    def __init__(self, count: int, size: int) -> None:
+        self._count, self._size = count, size
+        self.key = f"frames/1 {count} {size}"
+
+    def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
+        times, buffer = clip_times(media, clip), io.BytesIO()
+        chosen = sorted(set(midpoints(len(times), self._count).tolist())) if self._count else []
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for number, picture in enumerate(media.at(times[at] for at in chosen)):
+                tick(picture.time)
+                with archive.open(str(number), "w") as file:
+                    reduced(picture, self._size).save(file, "JPEG", quality=92)
+        return buffer.getvalue
+
+
+def cached_frames(data: bytes, pick: Callable[[int], Sequence[int]]) -> list[Image.Image]:
+    """`pick` chooses frame numbers, given how many there are."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return [Image.open(io.BytesIO(archive.read(str(number)))) for number in pick(len(archive.filelist))]

@@ -1,0 +1,92 @@
+"""Small random parts, for trials and tests. They need no download."""
+
+import collections
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from filelock import FileLock
+
+from kinoseek.encoders import words
+from kinoseek.encoders.pretrained import IMAGENET_MEAN, IMAGENET_STD
+from kinoseek.encoders.tokenizer import TextRules, Tokenizer
+from kinoseek.folders import cache_folder
+
+NAME = "tiny"
+WIDTH, LAYERS, HEADS, PATCH, IMAGE_SIZE, TOKENS = 64, 2, 4, 12, 48, 32
+_MOST_WORDS = 20_000
+_TOWER = {
+    "hidden_size": WIDTH,
+    "intermediate_size": 4 * WIDTH,
+    "num_hidden_layers": LAYERS,
+    "num_attention_heads": HEADS,
+}
+
+
+def tokenizer(captions: Iterable[str], length: int = TOKENS, **rules: Any) -> tuple[Tokenizer, int]:
+    """One that knows the captions' words, and its number of ids."""
+    counts = collections.Counter(
+        word for caption in captions for word in re.findall(words.WORD, caption.lower())
+    )
+    known = [word for word, _ in counts.most_common(_MOST_WORDS)]
+    # Unknown words are dropped: nothing would have trained their vector.
+    rules = {"prefix": [words.START], "suffix": [words.END], "pad": words.PAD, "drop": words.UNKNOWN} | rules
+    return words.word_tokenizer(known, TextRules(engine="tokenizers", length=length, **rules)), len(
+        known
+    ) + len(words.SPECIAL_IDS)
+
+
+def distilbert(ids: int) -> dict[str, Any]:
+    return {
+        "model_type": "distilbert",
+        "vocab_size": ids,
+        "max_position_embeddings": 512,
+        "pad_token_id": words.PAD,
+        "dim": WIDTH,
+        "hidden_dim": 4 * WIDTH,
+        "n_layers": LAYERS,
+        "n_heads": HEADS,
+    }
+
+
+def clip(ids: int) -> dict[str, Any]:
+    text = {
+        "vocab_size": ids,
+        "max_position_embeddings": TOKENS,
+        "bos_token_id": words.START,
+        "eos_token_id": words.END,
+    }
+    vision = {"patch_size": PATCH, "image_size": IMAGE_SIZE}
+    return {
+        "model_type": "clip",
+        "projection_dim": WIDTH,
+        "text_config": _TOWER | text,
+        "vision_config": _TOWER | vision,
+    }
+
+
+def backbone(video: bool) -> Path:
+    """A folder with a random ResNet, or a random video transformer. Always the same one."""
+    folder = cache_folder() / "tiny" / ("video" if video else "image")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")), torch.random.fork_rng([]):
+        if not (folder / "preprocessor_config.json").exists():
+            torch.manual_seed(0)
+            resnet = {
+                "model_type": "resnet",
+                "embedding_size": 16,
+                "hidden_sizes": [32, 128],
+                "depths": [1, 1],
+            }
+            timesformer = {"model_type": "timesformer", "patch_size": PATCH, "num_frames": 4, **_TOWER}
+            config = transformers.AutoConfig.for_model(
+                **(timesformer if video else resnet), image_size=IMAGE_SIZE
+            )
+            transformers.AutoModel.from_config(config).save_pretrained(folder)
+            scaling = {"image_mean": IMAGENET_MEAN, "image_std": IMAGENET_STD}
+            (folder / "preprocessor_config.json").write_text(json.dumps(scaling), "utf-8")
+    return folder

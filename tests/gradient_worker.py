@@ -1,0 +1,43 @@
+"""One step's gradients on a fixed batch. As a script, it is one of several processes that share the batch."""
+
+import sys
+
+import torch
+from accelerate import Accelerator
+
+from kinoseek.training.batch import Batch
+from kinoseek.training.learner import Learner
+from kinoseek.training.recipe import load_recipe
+from kinoseek.training.starts import start_model
+
+TEXTS = [f"clip number {n}" for n in range(8)]
+CASES = ["frozen", "viclip", "viclip-actions", "howto100m"]
+
+
+def gradients(recipe, **changes):
+    accelerator = Accelerator(cpu=True)
+    settings = load_recipe(recipe, "tiny", {"precision": "float32", **changes})[-1]
+    torch.manual_seed(0)
+    model = start_model(settings, None, TEXTS)
+    for layer in model.module.modules():
+        if isinstance(layer, torch.nn.Dropout):  # each chunk and process draws its own masks
+            layer.p = 0
+    videos = (
+        torch.rand(8, 128)
+        if recipe == "howto100m"
+        else torch.randint(256, (8, 4, 48, 48, 3), dtype=torch.uint8)
+    )
+    share = 8 // accelerator.num_processes
+    own = slice(share * accelerator.process_index, share * (accelerator.process_index + 1))
+    if recipe == "viclip-actions":
+        batch = Batch(videos[own], TEXTS[:3], (torch.arange(8) % 3)[own])
+    else:
+        batch = Batch(videos[own], TEXTS[own], pairs_per_video=2 if recipe == "howto100m" else 1)
+    learner = Learner(model, settings, accelerator)
+    learner.backward(batch, [0])
+    return {name: parameter.grad for name, parameter in learner.parameters.items()}
+
+
+if __name__ == "__main__":
+    found = {recipe: gradients(recipe, chunk_size=3) for recipe in CASES}
+    torch.save(found, f"{sys.argv[1]}/{Accelerator(cpu=True).process_index}.pt")
