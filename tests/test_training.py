@@ -148,7 +148,7 @@ def test_a_curriculum_grows_the_table_and_another_run_goes_on_from_it(unseen, fo
 
     first = weights(tmp_path / "first")
     assert (report["steps"], report["unreadable"], len(first["video.time_table"])) == (8, 1, 8)
-    assert weights(second.model)["video.time_table"].equal(first["video.time_table"][:4])
+    assert weights(second.model)["video.time_table"].equal(first["video.time_table"])
 
 
 def test_viclip_keeps_its_text_tower_and_averages_with_its_start(unseen, tmp_path):
@@ -175,7 +175,7 @@ def test_viclip_keeps_its_text_tower_and_averages_with_its_start(unseen, tmp_pat
 
 
 def test_action_recognition_trains_on_labels(moving, tmp_path):
-    report = tiny(moving, "viclip-actions", tmp_path / "model", steps=250)
+    report = tiny(moving, "viclip-actions", tmp_path / "model", steps=200)
 
     assert report.before["top1"] < 60 < 90 < report.after["top1"]
 
@@ -241,7 +241,7 @@ def test_a_killed_run_resumes_to_the_very_same_weights(unseen, tmp_path):
         "--size",
         "tiny",
         "--steps",
-        90,
+        40,
         "--set",
         "keep=best",
         "--out",
@@ -253,17 +253,17 @@ def test_a_killed_run_resumes_to_the_very_same_weights(unseen, tmp_path):
     child.kill()
     child.wait()
     with pytest.raises(TrainingError, match="other data or settings"):
-        tiny(unseen, "viclip", tmp_path / "killed", steps=91)
+        tiny(unseen, "viclip", tmp_path / "killed", steps=41)
 
     assert "Resuming" in run(*arguments, tmp_path / "killed").errors
-    tiny(unseen, "viclip", tmp_path / "whole", steps=90, settings={"keep": "best"})
+    tiny(unseen, "viclip", tmp_path / "whole", steps=40, settings={"keep": "best"})
     torch.testing.assert_close(weights(tmp_path / "killed"), weights(tmp_path / "whole"), atol=0, rtol=0)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_a_good_checkpoint(unseen, tmp_path):
-    stages = [{"epochs": 100}, {"epochs": 5, "lr": 1e30, "warmup_epochs": 0}]
+    stages = [{"epochs": 40}, {"epochs": 5, "lr": 1e30, "warmup_epochs": 0}]
 
-    with pytest.raises(TrainingError, match=r"not finite at step 10\d.*checkpoint-"):
+    with pytest.raises(TrainingError, match=r"not finite at step 4\d.*checkpoint-"):
         tiny(unseen, "viclip", tmp_path / "model", settings={"stage": stages})
 
     [checkpoint] = (tmp_path / "model").glob("checkpoint-*")

@@ -14,7 +14,7 @@ _FILE = "model.safetensors"
 class Adapter:
     matrix: Floats
     offset: Floats
-    bank: Floats  # adapted vectors of captions like the user's, in place of the general bank
+    bank: Floats  # the general bank and some of the user's captions, adapted
 
     def __call__(self, texts: Floats) -> Floats:
         return unit(texts @ self.matrix + self.offset)
@@ -25,5 +25,6 @@ class Adapter:
         )
 
     @classmethod
-    def load(cls, folder: Path) -> "Adapter":
-        return cls(**safetensors.numpy.load_file(folder / _FILE))
+    def load(cls, folder: Path) -> "Adapter | None":
+        """None where `adapt` left the model unchanged."""
+        return cls(**safetensors.numpy.load_file(folder / _FILE)) if (folder / _FILE).exists() else None

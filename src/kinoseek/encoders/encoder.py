@@ -1,5 +1,6 @@
 """The one interface through which indexing, search and evaluation use a model."""
 
+import copy
 import json
 import os
 import platform
@@ -89,9 +90,14 @@ class Encoder:
     def bank(self) -> Floats:
         return self.adapter.bank if self.adapter else self.general_bank
 
-    @cached_property
+    @property
     def bank_id(self) -> int:
         return xxhash.xxh32_intdigest(self.adapter.bank.tobytes()) if self.adapter else general_bank_id()
+
+    def with_adapter(self, adapter: Adapter | None) -> "Encoder":
+        other = copy.copy(self)
+        other.adapter = adapter
+        return other
 
     def adapted(self, texts: Floats) -> Floats:
         """What `embed_text` gave, as this model's queries."""

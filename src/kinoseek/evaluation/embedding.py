@@ -59,13 +59,7 @@ class Embedder:
         vectors = self.texts(texts)
         if self.encoder.exact:
             return Scores.of_vectors(vectors, self.clip_vectors(results))
-        ranker = Ranker(results, self.encoder)
-
-        def scorer(rows: slice) -> Floats:
-            blocks = ranker.record_scores(Queries(vectors[rows], from_text=True))
-            return np.concatenate([ranker.file_scores(block).T for block in blocks])
-
-        return Scores(scorer, len(texts), len(results))
+        return search_scores(Ranker(results, self.encoder), vectors)
 
     def texts(self, texts: Sequence[str]) -> Floats:
         return self.encoder.adapted(self.unadapted_texts(texts))
@@ -90,6 +84,14 @@ class Embedder:
                     known[key] = vector.tobytes()
                     self._store.execute("REPLACE INTO texts VALUES (?, ?)", (key, known[key]))
         return self.floats(b"".join(known[key] for key in keys))
+
+
+def search_scores(ranker: Ranker, texts: Floats) -> Scores:
+    def scorer(rows: slice) -> Floats:
+        blocks = ranker.record_scores(Queries(texts[rows], from_text=True))
+        return np.concatenate([ranker.file_scores(block).T for block in blocks])
+
+    return Scores(scorer, len(texts), len(ranker.bounds) - 1)
 
 
 @contextlib.contextmanager

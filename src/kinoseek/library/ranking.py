@@ -34,9 +34,10 @@ class Ranker:
         self.bounds: Integers = np.concatenate([[0], np.cumsum(counts)])
         self._passages = _passages(self.bounds[:-1], counts)
         self._grams: dict[int, Floats] = {}
+        bank_id = encoder.bank_id
         for at in range(0, len(self.records), _CHUNK):
-            if ((chunk := self.records[at : at + _CHUNK])["bank"] != encoder.bank_id).any():
-                set_vectors(chunk, vectors_of(chunk), encoder.bank, encoder.bank_id)
+            if ((chunk := self.records[at : at + _CHUNK])["bank"] != bank_id).any():
+                set_vectors(chunk, vectors_of(chunk), encoder.bank, bank_id)
 
     def record_scores(self, queries: Queries) -> Iterator[Floats]:
         """Blocks of (records, queries), for as many queries at a time as fit in memory."""

@@ -27,6 +27,14 @@ class FrozenConfig:
     text: dict[str, Any] = field(default_factory=dict)  # a transformers configuration
 
 
+def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    if (
+        q.requires_grad and q.is_cpu
+    ):  # on groups this small, the fused kernel's backward pass is 3 times as slow
+        return (q * q.shape[-1] ** -0.5 @ k.transpose(-1, -2)).softmax(-1) @ v
+    return F.scaled_dot_product_attention(q, k, v)
+
+
 class DividedAttention(nn.Module):
     """The class token sees everything. A patch sees it and the patches of its own frame, or own position."""
 
@@ -39,7 +47,7 @@ class DividedAttention(nn.Module):
         """`x` is (batch, 1 + frames * patches, width)."""
         batch, width = x.shape[0], int(x.shape[2])
         q, k, v = self.qkv(x).reshape(batch, -1, 3, self.heads, width // self.heads).permute(2, 0, 3, 1, 4)
-        whole = F.scaled_dot_product_attention(q[:, :, :1], k, v)
+        whole = _attend(q[:, :, :1], k, v)
 
         def grouped(tokens: Tensor, with_class: bool) -> Tensor:  # (batch * heads, groups, members, size)
             tokens = tokens.flatten(0, 1)
@@ -51,7 +59,7 @@ class DividedAttention(nn.Module):
                 else grid
             )
 
-        local = F.scaled_dot_product_attention(grouped(q, False), grouped(k, True), grouped(v, True))
+        local = _attend(grouped(q, False), grouped(k, True), grouped(v, True))
         local = local.transpose(1, 2) if self.over == "time" else local
         mixed = torch.cat([whole, local.reshape(batch, self.heads, -1, width // self.heads)], 2)
         return self.project(mixed.transpose(1, 2).reshape(batch, -1, width))

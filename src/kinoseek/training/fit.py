@@ -91,7 +91,11 @@ def fit(
             _average_with(start, model, share)
         if not all(parameter.isfinite().all() for parameter in model.module.parameters()):
             raise TrainingError("The last step left weights that are not finite; try a lower `lr`.")
-        changed = share or recipe_stages[last].keep == "best" or not state.validations
+        changed = (
+            share
+            or recipe_stages[last].keep == "best"
+            or not (state.validations and recipe_stages[last].validations)
+        )
         after = (
             Learner(model, recipe_stages[last], accelerator).validate(all_batches[last])
             if changed

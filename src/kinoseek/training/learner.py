@@ -19,9 +19,11 @@ from kinoseek.models.losses import contrastive, max_margin
 from kinoseek.models.viclip import LEAST_TEMPERATURE
 from kinoseek.training import recipe
 from kinoseek.training.batch import Batch, Batches
+from kinoseek.training.examples import Example
 
 _TOKENS_A_CHUNK = 16_000  # about 8 GB of activations for a base model
 _MOST_KEPT_TEXTS = 200_000
+_VALIDATION_CAPTIONS = 5  # of each clip
 
 
 class Learner:
@@ -97,37 +99,47 @@ class Learner:
             return (self._videos(videos) * self._texts(texts)).sum(1)
 
     def validate(self, batches: Batches) -> Figures:
-        """Loss and recall, or accuracy, on the held-back clips, with each one's first caption."""
+        """Loss, and recall or accuracy, on the held-back clips."""
         with self._evaluating():
-            own = [(some, self._videos(videos).cpu()) for some, videos in batches.validation()]
-            parts = gather_object(own)
+            parts = gather_object(
+                [(some, self._videos(videos).cpu()) for some, videos in batches.validation()]
+            )
             examples = [example for some, _ in parts for example in some]
             if len(examples) < 2:
                 return {}
             videos = torch.cat([vectors for _, vectors in parts]).to(self._device)
-            if classes := getattr(batches, "classes", None):
-                texts = torch.stack(
-                    [self._texts([p.format(name) for p in PROMPTS["action"]]).mean(0) for name in classes]
-                )
-                right = np.array([classes.index(example.label) for example in examples])
-                loss = F.cross_entropy(
-                    videos @ texts.T / self.module.temperature, torch.tensor(right, device=self._device)
-                )
-                return {"loss": loss.item()} | accuracy_figures(
-                    ranks_in_rows((videos @ texts.T).cpu().numpy(), right)
-                )
-            captions = [example.captions[0] for example in examples]
-            texts = torch.cat([self._texts(captions[at : at + 256]) for at in range(0, len(captions), 256)])
-            similarity = texts @ videos.T
-            loss = self._pair_loss(similarity, 1)
-        # Any clip with the same caption is a right answer.
-        scores, same = (
-            similarity.cpu().numpy(),
-            np.equal.outer(*[np.unique(captions, return_inverse=True)[1]] * 2),
+            classes = getattr(batches, "classes", None)
+            return self._accuracy(examples, videos, classes) if classes else self._recall(examples, videos)
+
+    def _accuracy(self, examples: list[Example], videos: Tensor, classes: list[str]) -> Figures:
+        texts = torch.stack(
+            [self._texts([p.format(name) for p in PROMPTS["action"]]).mean(0) for name in classes]
         )
-        right = np.where(same, scores, -np.inf).argmax(1)
-        scores[same & (np.arange(len(scores)) != right[:, None])] = -np.inf
-        return {"loss": loss.item()} | retrieval_figures(ranks_in_rows(scores, right))
+        scores, right = (
+            videos @ texts.T,
+            np.array([classes.index(example.label or "") for example in examples]),
+        )
+        loss = F.cross_entropy(scores / self.module.temperature, torch.tensor(right, device=self._device))
+        return {"loss": loss.item()} | accuracy_figures(ranks_in_rows(scores.cpu().numpy(), right))
+
+    def _recall(self, examples: list[Example], videos: Tensor) -> Figures:
+        """The loss uses each clip's first caption. Any clip that has a caption is a right answer to it."""
+        pairs = [
+            (text, at)
+            for at, example in enumerate(examples)
+            for text in example.captions[:_VALIDATION_CAPTIONS]
+        ]
+        captions, rows = np.unique([text for text, _ in pairs], return_inverse=True)
+        owners = np.array([at for _, at in pairs])
+        texts = [self._texts(captions[at : at + 64].tolist()) for at in range(0, len(captions), 64)]
+        similarity = torch.cat(texts) @ videos.T
+        loss = self._pair_loss(similarity[rows[np.unique(owners, return_index=True)[1]]], 1)
+        scores = similarity.cpu().numpy()
+        best_right = np.full(len(captions), -np.inf, np.float32)
+        np.maximum.at(best_right, rows, scores[rows, owners])
+        scores[rows, owners] = -np.inf
+        ranks = ranks_in_rows(np.c_[best_right, scores], np.zeros(len(captions), np.int64))
+        return {"loss": loss.item()} | retrieval_figures(ranks[rows])
 
     def _loss(self, videos: Tensor, texts: Tensor, batch: Batch) -> Tensor:
         if batch.classes is None:

@@ -24,11 +24,12 @@ class Logs:
         figure = Figure(figsize=(7, 4), layout="constrained")
         axes = figure.add_subplot(xlabel="step", ylabel="loss")
         axes.plot(range(1, len(losses) + 1), losses, linewidth=0.8, label="training")
-        axes.plot(
-            [step for step, _ in validations],
-            [found["loss"] for _, found in validations],
-            "o-",
-            label="held back",
-        )
+        if validations:
+            axes.plot(
+                [step for step, _ in validations],
+                [found["loss"] for _, found in validations],
+                "o-",
+                label="held back",
+            )
         axes.legend()
         figure.savefig(self._folder / "loss.png", dpi=120)

@@ -42,6 +42,8 @@ class Stage:
         return settings.lr * share * settings.lr_decay ** math.floor(epoch + 1e-9)
 
     def validates_after(self, steps: int) -> bool:
+        if not self.settings.validations:
+            return False
         epochs = math.ceil(self.steps / self.settings.validations / self.batches.epoch_steps)
         return steps == self.steps or steps % (epochs * self.batches.epoch_steps) == 0
 

@@ -57,7 +57,7 @@ class Looped(Common):
     warmup_epochs: NonNegativeFloat = 0.0
     lr_decay: Share = 1.0
     precision: Literal["auto", "bf16", "float32"] = "auto"
-    validations: PositiveInt = 10
+    validations: Annotated[int, Field(ge=0)] = 10
     patience: PositiveInt | None = None
     keep: Literal["best", "last"] = "last"
 

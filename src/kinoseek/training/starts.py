@@ -27,7 +27,6 @@ from kinoseek.training import recipe, tiny
 from kinoseek.types import PathLike, Stream
 
 _PAPER_TOKENS = 32  # ViCLIP keeps the first 32 of CLIP's 77 positions
-_TINY_TABLE_DEVIATION = 0.5  # with no pretrained tower to protect, positions may be told apart from the start
 
 
 def start_model(settings: Any, earlier: PathLike | None, captions: Sequence[str]) -> TorchModel:
@@ -69,8 +68,7 @@ def _frozen(settings: recipe.Frozen, captions: Sequence[str]) -> TorchModel:
         module = Frozen(
             dataclasses.replace(config, patch=tiny.PATCH, image_size=tiny.IMAGE_SIZE, **shape), text
         )  # type: ignore[arg-type]
-        for table in (module.video.space_table, module.video.time_table):
-            nn.init.normal_(table, std=_TINY_TABLE_DEVIATION)
+        tiny.attend_to_motion(module.video, module.video.space_table, module.video.time_table)
         return released.frozen_model(module, tokenizer)
     folder = folder_of(settings.image_model)
     vit = json.loads((folder / "config.json").read_text("utf-8"))
@@ -100,9 +98,8 @@ def _viclip(settings: recipe.ViClip, captions: Sequence[str]) -> TorchModel:
         return start_model(settings, settings.image_text_model, captions)
     tokenizer, ids = tiny.tokenizer(captions)
     module = ViClip(ViClipConfig(frames=settings.frames, image_text=tiny.clip(ids)))
-    embeddings = module.model.vision_model.embeddings
-    for table in (embeddings.position_embedding.weight, module.time_table):
-        nn.init.normal_(table, std=_TINY_TABLE_DEVIATION)
+    tower = module.model.vision_model
+    tiny.attend_to_motion(tower, tower.embeddings.position_embedding.weight, module.time_table)
     nn.init.constant_(module.temperature, 0.1)
     return released.viclip_model(module, tokenizer)
 

@@ -69,6 +69,24 @@ def clip(ids: int) -> dict[str, Any]:
     }
 
 
+@torch.no_grad()
+def attend_to_motion(tower: torch.nn.Module, space_table: torch.Tensor, time_table: torch.Tensor) -> None:
+    """Start the tables as ramps, and attention sharp.
+
+    Direction is a product of place and time. With the usual start, a few hundred steps never find it.
+    """
+
+    def ramp(length: int) -> torch.Tensor:
+        return torch.linspace(-1, 1, length)[:, None] * torch.randn(WIDTH)
+
+    side = IMAGE_SIZE // PATCH
+    space_table.normal_(std=0.1)[1:] += (ramp(side)[:, None] + ramp(side)).flatten(0, 1)
+    time_table.normal_(std=0.1).add_(ramp(len(time_table)))
+    for name, parameter in tower.named_parameters():
+        if name.endswith(("qkv.weight", "q_proj.weight", "k_proj.weight")):
+            parameter *= 3
+
+
 def backbone(video: bool) -> Path:
     """A folder with a random ResNet, or a random video transformer. Always the same one."""
     folder = cache_folder() / "tiny" / ("video" if video else "image")
