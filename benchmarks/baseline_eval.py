@@ -19,11 +19,9 @@ for row in rows:
     capture, frames = cv2.VideoCapture(str(Path(sys.argv[2]) / row["path"])), []
     while (read := capture.read())[0]:
         frames.append(cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB))
-    middles = [frames[(k * len(frames) // 8 + (k + 1) * len(frames) // 8 - 1) // 2] for k in range(8)]
+    middles = [frames[int((k + 0.5) * len(frames) / 8)] for k in range(8)]
     videos.append(
-        normalize(
-            model.get_image_features(**processor(images=middles, return_tensors="pt")).pooler_output
-        ).mean(0)
+        normalize(model.get_image_features(**processor(images=middles, return_tensors="pt")).pooler_output).mean(0)
     )
 ids = processor(
     text=[row["caption"].lower() for row in rows],
@@ -32,9 +30,7 @@ ids = processor(
     truncation=True,
     return_tensors="pt",
 )
-texts = torch.cat(
-    [model.get_text_features(input_ids=batch).pooler_output for batch in ids.input_ids.split(32)]
-)
+texts = torch.cat([model.get_text_features(input_ids=batch).pooler_output for batch in ids.input_ids.split(32)])
 scores = normalize(texts) @ normalize(torch.stack(videos)).T
 ranks = (scores >= scores.diag()[:, None]).sum(1)
 print(json.dumps({f"R@{k}": 100 * (ranks <= k).float().mean().item() for k in (1, 5, 10)}))

@@ -36,13 +36,9 @@ def main(action, source, store, dtype):
     if action == "index":
         vectors = {}
         for path in sorted(Path(source).iterdir()):
-            pixels = torch.cat(
-                [processor(images=f, return_tensors="pt").pixel_values for f in frames_of(path)]
-            )
+            pixels = torch.cat([processor(images=f, return_tensors="pt").pixel_values for f in frames_of(path)])
             batches = pixels.to(model.dtype).split(8)
-            vectors[path.name] = np.concatenate(
-                [unit(model.get_image_features(pixel_values=b)) for b in batches]
-            )
+            vectors[path.name] = np.concatenate([unit(model.get_image_features(pixel_values=b)) for b in batches])
         np.savez(store, **vectors)
         return
     files = dict(np.load(store))

@@ -29,9 +29,7 @@ def clips():
     search = [*KINOSEEK, "search", "--library", work / "library", "--json"]
 
     def recall(run):
-        right = [
-            Path(hit["path"]).name == Path(row["path"]).name for hit, row in zip(run.rows, rows, strict=True)
-        ]
+        right = [Path(hit["path"]).name == Path(row["path"]).name for hit, row in zip(run.rows, rows, strict=True)]
         return f"R@1 {100 * statistics.mean(right):.1f}"
 
     def cold(*command):

@@ -54,9 +54,7 @@ def trained(name, data, recipe, *arguments, **settings):
         for key, value in ({"validations": 0, "keep": "last"} | settings).items()
         for word in ("--set", f"{key}={value}")
     ]
-    run = timed(
-        *KINOSEEK, "train", data, "--recipe", recipe, "--out", scratch(), "--json", *arguments, *changes
-    )
+    run = timed(*KINOSEEK, "train", data, "--recipe", recipe, "--out", scratch(), "--json", *arguments, *changes)
     [report] = run.rows
     figures = ", ".join(
         f"{key} {report['before'][key]:.1f} -> {report['after'][key]:.1f}" for key in ("R@1", "R@10", "MedR")
@@ -89,9 +87,7 @@ def plain_loop(settings, rows, steps):
                     )
                 )
         videos = module.encode_video(torch.from_numpy(np.stack(clips)).permute(0, 1, 4, 2, 3) / 127.5 - 1)
-        texts = module.encode_text(
-            torch.from_numpy(model.tokenizer.truncated([row["caption"] for row in batch]))
-        )
+        texts = module.encode_text(torch.from_numpy(model.tokenizer.truncated([row["caption"] for row in batch])))
         optimiser.zero_grad()
         contrastive(torch.cosine_similarity(texts[:, None], videos, dim=-1), 0.05).backward()
         optimiser.step()
@@ -125,28 +121,20 @@ def speed():
         theirs = statistics.median(
             itertools.islice(plain_loop(load_recipe(recipe, "base", settings)[0], rows, 3), 1, None)
         )
-        print(
-            f"{recipe} {stage}: {ours:.2f} s a step, plain {theirs:.2f} s, {theirs / ours:.2f}x", flush=True
-        )
+        print(f"{recipe} {stage}: {ours:.2f} s a step, plain {theirs:.2f} s, {theirs / ours:.2f}x", flush=True)
 
 
 def masks():
     for ratio in (0.9, 0.7, 0.5):
-        stages = (
-            f"[{{mask_ratio={ratio}, epochs=0.5, warmup_epochs=0.05, lr=2e-5}}, {{epochs=0.04, lr=4e-6}}]"
-        )
-        trained(
-            f"viclip, mask {ratio}", table(), "viclip", stage=stages, frames=4, image_size=160, batch_size=16
-        )
+        stages = f"[{{mask_ratio={ratio}, epochs=0.5, warmup_epochs=0.05, lr=2e-5}}, {{epochs=0.04, lr=4e-6}}]"
+        trained(f"viclip, mask {ratio}", table(), "viclip", stage=stages, frames=4, image_size=160, batch_size=16)
 
 
 def adapt():
     library, gains = WORK / "library", []
     for fold in range(5):
         data, out = table(fold, "test"), scratch()
-        run = timed(
-            *KINOSEEK, "train", data, "--recipe", "adapt", "--out", out, "--library", library, "--json"
-        )
+        run = timed(*KINOSEEK, "train", data, "--recipe", "adapt", "--out", out, "--library", library, "--json")
         default, adapted = (
             result["text_to_video"]["R@1"] for result in kinoseek.eval(data, against=out, library=library)
         )
@@ -164,12 +152,8 @@ def frozen():
     one, four = "{frames=1, batch_size=32, epochs=2.3}", "{frames=4, batch_size=16, epochs=0.41}"
     trained("frozen, 1 then 4 frames", table(), "frozen", stage=f"[{one}, {four}]", **small)
     trained("frozen, 4 frames from the start", table(), "frozen", "--steps", 24, stage=f"[{four}]", **small)
-    photos = trained(
-        "frozen, photos (tested on photos)", PHOTOS, "frozen", "--steps", 28, stage=f"[{one}]", **small
-    )
-    trained(
-        "frozen, those photos then 4 frames", table(), "frozen", "--from", photos, stage=f"[{four}]", **small
-    )
+    photos = trained("frozen, photos (tested on photos)", PHOTOS, "frozen", "--steps", 28, stage=f"[{one}]", **small)
+    trained("frozen, those photos then 4 frames", table(), "frozen", "--from", photos, stage=f"[{four}]", **small)
 
 
 def howto100m():

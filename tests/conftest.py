@@ -59,3 +59,11 @@ def indexed(footage, tmp_path_factory):
 @pytest.fixture(scope="session")
 def encoder(indexed):
     return indexed.encoder
+
+
+@pytest.fixture(scope="session")
+def kit(tmp_path_factory):
+    """Awkward files from an outside generator, and its answers."""
+    folder = tmp_path_factory.mktemp("kit")
+    subprocess.run([sys.executable, SHARED / "tools" / "make_awkward_media.py", folder, "--seed", "5"], check=True)
+    return folder, json.loads((folder / "expected.json").read_text())

@@ -65,9 +65,7 @@ def encode(path, frames, *args, rate=RATE):
 def slideshow(path, seconds_of, *args, rate=RATE):
     """`seconds_of` lists (photo's name or picture, seconds)."""
     pictures = [(photo(p) if isinstance(p, str) else p, seconds) for p, seconds in seconds_of]
-    return encode(
-        path, [p for p, seconds in pictures for _ in range(round(seconds * rate))], *args, rate=rate
-    )
+    return encode(path, [p for p, seconds in pictures for _ in range(round(seconds * rate))], *args, rate=rate)
 
 
 def save_photo(path, name):

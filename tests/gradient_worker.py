@@ -22,11 +22,7 @@ def gradients(recipe, **changes):
     for layer in model.module.modules():
         if isinstance(layer, torch.nn.Dropout):  # each chunk and process draws its own masks
             layer.p = 0
-    videos = (
-        torch.rand(8, 128)
-        if recipe == "howto100m"
-        else torch.randint(256, (8, 4, 48, 48, 3), dtype=torch.uint8)
-    )
+    videos = torch.rand(8, 128) if recipe == "howto100m" else torch.randint(256, (8, 4, 48, 48, 3), dtype=torch.uint8)
     share = 8 // accelerator.num_processes
     own = slice(share * accelerator.process_index, share * (accelerator.process_index + 1))
     if recipe == "viclip-actions":

@@ -19,9 +19,7 @@ def make_motion_clips(folder, pairs, seed):
             frame[across : across + size, first + 5 * number : first + 5 * number + size] = colour
         if pair % 2:
             frames = frames.transpose(0, 2, 1, 3)
-        for way, shown in zip(
-            ("down", "up") if pair % 2 else ("right", "left"), (frames, frames[::-1]), strict=True
-        ):
+        for way, shown in zip(("down", "up") if pair % 2 else ("right", "left"), (frames, frames[::-1]), strict=True):
             write_video(folder / f"{pair}-{way}.mp4", map(np.ascontiguousarray, shown), RATE)
             lines.append(f"{pair}-{way}.mp4,a square moves {way},a square moves {way},{seed}-{pair}")
     (folder / "clips.csv").write_text("\n".join(lines))

@@ -71,9 +71,7 @@ def test_errors_name_their_cause(arguments, status, cause, tmp_path):
 
 def test_a_terminal_shows_progress_with_time_left(footage):
     ours, theirs = pty.openpty()
-    subprocess.run(
-        command("index", footage / "photos2"), stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True
-    )
+    subprocess.run(command("index", footage / "photos2"), stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
 
     assert b"left" in os.read(ours, 1 << 16)
 

@@ -36,9 +36,7 @@ def compare_with_transformers(encoder, folder, tmp_path, size):
         return_tensors="pt",
     ).input_ids
     with torch.no_grad():
-        expected = model(
-            input_ids=ids, **processor([Image.open(path) for path in paths], return_tensors="pt")
-        )
+        expected = model(input_ids=ids, **processor([Image.open(path) for path in paths], return_tensors="pt"))
 
     frames = []
     for path in paths:
@@ -56,9 +54,7 @@ def test_the_default_model_agrees_with_transformers(encoder, tmp_path):
 
 
 @pytest.mark.parametrize(("kind", "size"), [("clip", (200, 120)), ("siglip2", (128, 128))])
-def test_other_architectures_agree_with_transformers_and_stay_with_their_library(
-    kind, size, tmp_path, footage
-):
+def test_other_architectures_agree_with_transformers_and_stay_with_their_library(kind, size, tmp_path, footage):
     folder = save_image_text_model(tmp_path / "model", kind)
     with kinoseek.Library(model=folder) as library:
         library.index(footage / "photos")

@@ -50,15 +50,11 @@ def test_the_search_protocol_ranks_as_search_does(indexed, footage, tmp_path):
         ["a pattern", "something round", "a person", "sky"],
     )
     pairs = [(path, query) for path in files for query in queries[: 1 + files.index(path)]]
-    table = write(
-        tmp_path, {"t.csv": "path,caption\n" + "".join(f"{path},{query}\n" for path, query in pairs)}
-    )
+    table = write(tmp_path, {"t.csv": "path,caption\n" + "".join(f"{path},{query}\n" for path, query in pairs)})
 
     [result] = kinoseek.eval(table, library=indexed.folder)
 
-    ranks = [
-        hit.rank for path, query in pairs for hit in indexed.search(query, per="file") if hit.path == path
-    ]
+    ranks = [hit.rank for path, query in pairs for hit in indexed.search(query, per="file") if hit.path == path]
     assert result["text_to_video"]["MeanR"] == pytest.approx(np.mean(ranks))
 
 
@@ -120,9 +116,7 @@ def test_labels_in_any_spelling_are_classified(table):
 def test_classify_labels_each_readable_file(table):
     (table.parent / "photos" / "broken.jpg").touch()
 
-    rows = run(
-        "classify", table.parent / "photos", "--labels", "A wall, a person", "--labels", "a dog", "--json"
-    ).rows
+    rows = run("classify", table.parent / "photos", "--labels", "A wall, a person", "--labels", "a dog", "--json").rows
 
     assert [list(row) for row in rows] == [["path", "label", "score"]] * 2
     assert [row["label"] for row in rows] == ["a person", "A wall"]

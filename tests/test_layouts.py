@@ -17,9 +17,7 @@ from kinoseek.evaluation.standard import published_figures
 ALL = math.inf
 MSRVTT = {
     "videos": [{"video_id": "video1", "url": "u1"}, {"video_id": "video7020", "url": "u2"}],
-    "sentences": [
-        {"video_id": v, "caption": c} for v, c in (("video1", "a"), ("video7020", "b"), ("video7020", "c"))
-    ],
+    "sentences": [{"video_id": v, "caption": c} for v, c in (("video1", "a"), ("video7020", "b"), ("video7020", "c"))],
 }
 DIDEMO = [
     {"video": "1@N_2.", "description": "one.", "times": [[0, 0], [1, 1], [1, 1]]},
@@ -89,9 +87,7 @@ CASES = [
         "youcook2",
         {
             "y.json": {
-                "database": {
-                    "x": {"subset": "validation", "annotations": [{"segment": [1, 9], "sentence": "mix"}]}
-                }
+                "database": {"x": {"subset": "validation", "annotations": [{"segment": [1, 9], "sentence": "mix"}]}}
             }
         },
         "validation/226/x.webm",
@@ -131,7 +127,8 @@ CASES = [
     (
         "webvid",
         {
-            "results_2M_val.csv": "videoid,name,page_idx,page_dir,duration,contentUrl\n5,a dog,1,001_050,PT00H00M17S,u\n6,,1,0,P,u\n"
+            "results_2M_val.csv": "videoid,name,page_idx,page_dir,duration,contentUrl\n"
+            "5,a dog,1,001_050,PT00H00M17S,u\n6,,1,0,P,u\n"
         },
         "001_050/5.mp4",
         [("a dog", 0, ALL, "val")],
@@ -196,10 +193,7 @@ def test_a_layout_is_recognised_and_its_media_found(tmp_path, layout, files, med
 
     data = read_dataset(write(tmp_path / "set" / "labels", files))
 
-    found = [
-        (row["caption"] or row["label"], row["start"], row["end"], row["split"])
-        for row in data.table.to_pylist()
-    ]
+    found = [(row["caption"] or row["label"], row["start"], row["end"], row["split"]) for row in data.table.to_pylist()]
     assert (data.layout, found, data.clips[0].path) == (layout, rows, video)
 
 
@@ -222,9 +216,7 @@ def test_a_pickle_cannot_run_code(tmp_path):
 def test_published_figures_stand_only_beside_a_complete_test():
     assert published_figures("msrvtt-1ka", "test", {"clips": 999, "queries": 999}) == []
     assert published_figures("table", "test", {"clips": 1000, "queries": 1000}) == []
-    assert 42.4 in [
-        row["R@1"] for row in published_figures("msrvtt-1ka", "test", {"clips": 1000, "queries": 1000})
-    ]
+    assert 42.4 in [row["R@1"] for row in published_figures("msrvtt-1ka", "test", {"clips": 1000, "queries": 1000})]
 
 
 @pytest.mark.shared

@@ -166,9 +166,7 @@ def test_a_stopped_run_keeps_its_work_and_resumes(many, how):
     kept = len(kinoseek.status())
 
     assert 5 <= kept < 100
-    assert how == signal.SIGKILL or (
-        child.returncode == 130 and "Stopped" in errors and "Traceback" not in errors
-    )
+    assert how == signal.SIGKILL or (child.returncode == 130 and "Stopped" in errors and "Traceback" not in errors)
     assert kinoseek.index(many) == kinoseek.IndexReport(embedded=100 - kept, unchanged=kept)
 
 

@@ -37,9 +37,7 @@ def test_ranks_equal_scipys_with_ties_against_the_model(seed, texts, clips, bloc
         column = [matrix[owners == clip, clip].max(), *matrix[owners != clip, clip]]
         return scipy.stats.rankdata(np.negative(column), "max")[0]
 
-    np.testing.assert_array_equal(
-        to_video, scipy.stats.rankdata(-matrix, "max", axis=1)[np.arange(texts), owners]
-    )
+    np.testing.assert_array_equal(to_video, scipy.stats.rankdata(-matrix, "max", axis=1)[np.arange(texts), owners])
     np.testing.assert_array_equal(to_text, [best_caption(clip) for clip in sorted(set(owners))])
 
 
@@ -71,9 +69,7 @@ def test_intervals_match_the_binomial_and_do_not_shrink_for_repeated_captions():
 def test_the_paired_test_equals_mcnemars():
     differences = np.repeat([1, -1, 0], [20, 9, 100])
 
-    assert paired_p_value(differences, np.arange(129)) == pytest.approx(
-        scipy.stats.binomtest(20, 29).pvalue, abs=0.01
-    )
+    assert paired_p_value(differences, np.arange(129)) == pytest.approx(scipy.stats.binomtest(20, 29).pvalue, abs=0.01)
     assert paired_p_value(np.zeros(5), np.arange(5)) == 1
 
 
@@ -82,8 +78,6 @@ def test_the_paired_test_equals_mcnemars():
 def test_ordered_steps_equal_brute_force(seed, steps, spare):
     scores = np.random.default_rng(seed).normal(size=(steps + spare, steps))
 
-    best = max(
-        itertools.combinations(range(len(scores)), steps), key=lambda at: scores[at, range(steps)].sum()
-    )
+    best = max(itertools.combinations(range(len(scores)), steps), key=lambda at: scores[at, range(steps)].sum())
 
     assert tuple(order_steps(scores)) == best

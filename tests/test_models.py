@@ -43,9 +43,7 @@ def test_untrained_frozen_is_its_vit_on_one_frame_and_blind_to_order_on_more():
 @pytest.mark.parametrize("kind", ["default", "clip", "siglip2"])
 def test_untrained_viclip_is_its_image_model_on_one_frame(kind, tmp_path):
     folder = (
-        folder_of("google/siglip2-base-patch16-224")
-        if kind == "default"
-        else save_image_text_model(tmp_path, kind)
+        folder_of("google/siglip2-base-patch16-224") if kind == "default" else save_image_text_model(tmp_path, kind)
     )
     image_model = load_model(folder)
     pixels = torch.randn(2, 1, 3, *[image_model.spec.framing.size] * 2)
@@ -144,9 +142,7 @@ def test_a_howto100m_checkpoint_takes_its_words_from_beside_it(tmp_path):
     torch.save(weights | {f"{name}.bias": torch.randn(8) for name in shapes}, tmp_path / "howto.pth")
     with pytest.raises(ModelError, match="GoogleNews"):
         load_model(tmp_path / "howto.pth")
-    entries = [
-        word + b" " + struct.pack("<2f", n, -n) + b"\n" for n, word in enumerate([b"cut", b"Cut", b"it's"], 1)
-    ]
+    entries = [word + b" " + struct.pack("<2f", n, -n) + b"\n" for n, word in enumerate([b"cut", b"Cut", b"it's"], 1)]
     (tmp_path / "GoogleNews-vectors-negative300.bin").write_bytes(b"3 2\n" + b"".join(entries))
 
     model = load_model(tmp_path / "howto.pth")
@@ -189,9 +185,7 @@ def test_howto100m_agrees_with_the_authors():
     released, cases = parity("howto100m")
     model = checkpoints.gated_from_released(released, cases["word_vectors"].flatten(0, 1))
 
-    similarity = (
-        model.encode_text(torch.arange(240).view(12, 20)) @ model.encode_video(cases["video_features"]).T
-    )
+    similarity = model.encode_text(torch.arange(240).view(12, 20)) @ model.encode_video(cases["video_features"]).T
 
     close(similarity, cases["similarity"])
     close(max_margin(similarity, 0.1), cases["loss_plain"])

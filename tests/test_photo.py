@@ -30,9 +30,7 @@ def test_a_turned_photo_is_upright(tmp_path, suffix, orientation):
     assert picture_error(read(tmp_path / f"a.{suffix}"), CAT) < 5
 
 
-@pytest.mark.parametrize(
-    ("mode", "format_"), [("CMYK", "JPEG"), ("RGB", "WEBP"), ("RGB", "GIF"), ("RGB", "BMP")]
-)
+@pytest.mark.parametrize(("mode", "format_"), [("CMYK", "JPEG"), ("RGB", "WEBP"), ("RGB", "GIF"), ("RGB", "BMP")])
 def test_content_decides_the_format_not_the_name(tmp_path, mode, format_):
     Image.fromarray(CAT).convert(mode).save(tmp_path / "a%d.jpg", format_)
 

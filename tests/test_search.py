@@ -44,12 +44,8 @@ def test_per_file_lists_each_file_once_and_whole(indexed):
 
 
 def test_a_restriction_applies_before_ranking_and_is_no_mere_prefix(indexed, footage):
-    assert [hit.path.parent.name for hit in indexed.search("coins", within=footage / "photos")] == [
-        "photos"
-    ] * 2
-    assert (
-        indexed.search("a cat", within=footage / "photos2" / "coins.jpg", top=1)[0].path.name == "coins.jpg"
-    )
+    assert [hit.path.parent.name for hit in indexed.search("coins", within=footage / "photos")] == ["photos"] * 2
+    assert indexed.search("a cat", within=footage / "photos2" / "coins.jpg", top=1)[0].path.name == "coins.jpg"
 
 
 def test_an_example_picture_or_clip_finds_its_like(indexed, tmp_path):
@@ -81,9 +77,7 @@ def test_senseless_arguments_are_refused(indexed, arguments):
 
 @pytest.mark.parametrize("at", [0.0, 3.3, 7.46, 17.5])
 def test_anything_shown_for_two_and_a_half_seconds_is_found_between_sparse_keyframes(tmp_path, at):
-    shots = [
-        (photo(name, (640, 400)), s) for name, s in (("grass", at), ("chelsea", 2.5), ("grass", 17.5 - at))
-    ]
+    shots = [(photo(name, (640, 400)), s) for name, s in (("grass", at), ("chelsea", 2.5), ("grass", 17.5 - at))]
     video = slideshow(tmp_path / "a.mp4", shots, *X264, "-g", "100", "-preset", "ultrafast", rate=10)
 
     [hit] = kinoseek.search("a cat", video, top=1)
@@ -115,9 +109,7 @@ def test_a_wholly_black_video_is_still_searchable(tmp_path):
 def test_a_small_thing_entering_a_still_scene_is_embedded_even_in_the_dark(tmp_path, brightness):
     scene, visited = photo("rocket"), photo("rocket").copy()
     visited[20:44, 40:72] = photo("astronaut", (32, 24))
-    shots = [
-        ((picture * brightness).astype(np.uint8), s) for picture, s in ((scene, 8), (visited, 3), (scene, 8))
-    ]
+    shots = [((picture * brightness).astype(np.uint8), s) for picture, s in ((scene, 8), (visited, 3), (scene, 8))]
 
     with kinoseek.Library() as library:
         library.index(slideshow(tmp_path / "a.mp4", shots, rate=5))
@@ -131,9 +123,7 @@ def test_fast_cutting_gets_more_frames_than_a_slow_pan(tmp_path):
 
     with open_media(pan) as slow, open_media(cuts) as fast:
         assert len(list(choose(slow, Clip(pan), Framing(224)))) <= 5
-        assert {int(chosen.glance.time / 1.2) for chosen in choose(fast, Clip(cuts), Framing(224))} == {
-            *range(10)
-        }
+        assert {int(chosen.glance.time / 1.2) for chosen in choose(fast, Clip(cuts), Framing(224))} == {*range(10)}
 
 
 def test_identical_copies_are_each_listed(footage, tmp_path):
@@ -159,9 +149,7 @@ def test_scores_equal_a_plain_loop_over_files(encoder):
         vectors, bias, spread = vectors_of(passage), 0.6 * passage["typical"], passage["spread"].mean()
         weights = np.exp((vectors @ query - bias) / (1.3 * spread))
         weights /= weights.sum()
-        return max(
-            unit(weights @ vectors) @ query - weights @ bias, (vectors @ query - bias).max() - spread / 2
-        )
+        return max(unit(weights @ vectors) @ query - weights @ bias, (vectors @ query - bias).max() - spread / 2)
 
     expected = [[max(plain(f[at : at + 8], q) for at in range(0, len(f), 8)) for q in queries] for f in files]
     files[2]["bank"], files[2]["typical"] = 0, 9  # as if made with another caption bank

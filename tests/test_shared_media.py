@@ -1,12 +1,7 @@
 """Files made by an outside generator, checked against its own answers."""
 
-import json
-import subprocess
-import sys
-
 import numpy as np
 import pytest
-from conftest import SHARED
 from footage import picture_error
 from PIL import Image
 
@@ -23,15 +18,6 @@ STATES = {
 }
 
 
-@pytest.fixture(scope="session")
-def kit(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("kit")
-    subprocess.run(
-        [sys.executable, SHARED / "tools" / "make_awkward_media.py", folder, "--seed", "5"], check=True
-    )
-    return folder, json.loads((folder / "expected.json").read_text())
-
-
 def test_every_file_gets_its_outcome_and_size(kit):
     folder, expected = kit
     kinoseek.index(folder / "media")
@@ -44,9 +30,7 @@ def test_every_file_gets_its_outcome_and_size(kit):
         assert (found[name].width, found[name].height) == (answer.get("width"), answer.get("height")), name
         assert bool(found[name].reason) == (found[name].state != "indexed"), name
         if "duration" in answer:
-            assert found[name].duration == pytest.approx(
-                answer["duration"], abs=answer["tolerance"] + 0.04
-            ), name
+            assert found[name].duration == pytest.approx(answer["duration"], abs=answer["tolerance"] + 0.04), name
 
 
 def test_every_look_shows_the_right_picture_at_the_right_time(kit):

@@ -27,12 +27,11 @@ SAVED = {
     "bom and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "windows-1252": CLEAN.encode("cp1252"),
-    "semicolons": 'sep=;\nPath;Caption;Start;End\nclips/a.mp4;a café, at night;1,500;75\nclips/b.mp4;"a dog; a cat";;\n',
+    "semicolons": "sep=;\nPath;Caption;Start;End\nclips/a.mp4;a café, at night;1,500;75\n"
+    'clips/b.mp4;"a dog; a cat";;\n',
     "tabs": "path\tcaption\tstart\tend\nclips/a.mp4\ta café, at night\t0:01.5\t00:01:15\nclips/b.mp4\ta dog; a cat\n",
     "title and blanks": "My clips,,,\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
-    "spaces": CLEAN.replace("path,caption,", " PATH , Caption ,")
-    .replace(',"a', ', "a')
-    .replace('t",', 't" ,'),
+    "spaces": CLEAN.replace("path,caption,", " PATH , Caption ,").replace(',"a', ', "a').replace('t",', 't" ,'),
     "backslashes": CLEAN.replace("/", "\\"),
     "another machine": CLEAN.replace("clips/", "D:\\Work\\Clips\\").replace("a.mp4", "A.MP4"),
 }
@@ -78,13 +77,9 @@ def test_json_and_parquet_give_the_same(folder):
 )
 def test_captions_survive_a_csv_writer(folder, captions, delimiter):
     with open(folder / "t.csv", "w", newline="") as file:
-        csv.writer(file, delimiter=delimiter).writerows(
-            [("path", "caption"), *(("clips/a.mp4", c) for c in captions)]
-        )
+        csv.writer(file, delimiter=delimiter).writerows([("path", "caption"), *(("clips/a.mp4", c) for c in captions)])
 
-    assert read_dataset(folder / "t.csv").column("caption") == [
-        " ".join(caption.split()) for caption in captions
-    ]
+    assert read_dataset(folder / "t.csv").column("caption") == [" ".join(caption.split()) for caption in captions]
 
 
 @pytest.mark.parametrize(

@@ -62,9 +62,7 @@ def launch(*arguments):
         "--master-addr=127.0.0.1",
     ]
     local = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "KINOSEEK_DEVICE": "cpu"}
-    subprocess.run(
-        [*launcher, f"--master-port={port}", *map(str, arguments)], env=os.environ | local, check=True
-    )
+    subprocess.run([*launcher, f"--master-port={port}", *map(str, arguments)], env=os.environ | local, check=True)
 
 
 @pytest.mark.parametrize("recipe", ["frozen", "viclip"])
@@ -100,9 +98,7 @@ def test_howto100m_learns_from_two_streams_and_its_folder_travels(footage, tmp_p
     ]
     (table := tmp_path / "lines.csv").write_text("\n".join(["path,caption,start,end,source", *lines]))
     settings = {"backbone_3d": "tiny", "least_seconds": 0, "validation_share": 0, "positive_share": 0.9}
-    model = tiny(table, "howto100m", tmp_path / "model", steps=150, settings=settings).model.rename(
-        tmp_path / "moved"
-    )
+    model = tiny(table, "howto100m", tmp_path / "model", steps=150, settings=settings).model.rename(tmp_path / "moved")
 
     for name, (start, end) in shots.items():
         assert start <= kinoseek.search(f"a {name}", footage / "trip.mp4", model=model)[0].time < end
@@ -116,9 +112,7 @@ def test_howto100m_trains_and_is_evaluated_on_ready_made_features(moving, tmp_pa
         signal = np.eye(4)[["left", "right", "up", "down"].index(path.stem.split("-")[1])]
         np.save(tmp_path / "2d" / f"{path.stem}.npy", (signal + 0.2 * rng.random((2, 4))).astype(np.float16))
 
-    report = tiny(
-        moving, "howto100m", tmp_path / "model", steps=60, settings={"features_2d": str(tmp_path / "2d")}
-    )
+    report = tiny(moving, "howto100m", tmp_path / "model", steps=60, settings={"features_2d": str(tmp_path / "2d")})
 
     [result] = kinoseek.eval(moving, model=report.model, task="classification", protocol="paper")
     assert report.before["R@1"] < report.after["R@1"] == result["classification"]["top1"] == 100
@@ -141,9 +135,7 @@ def test_a_curriculum_grows_the_table_and_another_run_goes_on_from_it(unseen, fo
         "--json",
     ]
 
-    [report] = run(
-        *train, "--out", tmp_path / "first", "--set", "expansion=nearest", "--set", "cached_frames=0"
-    ).rows
+    [report] = run(*train, "--out", tmp_path / "first", "--set", "expansion=nearest", "--set", "cached_frames=0").rows
     second = tiny(unseen, "frozen-finetune", tmp_path / "second", start=tmp_path / "first", steps=0)
 
     first = weights(tmp_path / "first")
@@ -169,9 +161,7 @@ def test_viclip_keeps_its_text_tower_and_averages_with_its_start(unseen, tmp_pat
 
     for name, first in weights(start).items():
         assert plain[name].equal(first) == (".text_" in name or "logit" in name), name
-        torch.testing.assert_close(
-            averaged[name], plain[name] if "model." not in name else (plain[name] + first) / 2
-        )
+        torch.testing.assert_close(averaged[name], plain[name] if "model." not in name else (plain[name] + first) / 2)
 
 
 def test_action_recognition_trains_on_labels(moving, tmp_path):
@@ -187,22 +177,16 @@ def test_cached_gradients_equal_plain_backpropagation():
         torch.randint(256, (8, 4, 48, 48, 3), dtype=torch.uint8),
     )
     learner, module = Learner(model, settings, Accelerator(cpu=True)), model.module
-    pixels = ((videos / 255 - torch.tensor(model.spec.mean)) / torch.tensor(model.spec.std)).permute(
-        0, 1, 4, 2, 3
-    )
+    pixels = ((videos / 255 - torch.tensor(model.spec.mean)) / torch.tensor(model.spec.std)).permute(0, 1, 4, 2, 3)
     texts = module.encode_text(torch.from_numpy(model.tokenizer.truncated(gradient_worker.TEXTS)))
     loss = (
-        contrastive(
-            torch.cosine_similarity(texts[:, None], module.encode_video(pixels), dim=-1), module.temperature
-        )
+        contrastive(torch.cosine_similarity(texts[:, None], module.encode_video(pixels), dim=-1), module.temperature)
         / 2
     )
     expected = torch.autograd.grad(loss, list(learner.parameters.values()))
 
     assert learner.backward(Batch(videos, gradient_worker.TEXTS), [0]) == pytest.approx(loss.item())
-    torch.testing.assert_close(
-        tuple(p.grad for p in learner.parameters.values()), expected, atol=1e-4, rtol=1e-3
-    )
+    torch.testing.assert_close(tuple(p.grad for p in learner.parameters.values()), expected, atol=1e-4, rtol=1e-3)
 
 
 def test_two_processes_give_the_gradients_of_one_large_batch(tmp_path):
@@ -299,9 +283,7 @@ def test_adapt_learns_a_private_vocabulary_without_new_indexing(tmp_path):
 def test_adapt_writes_the_unchanged_model_where_nothing_helps(indexed, footage, tmp_path):
     shutil.copytree(indexed.folder, tmp_path / "library")
     captions = {"trip.mp4": "a cat", "photos/astronaut.jpg": "an astronaut", "photos/bricks.png": "bricks"}
-    lines = [
-        f"{footage / name},{caption}" for name, caption in (captions | {"photos2/coins.jpg": "coins"}).items()
-    ]
+    lines = [f"{footage / name},{caption}" for name, caption in (captions | {"photos2/coins.jpg": "coins"}).items()]
     (tmp_path / "clips.csv").write_text("\n".join(["path,caption", *lines]))
 
     done = run("train", tmp_path / "clips.csv", "--recipe", "adapt", "--out", tmp_path / "model")
@@ -333,10 +315,7 @@ def test_every_recipe_is_valid_in_every_size(size):
 
 
 def test_validation_shares_no_source_with_training_and_never_sees_the_test_split():
-    rows = [
-        Row(Path(f"{n}.mp4"), "x", source=str(n // 3), split="test" if n >= 90 else "train")
-        for n in range(120)
-    ]
+    rows = [Row(Path(f"{n}.mp4"), "x", source=str(n // 3), split="test" if n >= 90 else "train") for n in range(120)]
     data = Dataset.from_rows(rows, Path("t"))
 
     whole, half = (split_examples([data], None, 0.2, fraction, 0) for fraction in (1, 0.5))

@@ -137,9 +137,7 @@ def test_any_frame_can_be_asked_for_by_time(made, name, numbers):
     count=st.integers(1, 300),
     rate=st.integers(2, 60),
 )
-def test_no_gap_between_chosen_frames_exceeds_the_guarantee(
-    tmp_path_factory, keyframes, b_frames, size, count, rate
-):
+def test_no_gap_between_chosen_frames_exceeds_the_guarantee(tmp_path_factory, keyframes, b_frames, size, count, rate):
     path = tmp_path_factory.mktemp("gaps") / "clip.mp4"
     source = ["-f", "lavfi", "-i", f"color=red:s={size}:r={rate}", "-frames:v", count]
     ffmpeg(*source, *X264, "-preset", "ultrafast", "-g", keyframes, "-bf", b_frames, path)
@@ -188,9 +186,7 @@ def test_sound_that_starts_first_and_ends_last_shifts_the_picture_and_is_no_dama
     ffmpeg("-itsoffset", "2", "-i", made / "plain.mp4", *sound, tmp_path / "late.mkv")
 
     with open_media(tmp_path / "late.mkv") as video:
-        assert all(
-            number_on(look.rgb()) == round((look.time - 2) * RATE) for look in video.looks(GAP_SECONDS)
-        )
+        assert all(number_on(look.rgb()) == round((look.time - 2) * RATE) for look in video.looks(GAP_SECONDS))
         assert video.info.damage is None
 
 

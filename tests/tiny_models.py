@@ -22,9 +22,7 @@ def save_image_text_model(folder, kind):
     start, end = len(words) - 2, len(words) - 1
     engine = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "<unk>"))
     engine.pre_tokenizer = pre_tokenizers.Whitespace()
-    engine.post_processor = processors.TemplateProcessing(
-        "<s> $A </s>", None, [("<s>", start), ("</s>", end)]
-    )
+    engine.post_processor = processors.TemplateProcessing("<s> $A </s>", None, [("<s>", start), ("</s>", end)])
     transformers.PreTrainedTokenizerFast(
         tokenizer_object=engine, pad_token="<pad>", padding_side="right"
     ).save_pretrained(folder)

@@ -4,6 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kinoseek.curation.curate import CurateReport as CurateReport
+    from kinoseek.curation.curate import curate as curate
+    from kinoseek.curation.narration import transcript as transcript
+    from kinoseek.curation.shots import shots as shots
     from kinoseek.datasets.reading import read_dataset as read_dataset
     from kinoseek.datasets.table import Dataset as Dataset
     from kinoseek.demo import make_sample as make_sample
@@ -22,13 +26,18 @@ if TYPE_CHECKING:
     from kinoseek.library.hits import Hit as Hit
     from kinoseek.library.indexing import IndexReport as IndexReport
     from kinoseek.library.library import Library as Library
+    from kinoseek.media.subtitles import Cue as Cue
     from kinoseek.pipeline.progress import Progress as Progress
+    from kinoseek.stages.shots import Shot as Shot
     from kinoseek.training.recipe import recipe as recipe
     from kinoseek.training.train import TrainReport as TrainReport
     from kinoseek.training.train import train as train
 
 # Imported on first use, so that a search does not pay for training's libraries.
 _EXPORTS = {
+    "curation.curate": ["CurateReport", "curate"],
+    "curation.narration": ["transcript"],
+    "curation.shots": ["shots"],
     "datasets.reading": ["read_dataset"],
     "datasets.table": ["Dataset"],
     "demo": ["make_sample"],
@@ -41,7 +50,9 @@ _EXPORTS = {
     "library.hits": ["Hit"],
     "library.indexing": ["IndexReport"],
     "library.library": ["Library"],
+    "media.subtitles": ["Cue"],
     "pipeline.progress": ["Progress"],
+    "stages.shots": ["Shot"],
     "training.recipe": ["recipe"],
     "training.train": ["TrainReport", "train"],
 }

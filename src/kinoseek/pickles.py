@@ -17,11 +17,7 @@ _PLAIN: dict[tuple[str, str], Any] = {
     ("collections", "OrderedDict"): collections.OrderedDict,
     ("collections", "defaultdict"): collections.defaultdict,
     ("_codecs", "encode"): codecs.encode,
-    **{
-        (module, kind.__name__): kind
-        for module in ("builtins", "__builtin__")
-        for kind in (list, dict, set, int)
-    },
+    **{(module, kind.__name__): kind for module in ("builtins", "__builtin__") for kind in (list, dict, set, int)},
 }
 
 

@@ -78,14 +78,21 @@ class EncoderSpec:
     stride: int | None = None  # in frames, if its paper averages several views of a clip
     streams: tuple[Stream, ...] = ()  # if any, it takes these features instead of pixels
 
+    @property
+    def pixels(self) -> int:
+        """In one item; a small model counts as no less than a usual one."""
+        return self.frames * max(self.framing.size, 224) ** 2
+
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "EncoderSpec":
-        nested = {
+        fields = dict(fields)
+        streams = fields.pop("streams")
+        nested: dict[str, Any] = {
             "framing": Framing(**fields["framing"]),
             "mean": (*fields["mean"],),
             "std": (*fields["std"],),
         }
-        return cls(**fields | nested | {"streams": tuple(Stream(**stream) for stream in fields["streams"])})
+        return cls(**fields | nested, streams=tuple(Stream(**stream) for stream in streams))
 
     def at(self, folder: Path) -> "EncoderSpec":
         """With the paths that start with `./` made absolute."""
@@ -106,3 +113,8 @@ def unit(vectors: NDArray[np.floating]) -> Floats:
 def as_paths(paths: Paths) -> list[Path]:
     """One path or several, as a list."""
     return [Path(p).expanduser() for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def as_text(name: PathLike) -> str:
+    """Valid Unicode, whatever bytes a file name holds."""
+    return os.fsencode(name).decode("utf-8", "replace")

@@ -5,17 +5,18 @@ import sys
 
 import typer
 
-from kinoseek.cli import evaluation, library, training
+from kinoseek.cli import curation, evaluation, library, training
 from kinoseek.cli.output import LogToTerminal, say
 from kinoseek.errors import KinoseekError, UsageError
 
 app = typer.Typer(
-    help="Search videos and photos by text.",
+    help="Search videos and photos by text, make video-text datasets, and train on them.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(library.app)
+app.add_typer(curation.app)
 app.add_typer(evaluation.app)
 app.add_typer(training.app)
 

@@ -17,9 +17,7 @@ PromptsOption = Annotated[str, Option(help="`plain`, `action`, or a file of prom
 
 @app.command("eval")
 def evaluate(
-    data: Annotated[
-        Path, Argument(help="A table, a published annotation file, shards, or a folder of classes.")
-    ],
+    data: Annotated[Path, Argument(help="A table, a published annotation file, shards, or a folder of classes.")],
     model: AnyModelOption = None,
     protocol: Annotated[
         Literal["search", "paper"], Option(help="Rank as `search` does, or as the model's paper does.")
@@ -34,12 +32,8 @@ def evaluate(
     prompts: PromptsOption = "action",
     dual_softmax: Annotated[bool, Option("--dual-softmax", help="Add a row with dual softmax.")] = False,
     against: Annotated[str | None, Option(metavar="MODEL", help="A second model, for a paired test.")] = None,
-    skip_missing: Annotated[
-        bool, Option("--skip-missing", help="Test on the clips that can be read.")
-    ] = False,
-    report: Annotated[
-        Path | None, Option(metavar="FILE", help="Write an HTML report with the worst misses.")
-    ] = None,
+    skip_missing: Annotated[bool, Option("--skip-missing", help="Test on the clips that can be read.")] = False,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report with the worst misses.")] = None,
     library: CacheOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -70,9 +64,7 @@ def evaluate(
 @app.command()
 def classify(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Folders or files.")],
-    labels: Annotated[
-        list[str], Option(help="Labels between commas, or a file with one a line. May be repeated.")
-    ],
+    labels: Annotated[list[str], Option(help="Labels between commas, or a file with one a line. May be repeated.")],
     top: Annotated[int, Option(min=1, help="Labels for each file.")] = 1,
     prompts: PromptsOption = "plain",
     model: AnyModelOption = None,
@@ -84,9 +76,7 @@ def classify(
     kinoseek classify ~/Videos --labels "cooking,football,a concert"
     """
     names = [
-        name
-        for given in labels
-        for name in (read_lines(Path(given)) if os.path.isfile(given) else given.split(","))
+        name for given in labels for name in (read_lines(Path(given)) if os.path.isfile(given) else given.split(","))
     ]
     with progress_bar() as on_progress:
         rows = kinoseek.classify(
@@ -95,32 +85,24 @@ def classify(
     if as_json:
         print_json(rows)
     else:
-        print_table(
-            ["Label", ">Score", "File"], [(row.label, f"{row.score:.3f}", short(row.path)) for row in rows]
-        )
+        print_table(["Label", ">Score", "File"], [(row.label, f"{row.score:.3f}", short(row.path)) for row in rows])
 
 
 @app.command()
 def locate(
     video: Path,
-    steps: Annotated[
-        Path, Option(metavar="FILE", exists=True, dir_okay=False, help="One step a line, in order.")
-    ],
+    steps: Annotated[Path, Option(metavar="FILE", exists=True, dir_okay=False, help="One step a line, in order.")],
     model: AnyModelOption = None,
     library: CacheOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find the moment of each step of an ordered list."""
     with progress_bar() as on_progress:
-        rows = kinoseek.locate(
-            video, read_lines(steps), model=model, library=library, on_progress=on_progress
-        )
+        rows = kinoseek.locate(video, read_lines(steps), model=model, library=library, on_progress=on_progress)
     if as_json:
         print_json(rows)
     else:
-        print_table(
-            [">Time", ">Score", "Step"], [(clock(row.time), f"{row.score:.3f}", row.step) for row in rows]
-        )
+        print_table([">Time", ">Score", "Step"], [(clock(row.time), f"{row.score:.3f}", row.step) for row in rows])
 
 
 def _print_evaluation(result: "kinoseek.Evaluation") -> None:
@@ -132,15 +114,11 @@ def _print_evaluation(result: "kinoseek.Evaluation") -> None:
         ]
         for section, figures in result.figures.items()
     ]
-    title = (
-        f"{settings['model']}, {settings['protocol']} protocol" + ", dual softmax" * settings["dual_softmax"]
-    )
+    title = f"{settings['model']}, {settings['protocol']} protocol" + ", dual softmax" * settings["dual_softmax"]
     title += f": {settings['clips']} clips" + f" ({settings['missing']} missing)" * bool(settings["missing"])
     print_table(["With 95% intervals", *(f">{name}" for name in names)], rows, title)
     if result.published:
-        rows = [
-            [row["model"], *(row.get(name, "") for name in names), row["source"]] for row in result.published
-        ]
+        rows = [[row["model"], *(row.get(name, "") for name in names), row["source"]] for row in result.published]
         print_table(["Published", *(f">{name}" for name in names), "Source"], rows)
     if result.comparison:
         rows = [

@@ -56,7 +56,8 @@ def search(
     """
     paths = paths or []
     if query and (like or queries) and os.path.exists(query):
-        query, paths = None, [Path(query), *paths]
+        paths = [Path(query), *paths]
+        query = None
     if query is not None and queries:
         raise UsageError(f"Give a query or --queries, not both. If {query!r} is a path, it does not exist.")
     with progress_bar() as on_progress:
@@ -93,10 +94,7 @@ def status(library: LibraryOption = None, as_json: JsonOption = False) -> None:
     ]
     if rows:
         print_table(["State", ">Length", ">Size", "File", "Reason"], rows)
-    say(
-        ", ".join(f"{n} {state}" for state, n in Counter(f.state for f in files).items())
-        or "The library is empty."
-    )
+    say(", ".join(f"{n} {state}" for state, n in Counter(f.state for f in files).items()) or "The library is empty.")
 
 
 @app.command()
@@ -113,9 +111,7 @@ def forget(
 
 
 @app.command()
-def demo(
-    query: Annotated[str, Argument(help="What to look for.")] = "a cat", as_json: JsonOption = False
-) -> None:
+def demo(query: Annotated[str, Argument(help="What to look for.")] = "a cat", as_json: JsonOption = False) -> None:
     """Search a small sample that is made on the spot, in a library of its own."""
     sample = kinoseek.make_sample()
     search(query, [sample], top=3, library=sample / ".library", as_json=as_json)

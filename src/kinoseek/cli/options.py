@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
+
+from kinoseek.errors import UsageError
 
 LibraryOption = Annotated[
     Path | None,
@@ -13,13 +16,22 @@ ModelOption = Annotated[
     str | None, Option("--model", help="A Hub name or a folder. Default: the library's model, else SigLIP 2.")
 ]
 AnyModelOption = Annotated[str | None, Option("--model", help="A Hub name or a folder. Default: SigLIP 2.")]
-CacheOption = Annotated[
-    Path | None, Option("--library", metavar="DIR", help="The library that caches results.")
-]
-MediaOption = Annotated[
-    Path | None, Option("--media", metavar="DIR", help="Where the videos are, if not near DATA.")
-]
-LayoutOption = Annotated[
-    str | None, Option("--layout", help="A published layout by name. Default: recognised.")
-]
+CacheOption = Annotated[Path | None, Option("--library", metavar="DIR", help="The library that caches results.")]
+MediaOption = Annotated[Path | None, Option("--media", metavar="DIR", help="Where the videos are, if not near DATA.")]
+LayoutOption = Annotated[str | None, Option("--layout", help="A published layout by name. Default: recognised.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
+SetOption = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")]
+
+
+def settings_from(changes: list[str] | None) -> dict[str, Any]:
+    return dict(map(_setting, changes or []))
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise UsageError(f"--set takes KEY=VALUE, not {text!r}.")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:  # a bare word or path
+        return key.strip(), value

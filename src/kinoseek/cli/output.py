@@ -56,9 +56,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in columns:
-        table.add_column(
-            name.lstrip(">"), justify="right" if name.startswith(">") else "left", overflow="fold"
-        )
+        table.add_column(name.lstrip(">"), justify="right" if name.startswith(">") else "left", overflow="fold")
     for row in rows:
         table.add_row(*("" if cell is None else _printable(cell) for cell in row))
     if title:
@@ -103,9 +101,7 @@ def progress_bar() -> Iterator[OnProgress]:
             return bar().add_task(name, total=1.0, count="")
 
         def show(state: Progress) -> None:
-            bar().update(
-                task(state.task), completed=state.fraction, count=f"{state.done}/{state.total} {state.note}"
-            )
+            bar().update(task(state.task), completed=state.fraction, count=f"{state.done}/{state.total} {state.note}")
 
         try:
             yield show if sys.stderr.isatty() else no_progress

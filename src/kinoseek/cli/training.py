@@ -1,16 +1,14 @@
 """train and recipe."""
 
 import os
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 import kinoseek
-from kinoseek.cli.options import CacheOption, JsonOption, LayoutOption, MediaOption
+from kinoseek.cli.options import CacheOption, JsonOption, LayoutOption, MediaOption, SetOption, settings_from
 from kinoseek.cli.output import print_json, print_table, progress_bar, say
-from kinoseek.errors import UsageError
 
 app = Typer()
 
@@ -18,23 +16,13 @@ app = Typer()
 @app.command()
 def train(
     data: Annotated[list[Path], Argument(metavar="DATA...", help="Datasets. Their batches take turns.")],
-    recipe: Annotated[
-        str, Option(help="adapt, frozen, viclip, howto100m, another of `kinoseek recipe`, or a file.")
-    ],
+    recipe: Annotated[str, Option(help="adapt, frozen, viclip, howto100m, another of `kinoseek recipe`, or a file.")],
     out: Annotated[Path, Option(metavar="DIR", help="The model folder to write.")],
-    start: Annotated[
-        str | None, Option("--from", metavar="MODEL", help="A model or checkpoint to continue.")
-    ] = None,
-    size: Annotated[
-        Literal["tiny", "base", "large"], Option(help="`tiny` is small and random, for trials.")
-    ] = "base",
-    steps: Annotated[
-        int | None, Option(min=0, help="In all stages together. Default: the recipe's epochs.")
-    ] = None,
+    start: Annotated[str | None, Option("--from", metavar="MODEL", help="A model or checkpoint to continue.")] = None,
+    size: Annotated[Literal["tiny", "base", "large"], Option(help="`tiny` is small and random, for trials.")] = "base",
+    steps: Annotated[int | None, Option(min=0, help="In all stages together. Default: the recipe's epochs.")] = None,
     fraction: Annotated[float, Option(help="The share of source videos to train on.")] = 1.0,
-    changes: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe.")
-    ] = None,
+    changes: SetOption = None,
     split: Annotated[str | None, Option(help="The split to train on. Default: train.")] = None,
     media: MediaOption = None,
     layout: LayoutOption = None,
@@ -55,7 +43,7 @@ def train(
             size=size,
             steps=steps,
             fraction=fraction,
-            settings=dict(map(_setting, changes or [])),
+            settings=settings_from(changes),
             split=split,
             media=media,
             layout=layout,
@@ -73,9 +61,7 @@ def train(
             for name, found in (("before", report.before), ("after", report.after))
         ]
         print_table([f"{report.held_back} held-back clips", *(f">{name}" for name in report.after)], rows)
-    say(
-        f"Wrote {report.model} after {report.steps} steps on {report.clips} clips; {report.unreadable} unreadable"
-    )
+    say(f"Wrote {report.model} after {report.steps} steps on {report.clips} clips; {report.unreadable} unreadable")
 
 
 @app.command()
@@ -84,13 +70,3 @@ def recipe(name: Annotated[str | None, Argument(help="Default: list them.")] = N
     from kinoseek.training.recipe import recipe_names
 
     print(kinoseek.recipe(name).rstrip() if name else "\n".join(recipe_names()))
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise UsageError(f"--set takes KEY=VALUE, not {text!r}.")
-    try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:  # a bare word or path
-        return key.strip(), value

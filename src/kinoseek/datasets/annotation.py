@@ -19,6 +19,7 @@ from kinoseek.textfile import read_text
 
 Record = dict[str, Any]
 Header = Callable[[set[str]], bool]  # whether these column names are the ones wanted
+FORMAT_KEY, FORMAT_VERSION = b"kinoseek_format", 1  # in the Parquet files that `curate` writes
 _DELIMITERS = ",\t;|"
 _HEADER_LINES = 50  # a title and notes may stand above the header
 _BINARY = (".parquet", ".pkl", ".pickle", ".tar")
@@ -114,9 +115,7 @@ class Annotation:
         width = max(at for at, name in enumerate(names) if name) + 1
         for cells in self._rows(delimiter, skipped):
             if any(cells[len(names) :]) or (any(cells[width:]) and width < len(names) and delimiter == ","):
-                raise self.error(
-                    f"more cells than the header's {width}. Put quotes round text with a {delimiter!r}."
-                )
+                raise self.error(f"more cells than the header's {width}. Put quotes round text with a {delimiter!r}.")
             if any(cells) and not (column_name(cells[0]) == names[0] and [*map(column_name, cells)] == names):
                 yield dict(itertools.zip_longest(names, cells[: len(names)], fillvalue=""))
 
@@ -125,9 +124,7 @@ class Annotation:
         return self.path.suffix.lower() not in (".json", ".jsonl", ".ndjson", *_BINARY)
 
     def _find_header(self, wanted: Header) -> tuple[str, int, list[str]] | None:
-        for number, line in enumerate(
-            self.text[:100_000].replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1
-        ):
+        for number, line in enumerate(self.text[:100_000].replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
             for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
                 names = [
                     column_name(cell)
@@ -144,7 +141,7 @@ class Annotation:
         quoted_cell = re.compile(rf'(?<![^{delimiter}\n]) *("(?:[^"]|"")*+") *(?![^{delimiter}\n])')
         # In most TSV files a quote is just a character; a spreadsheet quotes whole cells only.
         loose = delimiter == "\t" and '"' in quoted_cell.sub("", body)
-        quoting = csv.QUOTE_NONE if loose else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_NONE if loose else csv.QUOTE_MINIMAL
         # Space after a closing quote is harmless, but the strict reader would stop at it.
         lines = io.StringIO(quoted_cell.sub(r"\1", body) if '" ' in body and not loose else body)
         reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
@@ -167,7 +164,10 @@ class Annotation:
     def _objects(self) -> Iterator[Any]:
         if self.path.suffix.lower() == ".parquet":
             try:
-                batches = pq.ParquetFile(self.path).iter_batches()
+                table = pq.ParquetFile(self.path)
+                if int((table.schema_arrow.metadata or {}).get(FORMAT_KEY, 0)) > FORMAT_VERSION:
+                    raise self.error("it was written by a newer kinoseek. Upgrade to read it.")
+                batches = table.iter_batches()
                 yield from self._numbered(row for batch in batches for row in batch.to_pylist())
             except pa.ArrowException as error:
                 raise self.error(f"not a readable Parquet file: {error}") from error

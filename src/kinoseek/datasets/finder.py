@@ -1,5 +1,6 @@
 """From the names in an annotation file to media files."""
 
+import glob
 import os
 import unicodedata
 from functools import cached_property
@@ -8,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 from kinoseek.errors import DatasetError
 from kinoseek.media.files import is_file
 from kinoseek.media.find import MEDIA_SUFFIXES, walk
+from kinoseek.types import as_text
 
 # Where archives keep their media, as seen from a folder of annotations.
 _NEARBY = ("*[vV]ideo*", "*[iI]mage*", "*[cC]lips*", "Flic*Dataset", "UCF-101", "hmdb51*", "*201[47]")
@@ -39,6 +41,10 @@ class Finder:
     def _search(self, written: str) -> Path:
         if is_file(direct := self._root / os.path.expanduser(written)):
             return Path(os.path.abspath(direct))
+        if "\N{REPLACEMENT CHARACTER}" in written:  # stands for bytes of a name that a table cannot hold
+            matches = glob.glob(glob.escape(str(direct)).replace("\N{REPLACEMENT CHARACTER}", "*"))
+            if len(matches := [name for name in matches if as_text(name) == str(direct)]) == 1:
+                return Path(matches[0])
         windows = PureWindowsPath(written)
         if not windows.anchor and is_file(direct := self._root.joinpath(*windows.parts)):
             return Path(os.path.abspath(direct))
@@ -48,9 +54,7 @@ class Finder:
             path
             for path in (self._by_name.get(parts[0], []) if parts else [])
             if path.is_relative_to(self._root)
-            and all(
-                a == _fold(b) for a, b in zip(parts, path.relative_to(self._root).parts[::-1], strict=False)
-            )
+            and all(a == _fold(b) for a, b in zip(parts, path.relative_to(self._root).parts[::-1], strict=False))
         ]
         if len(fits) > 1:
             raise ValueError(f"{written} could be {fits[0]} or {fits[1]}")
@@ -64,9 +68,7 @@ class Finder:
             *(path for parent in above for pattern in _NEARBY for path in sorted(parent.glob(pattern))),
         ]
         names: dict[str, list[Path]] = {}
-        files = (
-            path for root in roots if root.is_dir() for path in sorted(walk(root, MEDIA_SUFFIXES | {"", "."}))
-        )
+        files = (path for root in roots if root.is_dir() for path in sorted(walk(root, MEDIA_SUFFIXES | {"", "."})))
         for path in dict.fromkeys(files):
             for name in set(map(_fold, _names(path))):
                 names.setdefault(name, []).append(path)

@@ -48,9 +48,7 @@ def seconds(value: Any, decimal_comma: bool = False) -> float:
         return value.total_seconds()
     text = str(value).strip()
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) and not decimal_comma:
-        raise ValueError(
-            f"{text!r} could have a decimal comma or a thousands separator; write it with a point"
-        )
+        raise ValueError(f"{text!r} could have a decimal comma or a thousands separator; write it with a point")
     if not re.fullmatch(r"(\d+:){0,2}\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text):
         raise ValueError(f"{text!r} is not a time; write seconds, or HH:MM:SS.mmm")
     return sum(float(part) * 60**power for power, part in enumerate(text.replace(",", ".").split(":")[::-1]))
@@ -98,17 +96,11 @@ def class_folder_rows(folder: Path) -> Iterator[Row]:
     """`LABEL/file` or `SPLIT/LABEL/file`."""
     for path in sorted(walk(folder)):
         *folders, name = path.relative_to(folder).parts
-        split = (
-            folders.pop(0)
-            if len(folders) > 1 and split_name(folders[0]) in ("train", "val", "test")
-            else None
-        )
+        split = folders.pop(0) if len(folders) > 1 and split_name(folders[0]) in ("train", "val", "test") else None
         if name.startswith("._"):
             continue
         if not folders:
-            raise DatasetError(
-                f"{path} is in no class folder. Give a table of captions, or one folder a class."
-            )
+            raise DatasetError(f"{path} is in no class folder. Give a table of captions, or one folder a class.")
         yield Row(path, label=folders[0], split=split)
 
 
@@ -121,9 +113,7 @@ def _rows_of(record: Record, path: Path, decimal_comma: bool = False) -> Iterato
     if end <= start:
         raise ValueError(f"the end ({end:g} s) is not after the start ({start:g} s)")
     given = _field(record, "caption")
-    captions = [
-        _tidy(text) for text in (given if isinstance(given, list) else [given]) if not _is_blank(text)
-    ]
+    captions = [_tidy(text) for text in (given if isinstance(given, list) else [given]) if not _is_blank(text)]
     label, source, split = (_tidy(_field(record, name)) for name in ("label", "source", "split"))
     if not captions and label is None:
         raise ValueError("it has neither a caption nor a label")

@@ -66,19 +66,14 @@ def _msvd(file: Annotation, find: Finder) -> Iterator[Row]:
     """Every caption is a query of its own."""
     if file.named(r".*\.json"):
         yield from (
-            row._replace(split=_split_in_name(file), source=row.path.name[:11])
-            for row in table_rows(file, find)
+            row._replace(split=_split_in_name(file), source=row.path.name[:11]) for row in table_rows(file, find)
         )
         return
     captions = file.beside("raw-captions.pkl").data
-    for listing in (
-        map(file.beside, ("train_list.txt", "val_list.txt", "test_list.txt")) if file.data else [file]
-    ):
+    for listing in map(file.beside, ("train_list.txt", "val_list.txt", "test_list.txt")) if file.data else [file]:
         for video in map(str.strip, listing.lines()):
             for words in captions[video]:
-                yield Row(
-                    find.by_id(video), " ".join(words), source=video[:11], split=_split_in_name(listing)
-                )
+                yield Row(find.by_id(video), " ".join(words), source=video[:11], split=_split_in_name(listing))
 
 
 def _didemo(file: Annotation, find: Finder, proposals: bool = False) -> Iterator[Row]:
@@ -92,9 +87,7 @@ def _didemo(file: Annotation, find: Finder, proposals: bool = False) -> Iterator
     for video, items in by_video.items():
         moments = [collections.Counter(map(tuple, item["times"])).most_common(1)[0][0] for item in items]
         chunks = (
-            {n for first, last in moments for n in range(first, last + 1)}
-            if proposals
-            else {*range(_DIDEMO_CHUNKS)}
+            {n for first, last in moments for n in range(first, last + 1)} if proposals else {*range(_DIDEMO_CHUNKS)}
         )
         first, last = min(chunks), max(chunks) + 1
         gaps = [(n * _DIDEMO_CHUNK, (n + 1) * _DIDEMO_CHUNK) for n in range(first, last) if n not in chunks]
@@ -105,9 +98,7 @@ def _didemo(file: Annotation, find: Finder, proposals: bool = False) -> Iterator
 
 def _lsmdc(file: Annotation, find: Finder) -> Iterator[Row]:
     for clip, *_, sentence in (line.split("\t", 5) for line in file.lines()):
-        yield Row(
-            find.by_id(clip), sentence, source=clip.rpartition("_")[0], split=_split_in_name(file) or "test"
-        )
+        yield Row(find.by_id(clip), sentence, source=clip.rpartition("_")[0], split=_split_in_name(file) or "test")
 
 
 def _activitynet(file: Annotation, find: Finder) -> Iterator[Row]:
@@ -121,12 +112,14 @@ def _youcook2(file: Annotation, find: Finder) -> Iterator[Row]:
     if file.has_keys("database"):
         for video, item in file.data["database"].items():
             for step in item["annotations"]:
-                yield Row(find.by_id(video), step["sentence"], *step["segment"], split=item["subset"])
+                yield Row(
+                    find.by_id(video), step["sentence"], step["segment"][0], step["segment"][1], split=item["subset"]
+                )
     elif file.data:
         for video, item in file.data.items():
             for text, span in zip(item["sentences"], item["timestamps"], strict=True):
                 yield Row(
-                    find.by_id(video, video.removeprefix("v_")), text, *span, split=_split_in_name(file)
+                    find.by_id(video, video.removeprefix("v_")), text, span[0], span[1], split=_split_in_name(file)
                 )
     else:
         for row in file.columns("video_id", "text"):
@@ -151,9 +144,7 @@ def _crosstask(file: Annotation, find: Finder) -> Iterator[Row]:
         task, _, video = path.stem.partition("_")
         for number, start, end in (line.split(",") for line in Annotation(path).lines() if task in steps):
             step, split = int(number) - 1, "val" if (task, video) in held_out else "test"
-            yield Row(
-                find.by_id(video), steps[task][step], float(start), float(end), task, split=split, step=step
-            )
+            yield Row(find.by_id(video), steps[task][step], float(start), float(end), task, split=split, step=step)
 
 
 def _flickr_tokens(file: Annotation, find: Finder) -> Iterator[Row]:
@@ -186,9 +177,7 @@ def _conceptual(file: Annotation, find: Finder, order: int) -> Iterator[Row]:
 def _webvid(file: Annotation, find: Finder) -> Iterator[Row]:
     for row in file.columns("videoid", "name"):
         if row["name"] and row["videoid"]:
-            yield Row(
-                find.by_id(str(row["videoid"])), row["name"][:_WEBVID_CHARACTERS], split=_split_in_name(file)
-            )
+            yield Row(find.by_id(str(row["videoid"])), row["name"][:_WEBVID_CHARACTERS], split=_split_in_name(file))
 
 
 def _internvid(file: Annotation, find: Finder) -> Iterator[Row]:
@@ -231,15 +220,11 @@ def _hmdb51(file: Annotation, find: Finder) -> Iterator[Row]:
     else:
         lists = sorted(file.path.parent.glob(f"*_test_split{file.path.stem[-1]}.txt"))
         listed = [
-            (line.split()[0], path.stem[:-7], line.split()[1])
-            for path in lists
-            for line in Annotation(path).lines()
+            (line.split()[0], path.stem[:-7], line.split()[1]) for path in lists for line in Annotation(path).lines()
         ]
     for name, label, use in listed:
         if split := {"1": "train", "2": "test"}.get(use):
-            yield Row(
-                find.by_id(name, name.removesuffix(".avi")), label=label.removesuffix("_test"), split=split
-            )
+            yield Row(find.by_id(name, name.removesuffix(".avi")), label=label.removesuffix("_test"), split=split)
 
 
 def _is_karpathy(file: Annotation, name: str) -> bool:
@@ -248,17 +233,13 @@ def _is_karpathy(file: Annotation, name: str) -> bool:
 
 def _is_youcook2(file: Annotation) -> bool:
     converted = file.named(".*(youcook|yc2).*") and file.items_have("timestamps", "sentences")
-    return (
-        converted or file.has_keys("database") or file.has_columns("end", "start", "task", "text", "video_id")
-    )
+    return converted or file.has_keys("database") or file.has_columns("end", "start", "task", "text", "video_id")
 
 
 def _is_msvd(file: Annotation) -> bool:
     listed = file.named(r"(train|val|test)_list\.txt") and file.path.with_name("raw-captions.pkl").exists()
     return (
-        listed
-        or file.named(r"raw-captions\.pkl")
-        or (file.named(".*msvd.*") and file.items_have("video", "caption"))
+        listed or file.named(r"raw-captions\.pkl") or (file.named(".*msvd.*") and file.items_have("video", "caption"))
     )
 
 
@@ -267,9 +248,7 @@ LAYOUTS = [  # the first that fits is used
     Layout("msrvtt-1ka", lambda f: f.named(r"val_list_jsfusion\.txt"), _msrvtt_list),
     Layout("msrvtt-9k", lambda f: f.named(r"msrvtt_train\.9k\.csv|train_list_jsfusion\.txt"), _msrvtt_list),
     Layout("msrvtt-7k", lambda f: f.named(r"msrvtt_train\.7k\.csv"), _msrvtt_list),
-    Layout(
-        "msrvtt-full", lambda f: f.has_keys("videos", "sentences") or f.named(r"msr_vtt\.json"), _msrvtt_full
-    ),
+    Layout("msrvtt-full", lambda f: f.has_keys("videos", "sentences") or f.named(r"msr_vtt\.json"), _msrvtt_full),
     Layout("msvd", _is_msvd, _msvd),
     Layout("didemo", lambda f: f.items_have("description", "video", "times"), _didemo),
     Layout("didemo-proposals", lambda f: False, lambda file, find: _didemo(file, find, proposals=True)),
@@ -287,14 +266,10 @@ LAYOUTS = [  # the first that fits is used
         lambda f: f.starts_like(r"[^\t\n]+\thttps?://[^\t\n]+(\n|$)"),
         lambda f, find: _conceptual(f, find, 1),
     ),
-    Layout(
-        "cc12m", lambda f: f.starts_like(r"https?://[^\t\n]+\t"), lambda f, find: _conceptual(f, find, -1)
-    ),
+    Layout("cc12m", lambda f: f.starts_like(r"https?://[^\t\n]+\t"), lambda f, find: _conceptual(f, find, -1)),
     Layout("webvid", lambda f: f.has_columns("videoid", "name", "page_dir"), _webvid),
     Layout("internvid", lambda f: f.has_columns("youtubeid", "start_timestamp", "caption"), _internvid),
-    Layout(
-        "howto100m", lambda f: isinstance(f.data, dict) and f.items_have("start", "end", "text"), _howto100m
-    ),
+    Layout("howto100m", lambda f: isinstance(f.data, dict) and f.items_have("start", "end", "text"), _howto100m),
     Layout("howto100m", lambda f: f.has_columns("video_id", "category_1", "rank"), _howto100m),
     Layout("kinetics", lambda f: f.has_columns("label", "youtube_id", "time_start", "time_end"), _kinetics),
     Layout("ucf101", lambda f: f.starts_like(r"\w+/v_\w+_g\d+_c\d+\.avi(\s|$)"), _ucf101),

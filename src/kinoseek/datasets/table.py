@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from kinoseek.errors import DatasetError
 from kinoseek.types import Clip, Integers, Span
@@ -58,6 +59,11 @@ SCHEMA = pa.schema(
 
 def split_name(name: str | None) -> str | None:
     return _SPLIT_NAMES.get(name.lower(), name.lower()) if name else None
+
+
+def shuffled_sources(sources: Iterable[bytes], seed: int) -> list[bytes]:
+    """Ordered by a hash of the name, so that a split stays the same when the data moves or grows."""
+    return sorted(set(sources), key=lambda source: (xxhash.xxh3_64_intdigest(os.path.basename(source), seed), source))
 
 
 @dataclass(frozen=True)

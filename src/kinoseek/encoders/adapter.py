@@ -20,9 +20,7 @@ class Adapter:
         return unit(texts @ self.matrix + self.offset)
 
     def save(self, folder: Path) -> None:
-        safetensors.numpy.save_file(
-            {name: array.copy(order="C") for name, array in vars(self).items()}, folder / _FILE
-        )
+        safetensors.numpy.save_file({name: array.copy(order="C") for name, array in vars(self).items()}, folder / _FILE)
 
     @classmethod
     def load(cls, folder: Path) -> "Adapter | None":

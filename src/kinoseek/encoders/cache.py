@@ -17,7 +17,7 @@ from kinoseek.folders import cache_folder
 
 log = logging.getLogger(__name__)
 
-Mode = Literal["fast", "exact", "backbone"]
+Mode = Literal["fast", "exact", "backbone", "captioner"]  # the last two have no text side
 _CONVERSION_VERSION = 1
 
 
@@ -42,13 +42,11 @@ def _convert(ref: ModelRef, folder: Path, mode: Mode) -> None:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         # -P: a `torch.py` in the user's working folder must not be imported.
-        command = [sys.executable, "-P", "-m", "kinoseek.encoders.convert", source, draft]
+        command = [sys.executable, "-P", "-m", "kinoseek.encoders.convert", str(source), str(draft)]
         done = subprocess.run([*command, mode], capture_output=True, check=False)
         if done.returncode:
             shutil.rmtree(draft, ignore_errors=True)
             lines = done.stderr.decode(errors="replace").strip().splitlines()
-            cause = (
-                lines[-1] if done.returncode > 0 and lines else "the converter was killed; is memory short?"
-            )
+            cause = lines[-1] if done.returncode > 0 and lines else "the converter was killed; is memory short?"
             raise ModelError(f"{ref.name} cannot be prepared: {cause}")
         draft.rename(folder)

@@ -16,17 +16,14 @@ from numpy.typing import NDArray
 from torch import nn
 
 from kinoseek.encoders.cpu import CpuTower, Linear, Precision, precisions
-from kinoseek.encoders.loading import load_model
-from kinoseek.encoders.pretrained import load_backbone
+from kinoseek.encoders.loading import load_towers
 from kinoseek.encoders.probes import agrees, probe_texts, probe_videos
 from kinoseek.encoders.quantise import quantise_by_token
 from kinoseek.encoders.torch_model import TextTower, VideoTower
 from kinoseek.errors import KinoseekError, ModelError
 
 
-def convert_tower(
-    tower: nn.Module, probes: list[NDArray[Any]], out: Path, choices: list[Precision]
-) -> Precision:
+def convert_tower(tower: nn.Module, probes: list[NDArray[Any]], out: Path, choices: list[Precision]) -> Precision:
     """Save the tower in the first precision that agrees with torch on every batch of probes."""
     sizes = zip(*(batch.shape[1:] for batch in probes), strict=True)
     shape = [-1, *(axis[0] if len(set(axis)) == 1 else -1 for axis in sizes)]
@@ -56,18 +53,15 @@ def convert_tower(
 
 
 def convert(source: Path, out: Path, mode: str) -> None:
-    """`mode` is `fast`, `exact` (no int8) or `backbone` (no text side)."""
-    linears: list[Linear] = ["int8 by token", "int7 by token", "int8 by group"] if mode == "fast" else []
-    facts: dict[str, Any] = {}
-    if mode == "backbone":
-        module, spec = load_backbone(source)
-    else:
-        model = load_model(source)
-        module, spec, ids = model.module, model.spec, model.tokenizer.truncated(probe_texts())
+    linears: list[Linear] = ["int8 by token", "int7 by token", "int8 by group"]
+    linears, facts = linears if mode in ("fast", "captioner") else [], dict[str, Any]()
+    module, spec, tokenizer = load_towers(source, mode)
+    if tokenizer:
+        ids = tokenizer.truncated(probe_texts())
         facts["text"] = convert_tower(TextTower(module), [ids], out / "text.xml", precisions(linears[-1:]))
-        model.tokenizer.save(out)
+        tokenizer.save(out)
     clips = probe_videos(spec)
-    batches = [clips, clips[:, :1]] if spec.frames > 1 and mode != "backbone" else [clips]  # photos too
+    batches = [clips, clips[:, :1]] if spec.frames > 1 and tokenizer else [clips]  # photos too
     choices = precisions([] if spec.streams else linears)
     facts |= {
         "spec": spec,

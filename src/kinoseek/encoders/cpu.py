@@ -40,7 +40,7 @@ def precisions(linears: Sequence[Linear]) -> list[Precision]:
     """What this processor offers, fastest first."""
     offered = core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     types = ["bf16"] if "BF16" in offered else ["f16"] if "FP16" in offered and linears else []
-    return [Precision(linear, rest) for linear in [*linears, "float"] for rest in [*types, "f32"]]  # type: ignore[arg-type]
+    return [Precision(linear, rest) for linear in [*linears, "float"] for rest in [*types, "f32"]]
 
 
 def hardware() -> str:

@@ -28,7 +28,7 @@ from kinoseek.errors import ModelError
 from kinoseek.types import EncoderSpec, Floats, Stream, unit
 
 _FEW_TEXTS = 16
-_CPU_FRAMES, _CPU_TEXTS, _GPU_FRAMES, _GPU_TEXTS = 4, 8, 64, 256  # in a batch
+_CPU_PIXELS, _CPU_TEXTS, _GPU_PIXELS, _GPU_TEXTS = 4 * 224**2, 8, 64 * 224**2, 256  # in a batch
 
 
 class Tower(Protocol):
@@ -39,6 +39,10 @@ class Tower(Protocol):
     streams: int  # batches that it can run at once
 
     def __call__(self, batch: NDArray[Any]) -> Floats: ...
+
+
+class Sighted(Protocol):
+    def tower(self, side: Literal["video"], *, bulk: bool) -> Tower: ...
 
 
 class Encoder:
@@ -106,7 +110,7 @@ class Encoder:
     def embed_text(self, texts: Sequence[str]) -> Floats:
         """Unit vectors. A text past the model's length is embedded in parts, which are averaged."""
         ids, starts = self.tokenizer.rows(texts)
-        parts = self._run(self.tower("text", bulk=len(ids) > _FEW_TEXTS), ids)
+        parts = self.run("text", ids, bulk=len(ids) > _FEW_TEXTS)
         return unit(np.add.reduceat(unit(parts), starts)) if len(ids) > len(texts) else unit(parts)
 
     def tower(self, side: Literal["video", "text"], *, bulk: bool) -> Tower:
@@ -121,29 +125,26 @@ class Encoder:
             return self._towers[side, bulk]
 
     def _on_cpu(self, side: str, bulk: bool) -> Tower:
-        batch_size = _CPU_TEXTS if side == "text" else max(1, _CPU_FRAMES // self.spec.frames)
+        batch_size = _CPU_TEXTS if side == "text" else max(1, _CPU_PIXELS // self.spec.pixels)
         precision = Precision(**self._facts[side])
         try:
             return CpuTower(self.folder / f"{side}.xml", precision, bulk=bulk, batch_size=batch_size)
         except RuntimeError as error:
-            raise ModelError(
-                f"The converted model is damaged. Delete {self.folder} and run again."
-            ) from error
+            raise ModelError(f"The converted model is damaged. Delete {self.folder} and run again.") from error
 
     def _on_gpu(self, side: str, device: str) -> Tower:
-        from kinoseek.encoders import gpu, loading, pretrained, torch_model
+        from kinoseek.encoders import gpu, loading, torch_model
 
-        path = files_of(self.ref)
-        module = (
-            pretrained.load_backbone(path)[0] if self.mode == "backbone" else loading.load_model(path).module
-        )
+        module = loading.load_towers(files_of(self.ref), self.mode)[0]
         if side == "text":
             ids = self.tokenizer.truncated(probe_texts())
             return gpu.TorchTower(torch_model.TextTower(module), device, ids, _GPU_TEXTS)
-        tower, batch_size = torch_model.VideoTower(module, self.spec), max(1, _GPU_FRAMES // self.spec.frames)
+        tower, batch_size = torch_model.VideoTower(module, self.spec), max(1, _GPU_PIXELS // self.spec.pixels)
         return gpu.TorchTower(tower, device, probe_videos(self.spec), batch_size)
 
-    def _run(self, tower: Tower, items: NDArray[Any]) -> Floats:
+    def run(self, side: Literal["video", "text"], items: NDArray[Any], *, bulk: bool = True) -> Floats:
+        """A tower's raw vectors for any number of items."""
+        tower = self.tower(side, bulk=bulk)
         batches = [items[at : at + tower.batch_size] for at in range(0, len(items), tower.batch_size)]
         if len(batches) == 1:
             return tower(batches[0])
@@ -167,3 +168,13 @@ def best_gpu() -> str | None:
     from kinoseek.encoders.gpu import best_device
 
     return best_device()
+
+
+def best_torch_setting() -> tuple[Any, Any]:
+    """The device and type for a model that generates text, which stays in torch."""
+    import torch
+
+    from kinoseek.encoders.gpu import has_bf16
+
+    device = torch.device(best_gpu() or "cpu")
+    return device, torch.bfloat16 if has_bf16(device) else torch.float32

@@ -59,9 +59,7 @@ def hub_folder(name: str, revision: str | None = None, *, weights: bool = True) 
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:
-        config = try_to_load_from_cache(
-            name, "config.json" if weights else "tokenizer_config.json", revision=revision
-        )
+        config = try_to_load_from_cache(name, "config.json" if weights else "tokenizer_config.json", revision=revision)
         if isinstance(config, str) and (not weights or _is_complete(Path(config).parent)):
             return Path(config).parent
         log.info("Downloading %s from Hugging Face (once).", name)

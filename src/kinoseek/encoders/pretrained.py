@@ -11,7 +11,7 @@ import transformers
 from kinoseek.encoders.tokenizer import TextRules, Tokenizer
 from kinoseek.encoders.torch_model import TorchModel
 from kinoseek.errors import ModelError
-from kinoseek.models.image_text import Backbone, ImageText
+from kinoseek.models.image_text import Backbone, CaptionerEyes, ImageText
 from kinoseek.types import EncoderSpec, Framing
 
 transformers.logging.set_verbosity_error()
@@ -58,9 +58,7 @@ def image_settings(folder: Path) -> dict[str, Any]:
     try:
         return transformers.ImageProcessingMixin.get_image_processor_dict(folder)[0]
     except OSError as error:
-        raise ModelError(
-            f"{folder} has no preprocessor_config.json, which says how to scale pictures."
-        ) from error
+        raise ModelError(f"{folder} has no preprocessor_config.json, which says how to scale pictures.") from error
 
 
 def load_image_text(folder: Path) -> TorchModel:
@@ -90,3 +88,16 @@ def load_backbone(folder: Path) -> tuple[Backbone, EncoderSpec]:
     dim = getattr(config, "hidden_size", None) or config.hidden_sizes[-1]
     framing, frames = Framing(getattr(config, "image_size", 224)), getattr(config, "num_frames", 1)
     return module, EncoderSpec(dim, framing, tuple(images["image_mean"]), tuple(images["image_std"]), frames)
+
+
+def load_captioner_eyes(folder: Path) -> tuple[CaptionerEyes, EncoderSpec]:
+    model, images = load_pretrained(folder), image_settings(folder)
+    if (config := model.config).model_type not in ("idefics3", "smolvlm"):
+        raise ModelError(
+            f"Local captioning takes a SmolVLM model, not {config.model_type}. Serve others at an --endpoint."
+        )
+    framing = Framing(config.vision_config.image_size, interpolation="bicubic")
+    dim = model.image_seq_len * config.text_config.hidden_size
+    return CaptionerEyes(model).eval(), EncoderSpec(
+        dim, framing, tuple(images["image_mean"]), tuple(images["image_std"])
+    )

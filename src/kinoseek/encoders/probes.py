@@ -7,7 +7,7 @@ import xxhash
 
 from kinoseek.types import EncoderSpec, Floats, Pixels, unit
 
-_PHOTOS = ("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field", "camera", "text", "grass")
+_PHOTOS: tuple[str, ...] = ("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field", "camera", "text", "grass")
 _PHOTOS += ("colorwheel", "immunohistochemistry", "coins", "page")
 # Errors as a share of how far different inputs lie apart. A plain cosine would pass any model whose
 # vectors all point much the same way.

@@ -34,9 +34,7 @@ def quantise_by_token(graph: Any, samples: NDArray[Any], weight_bits: int) -> An
         else:
             balance = _balance(size, np.concatenate(weights))
             tokens, weights = op.multiply(tokens, 1 / balance), [matrix * balance for matrix in weights]
-            scale = op.maximum(
-                op.reduce_max(tokens, [-1], True), op.negative(op.reduce_min(tokens, [-1], True))
-            )
+            scale = op.maximum(op.reduce_max(tokens, [-1], True), op.negative(op.reduce_min(tokens, [-1], True)))
             scale, low = op.maximum(scale, _F32(1e-12)), _F32(-128 / 127)
         scaled = op.multiply(tokens, op.divide(_F32(1), scale))
         codes = op.fake_quantize(scaled, low, _F32(1), low, _F32(1), 256)
@@ -66,9 +64,7 @@ def _channel_sizes(graph: Any, tensors: list[Any], samples: NDArray[Any]) -> lis
 
 def _balance(sizes: Floats, weights: Floats) -> Floats:
     # The floors keep a channel that the samples left idle from being amplified.
-    sizes, columns = (
-        np.maximum(x, 0.3 * np.median(x) + 1e-12) for x in (sizes, np.sqrt((weights**2).mean(0)))
-    )
+    sizes, columns = (np.maximum(x, 0.3 * np.median(x) + 1e-12) for x in (sizes, np.sqrt((weights**2).mean(0))))
     balance = np.sqrt(sizes / columns)
     return (balance / np.median(balance)).astype(_F32)
 

@@ -49,9 +49,7 @@ class TorchModel:
                 shutil.copytree(stream.backbone, folder / f"backbone-{at}", dirs_exist_ok=True)
                 streams[at] = dataclasses.replace(stream, backbone=f"./backbone-{at}")
         spec = dataclasses.replace(self.spec, streams=tuple(streams))
-        fields = json.loads(
-            json.dumps({"model": self.module.config, "spec": spec}, default=dataclasses.asdict)
-        )
+        fields = json.loads(json.dumps({"model": self.module.config, "spec": spec}, default=dataclasses.asdict))
         write_config(folder, {"architecture": self.architecture, **fields, "training": training})
 
     @classmethod

@@ -36,9 +36,7 @@ def read_word2vec(path: Path, length: int) -> tuple[Tokenizer, Floats]:
         vectors = np.array([*np.zeros((len(SPECIAL_IDS), dim)), *found.values()], np.float32)
     except (ValueError, EOFError, gzip.BadGzipFile) as error:
         raise ModelError(f"{path} is not a whole word2vec file: {error}") from error
-    rules = TextRules(
-        engine="tokenizers", length=length, prefix=(), suffix=(), pad=PAD, cleaning="none", drop=UNKNOWN
-    )
+    rules = TextRules(engine="tokenizers", length=length, prefix=(), suffix=(), pad=PAD, cleaning="none", drop=UNKNOWN)
     return word_tokenizer(list(found), rules), vectors
 
 
@@ -49,9 +47,5 @@ def _entries(file: IO[bytes] | gzip.GzipFile, dim: int, binary: bool) -> Iterato
             if not byte:
                 raise EOFError("it ends early")
             word += byte
-        vector = (
-            np.frombuffer(file.read(4 * dim), "<f4")
-            if binary
-            else np.array(file.readline().split(), np.float32)
-        )
+        vector = np.frombuffer(file.read(4 * dim), "<f4") if binary else np.array(file.readline().split(), np.float32)
         yield word.decode(errors="replace").strip(), vector

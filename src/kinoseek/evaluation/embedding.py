@@ -72,9 +72,7 @@ class Embedder:
         return vectors
 
     def _some_texts(self, texts: Sequence[str]) -> Floats:
-        keys = [
-            xxhash.xxh3_128_digest(f"{self.encoder.key} {text}".encode(errors="replace")) for text in texts
-        ]
+        keys = [xxhash.xxh3_128_digest(f"{self.encoder.key} {text}".encode(errors="replace")) for text in texts]
         marks = ", ".join("?" * len(keys))
         known = dict(self._store.execute(f"SELECT key, vector FROM texts WHERE key IN ({marks})", keys))
         if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:

@@ -88,9 +88,7 @@ def eval(
                 variants = tasks.retrieval(tested, list(results.values()), embedder, dual_softmax)
                 extra = _text_settings(tested, embedder)
             elif task == "classification":
-                variants = [
-                    tasks.classification(tested, list(results.values()), embedder, classes, templates)
-                ]
+                variants = [tasks.classification(tested, list(results.values()), embedder, classes, templates)]
                 extra = {"classes": len(classes), "prompts": str(prompts)}
             else:
                 variants = [tasks.localisation(tested, results, embedder)]
@@ -109,7 +107,7 @@ def eval(
     return evaluations
 
 
-def _choose_task(data: Dataset, task: Task | None, dual_softmax: bool) -> Any:
+def _choose_task(data: Dataset, task: str | None, dual_softmax: bool) -> Any:
     chosen = task or next(name for name, column in _NEEDS.items() if data.has(column))
     if chosen not in _NEEDS:
         raise UsageError(f"The task must be one of {', '.join(_NEEDS)}, not {chosen!r}.")
@@ -129,9 +127,7 @@ def _clips_to_embed(data: Dataset, task: str) -> list[Clip]:
     return list(dict.fromkeys(_unit(clip, task) for clip in data.clips))
 
 
-def _embed(
-    data: Dataset, task: str, embedder: Embedder, skip_missing: bool
-) -> tuple[Dataset, dict[Clip, bytes]]:
+def _embed(data: Dataset, task: str, embedder: Embedder, skip_missing: bool) -> tuple[Dataset, dict[Clip, bytes]]:
     done = (embedder.seconds if task == "localisation" else embedder.clips)(_clips_to_embed(data, task))
     results = {outcome.clip: outcome.result.data for outcome in done if outcome.result}
     for outcome in done:

@@ -46,9 +46,7 @@ def prompt_list(prompts: PathLike) -> list[str]:
     if prompts in PROMPTS:
         return PROMPTS[str(prompts)]
     if not Path(prompts).is_file():
-        raise UsageError(
-            f"Prompts are `plain`, `action` or a file with one a line, and {prompts} is none of these."
-        )
+        raise UsageError(f"Prompts are `plain`, `action` or a file with one a line, and {prompts} is none of these.")
     lines = read_lines(Path(prompts))
     if bare := [line for line in lines if "{}" not in line]:
         raise UsageError(f"{prompts}: the prompt {bare[0]!r} has no {{}} for the label.")
@@ -72,11 +70,7 @@ def classify(
     on_progress: OnProgress = no_progress,
 ) -> list[Labelled]:
     """The `top` labels of each video and photo, best first. Unreadable files are logged and left out."""
-    labels = (
-        []
-        if isinstance(labels, str)
-        else list(dict.fromkeys(label.strip() for label in labels if label.strip()))
-    )
+    labels = [] if isinstance(labels, str) else list(dict.fromkeys(label.strip() for label in labels if label.strip()))
     if len(labels) < 2 or top < 1:
         raise UsageError("Give at least two different labels to choose between, and a `top` of 1 or more.")
     templates, files = prompt_list(prompts), find_media(as_paths(paths))

@@ -25,6 +25,4 @@ def write_report(path: Path, evaluations: Sequence[Any], trials: Trials) -> None
         if len(worst) == _MISSES or trials.ranks[at] == 1:
             break
         worst.setdefault(trials.groups[at], int(at))
-    render(
-        "evaluation.html", path, evaluations=evaluations, misses=[trials.miss(at) for at in worst.values()]
-    )
+    render("evaluation.html", path, evaluations=evaluations, misses=[trials.miss(at) for at in worst.values()])

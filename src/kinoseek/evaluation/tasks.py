@@ -60,18 +60,14 @@ def retrieval(
 
         return {
             "text_to_video": Trials(to_video, owners, lambda ranks, _: retrieval_figures(ranks), miss),
-            "video_to_text": Trials(
-                to_text, np.arange(len(to_text)), lambda ranks, _: retrieval_figures(ranks)
-            ),
+            "video_to_text": Trials(to_text, np.arange(len(to_text)), lambda ranks, _: retrieval_figures(ranks)),
         }
 
     variants = [both_ways(*retrieval_ranks(scores, owners), scores)]
     if dual_softmax:
         over_texts, over_clips = scores.dual_softmax(0), scores.dual_softmax(1)
         variants.append(
-            both_ways(
-                retrieval_ranks(over_texts, owners)[0], retrieval_ranks(over_clips, owners)[1], over_texts
-            )
+            both_ways(retrieval_ranks(over_texts, owners)[0], retrieval_ranks(over_clips, owners)[1], over_texts)
         )
     return variants
 
@@ -79,8 +75,7 @@ def retrieval(
 def class_names(data: Dataset) -> list[str]:
     """Spellings that differ only in case or spacing are one class."""
     names = {
-        _class_key(label): class_name(label)
-        for label in reversed(data.table["label"].drop_null().unique().to_pylist())
+        _class_key(label): class_name(label) for label in reversed(data.table["label"].drop_null().unique().to_pylist())
     }
     return sorted(names.values())
 
@@ -90,9 +85,7 @@ def class_numbers(data: Dataset, classes: Sequence[str]) -> Integers:
     number_of, found = {_class_key(name): at for at, name in enumerate(classes)}, np.full(len(data.clips), -1)
     for clip, label in zip(data.clip_of_row, data.column("label"), strict=True):
         if label is None or found[clip] not in (-1, number_of[_class_key(label)]):
-            raise DatasetError(
-                f"{data.origin}: {data.clips[clip]} has {'two labels' if label else 'no label'}."
-            )
+            raise DatasetError(f"{data.origin}: {data.clips[clip]} has {'two labels' if label else 'no label'}.")
         found[clip] = number_of[_class_key(label)]
     return found
 
@@ -116,9 +109,7 @@ def classification(
         first = next(at for at in np.argsort(-scores[clip]) if at != right[clip])
         return Miss(classes[right[clip]], int(ranks[clip]), data.clips[clip], classes[first])
 
-    return {
-        "classification": Trials(ranks, np.arange(len(ranks)), lambda ranks, _: accuracy_figures(ranks), miss)
-    }
+    return {"classification": Trials(ranks, np.arange(len(ranks)), lambda ranks, _: accuracy_figures(ranks), miss)}
 
 
 def localisation(data: Dataset, results: dict[Clip, bytes], embedder: Embedder) -> dict[str, Trials]:

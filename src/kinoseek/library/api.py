@@ -38,9 +38,7 @@ def search(
 ) -> list[Hit]:
     """Find moments or files. See `Library.search`."""
     with Library(library, model=model) as opened:
-        return opened.search(
-            query, paths, like=like, within=within, per=per, top=top, on_progress=on_progress
-        )
+        return opened.search(query, paths, like=like, within=within, per=per, top=top, on_progress=on_progress)
 
 
 def status(*, library: PathLike | None = None) -> list[FileStatus]:

@@ -35,9 +35,7 @@ class FileStatus:
 def status_of(outcome: Outcome) -> FileStatus:
     path = outcome.clip.path
     if outcome.result is None:
-        return FileStatus(
-            path, "skipped" if isinstance(outcome.error, NoPictureError) else "failed", outcome.reason
-        )
+        return FileStatus(path, "skipped" if isinstance(outcome.error, NoPictureError) else "failed", outcome.reason)
     info = outcome.result.info
     state: State = "partial" if info.damage else "indexed"
     return FileStatus(path, state, info.damage, info.kind, info.duration, info.width, info.height)
@@ -62,8 +60,7 @@ class Catalogue:
         rows = self._store.execute("SELECT path, state, reason, kind, duration, width, height FROM files")
         offline = ("offline", "not found: its drive is unplugged, or it was moved or deleted")
         return [
-            FileStatus(_as_path(row[0]), *(row[1:3] if os.path.exists(row[0]) else offline), *row[3:])  # type: ignore[arg-type]
-            for row in rows
+            FileStatus(_as_path(row[0]), *(row[1:3] if os.path.exists(row[0]) else offline), *row[3:]) for row in rows
         ]
 
     def files_under(self, path: Path) -> list[bytes]:
@@ -72,9 +69,7 @@ class Catalogue:
         for form in {canonical(path), Path(os.path.abspath(path))}:
             name = os.fsencode(form).rstrip(os.sep.encode())
             bounds = name, name + os.sep.encode(), name + bytes([ord(os.sep) + 1])
-            found.update(
-                row[0] for row in self._store.execute(f"SELECT path FROM files WHERE {_AT_OR_UNDER}", bounds)
-            )
+            found.update(row[0] for row in self._store.execute(f"SELECT path FROM files WHERE {_AT_OR_UNDER}", bounds))
         return sorted(found)
 
     def contents(self, scopes: list[list[Path]]) -> tuple[list[Content], list[bytes]]:
@@ -100,9 +95,7 @@ class Catalogue:
 
     def record(self, outcome: Outcome, stamp: Stamp | None, key: str) -> FileStatus:
         status, name = status_of(outcome), os.fsencode(outcome.clip.path)
-        earlier = self._store.execute(
-            "SELECT fingerprint FROM files WHERE path = ? AND key NOT NULL", (name,)
-        )
+        earlier = self._store.execute("SELECT fingerprint FROM files WHERE path = ? AND key NOT NULL", (name,))
         if earlier and (isinstance(outcome.error, OSError) or not os.path.exists(name)):
             return status  # the drive is at fault, so what is known of the file stays searchable
         self._replaced.update(row[0] for row in earlier)

@@ -50,16 +50,12 @@ def find_hits(
 ) -> Iterator[Hit]:
     columns = (scores for block in ranker.record_scores(queries) for scores in block.T)
     for name, vector, scores in zip(names, queries.vectors, columns, strict=True):
-        found = (
-            _files(ranker, scores, contents) if per == "file" else _moments(ranker, scores, queries.from_text)
-        )
+        found = _files(ranker, scores, contents) if per == "file" else _moments(ranker, scores, queries.from_text)
         rows = ((path, best, span) for file, best, span in found for path in _reachable(contents[file].paths))
         for rank, (path, best, (start, end)) in zip(range(1, top + 1), rows, strict=False):
             time, score = float(ranker.records["time"][best]), round(float(scores[best]), 6)
             weak = _is_weak(ranker, best, vector, queries.from_text)
-            yield Hit(
-                name, rank, path, min(round(start, 3), time), max(round(end, 3), time), time, score, weak
-            )
+            yield Hit(name, rank, path, min(round(start, 3), time), max(round(end, 3), time), time, score, weak)
 
 
 def _files(ranker: Ranker, scores: Floats, contents: Sequence[Content]) -> Iterator[tuple[int, int, Span]]:

@@ -73,9 +73,7 @@ class Library:
         for problem in report.problems[:_PROBLEMS_LOGGED]:
             log.warning("%s (%s): %s", problem.path, problem.state, problem.reason)
         if len(report.problems) > _PROBLEMS_LOGGED:
-            log.warning(
-                "...and %d more; `kinoseek status` lists them.", len(report.problems) - _PROBLEMS_LOGGED
-            )
+            log.warning("...and %d more; `kinoseek status` lists them.", len(report.problems) - _PROBLEMS_LOGGED)
         log.info("%s", report)
         return report
 
@@ -106,9 +104,7 @@ class Library:
                 log.warning("Another process is indexing, so only what is indexed so far is searched.")
         if not self._exists or self._catalogue.model is None:
             where = (
-                f"There are no videos or photos in {paths[0]}"
-                if paths
-                else f"The library at {self.folder} is empty"
+                f"There are no videos or photos in {paths[0]}" if paths else f"The library at {self.folder} is empty"
             )
             raise KinoseekError(f"{where}. Add some with `kinoseek index FOLDER`.")
         ranker, contents = self._load([scope for scope in (paths, as_paths(within)) if scope])

@@ -63,9 +63,7 @@ class Ranker:
             best = own.max(1, keepdims=True)
             weights = np.exp((own - best) / (_TEMPERATURE * spread))
             weights /= weights.sum(1, keepdims=True)
-            length = np.sqrt(
-                np.maximum((self._grams[number] @ weights * weights).sum(1, keepdims=True), 1e-6)
-            )
+            length = np.sqrt(np.maximum((self._grams[number] @ weights * weights).sum(1, keepdims=True), 1e-6))
             pooled = (weights * (similarity / length - bias)).sum(1, keepdims=True)
             scores[members] = own + np.maximum(pooled - best, -_MOST_DILUTION * spread)
         return scores

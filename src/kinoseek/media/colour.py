@@ -4,8 +4,8 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import Colorspace, VideoReformatter
 from av.video.reformatter import Interpolation as Scaling
-from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from kinoseek.media.pictures import Interpolation
@@ -45,7 +45,7 @@ class Display:
             width,
             height * fields,
             "rgb48le" if hdr else "rgb24",
-            src_colorspace="ITU709" if untagged_hd else None,
+            src_colorspace=Colorspace.ITU709 if untagged_hd else None,
             interpolation=Scaling[interpolation.upper()] | Scaling.FULL_CHR_H_INT,
             threads=1,
         ).to_ndarray()[::fields]

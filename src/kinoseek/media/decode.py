@@ -17,7 +17,8 @@ _THREADED_PIXELS = 640 * 480
 class Decoder:
     """Lists frames in the order shown, and decodes one only when asked. Requests must move forward."""
 
-    def __init__(self, timeline: Timeline, start: float) -> None:
+    def __init__(self, timeline: Timeline, start: float, *, roughly: bool = False) -> None:
+        """`roughly` passes over the frames that no other refers to, and over the deblocking filter."""
         self._timeline = timeline
         self._source = timeline.slots(start)
         self._upcoming: list[tuple[float, int, Slot]] = []  # read but not yet listed
@@ -30,6 +31,9 @@ class Decoder:
         if not self._codec.is_open:
             self._codec.thread_type = "AUTO"
             self._codec.thread_count = min(os.cpu_count() or 1, 8) if self.pixels > _THREADED_PIXELS else 1
+        self._roughly = roughly and self.pixels > _THREADED_PIXELS  # a small video is quick in any case
+        if self._roughly and not self._codec.is_open:
+            self._codec.options = {"skip_loop_filter": "all"}
         self._stale = True  # the codec's state does not lead up to the backlog
 
     def __iter__(self) -> Iterator[Slot]:
@@ -54,12 +58,7 @@ class Decoder:
         if self._stale:
             self._reset()
             # An interlaced frame may come as two packets, so one alone is half a picture.
-            if (
-                alone
-                and self._backlog
-                and self._backlog[0] is slot
-                and self._codec.field_order in _PROGRESSIVE
-            ):
+            if alone and self._backlog and self._backlog[0] is slot and self._codec.field_order in _PROGRESSIVE:
                 self._feed(slot, slot.time)
                 self._feed(None, slot.time)
                 found = self._ready[0] if self._ready else None
@@ -98,7 +97,7 @@ class Decoder:
         if slot is not None:
             slot.packet.pts = round(slot.time * 1e6)  # the codec hands this back on the frame
             if timeline.has_times:
-                self._codec.skip_frame = "NONREF" if slot.time < wanted else "DEFAULT"
+                self._codec.skip_frame = "NONREF" if slot.time < wanted or self._roughly else "DEFAULT"
             else:
                 self._fed.append(slot.time)
         try:

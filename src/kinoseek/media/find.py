@@ -15,8 +15,7 @@ def _suffixes(names: str) -> frozenset[str]:
 
 
 VIDEO_SUFFIXES = _suffixes(
-    "3g2 3gp asf avi divx dv f4v flv m2t m2ts m4v mkv mod mov mp4 mpe mpeg mpg mts mxf ogv qt tod ts vob "
-    "webm wmv"
+    "3g2 3gp asf avi divx dv f4v flv m2t m2ts m4v mkv mod mov mp4 mpe mpeg mpg mts mxf ogv qt tod ts vob webm wmv"
 )
 HEIF_SUFFIXES = _suffixes("heic heif hif")
 PHOTO_SUFFIXES = _suffixes("avif bmp gif jfif jp2 jpe jpeg jpg png tif tiff webp") | HEIF_SUFFIXES

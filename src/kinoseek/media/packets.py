@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, BinaryIO
 
 import av
@@ -36,11 +37,18 @@ class Slot:
 def open_container(file: BinaryIO) -> InputContainer:
     file.seek(0)
     try:
-        return av.open(
-            file, "r", container_options=_ONE_FILE_ONLY, metadata_errors="replace", buffer_size=1 << 18
-        )
+        return av.open(file, "r", container_options=_ONE_FILE_ONLY, metadata_errors="replace", buffer_size=1 << 18)
     except av.FFmpegError as error:
         raise MediaError("not a video or photo in a known format, or cut short before its index") from error
+
+
+def clock_may_jump(container: InputContainer) -> bool:
+    """Broadcast streams restart their clock wherever they were joined."""
+    return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
+
+
+def is_clock_jump(step: float) -> bool:
+    return not -0.5 < step < _CLOCK_JUMP_SECONDS
 
 
 def picture_stream(container: InputContainer) -> av.VideoStream:
@@ -66,9 +74,9 @@ class Timeline:
         except MediaError:
             self.container.close()
             raise
-        format_ = self.container.format
-        self.has_times = format_.name != "avi"  # AVI numbers its packets in decoding order
-        self._clock_may_jump = bool(format_.flags & av.format.Flags.ts_discont.value)
+        self.has_times = self.container.format.name != "avi"  # AVI numbers its packets in decoding order
+        self._clock_may_jump = clock_may_jump(self.container)
+        self.rate = self.stream.guessed_rate or self.stream.average_rate or Fraction(25)  # nominal
         self.tick = float(self.stream.time_base or 1)
         self.origin = (self.container.start_time or 0) / av.time_base if self.has_times else 0.0
         self.stated_duration = (self.container.duration or 0) / av.time_base
@@ -106,8 +114,7 @@ class Timeline:
         yield from self._demux()
 
     def _demux(self) -> Iterator[Slot]:
-        rate = self.stream.guessed_rate or self.stream.average_rate or 25
-        usual_length = float(1 / rate)
+        usual_length = float(1 / self.rate)
         offset, expected, longest, number = -self.origin, None, 0.0, 0
         for packet in self._packets():
             if packet.stream_index != self.stream.index:
@@ -121,7 +128,7 @@ class Timeline:
             if packet.dts is not None:
                 clock = packet.dts * self.tick + offset
                 jump = 0.0 if expected is None else clock - expected
-                if self._clock_may_jump and not -0.5 < jump < _CLOCK_JUMP_SECONDS:
+                if self._clock_may_jump and is_clock_jump(jump):
                     offset, clock = offset - jump, clock - jump
             else:
                 clock = expected or 0.0

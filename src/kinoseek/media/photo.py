@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from kinoseek.errors import MediaError
 from kinoseek.media.pictures import Interpolation, Picture
@@ -34,7 +34,7 @@ def is_photo(file: BinaryIO) -> bool:
     try:
         image = _open(file)
         return not (image.format == "GIF" and getattr(image, "is_animated", False))
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         return False
     except Exception as error:  # Pillow's readers raise many types on damaged headers
         raise MediaError(f"the photo cannot be read: {error}") from error

@@ -9,7 +9,7 @@ from PIL import Image
 
 from kinoseek.types import Framing, Pixels
 
-Interpolation = Literal["bilinear", "bicubic"]
+Interpolation = Literal["bilinear", "bicubic", "area"]  # the last is for videos only
 _WIDEST_CROPPED = 8  # times the short side; a longer strip is squeezed, which bounds memory
 
 
@@ -40,9 +40,7 @@ class Picture:
         if framing.crop is None:
             return self.render(size, size, framing.interpolation)
         short, shortest = round(size / framing.crop), min(self.width, self.height)
-        width, height = (
-            min(short * n // shortest, short * _WIDEST_CROPPED) for n in (self.width, self.height)
-        )
+        width, height = (min(short * n // shortest, short * _WIDEST_CROPPED) for n in (self.width, self.height))
         top, left = (height - size) // 2, (width - size) // 2
         whole = self.render(width, height, framing.interpolation)
         return np.ascontiguousarray(whole[top : top + size, left : left + size])

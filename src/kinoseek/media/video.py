@@ -24,6 +24,8 @@ class Video:
         self._display: Display | None = None
         self.stated_duration = self._timeline.stated_duration
 
+        self.rate = self._timeline.rate
+
     def close(self) -> None:
         self._timeline.container.close()
 
@@ -62,6 +64,14 @@ class Video:
                 raise MediaError("no frame can be decoded")
             yield picture
 
+    def every(self, start: float = 0.0, end: float = math.inf, *, roughly: bool = False) -> Iterator[Picture]:
+        """Each picture of a span; or `roughly`, only those that are quick to decode."""
+        decoder, reached = Decoder(self._timeline, start, roughly=roughly), -math.inf
+        for slot in self._within(decoder, start, end):
+            if slot.time > reached and (picture := self._picture(decoder, slot)) and picture.time < end - 1e-4:
+                reached = picture.time
+                yield picture
+
     def looks(self, gap: float, start: float = 0.0, end: float = math.inf) -> Iterator[Picture]:
         """Pictures that show everything on screen for `gap` seconds, and more only where they come cheap."""
         decoder = Decoder(self._timeline, start)
@@ -87,6 +97,4 @@ class Video:
         if self._display is None:
             self._display = Display(frame, float(self._timeline.stream.sample_aspect_ratio or 1))
         render = functools.partial(self._display.render, frame)
-        return Picture(
-            max(time, 0.0), max(slot.until, time), self._display.width, self._display.height, render
-        )
+        return Picture(max(time, 0.0), max(slot.until, time), self._display.width, self._display.height, render)

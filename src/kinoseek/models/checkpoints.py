@@ -85,7 +85,7 @@ class _Inert:
     def __init__(self, *arguments: object, **named: object) -> None:
         pass
 
-    __setstate__ = __setitem__ = __call__ = append = extend = __init__  # type: ignore[assignment]
+    __setstate__ = __setitem__ = __call__ = append = extend = __init__
 
 
 class _TensorsOnly(pickle.Unpickler):
@@ -104,9 +104,7 @@ def read_weights(path: Path) -> Weights:
     try:
         if path.suffix == ".safetensors":
             found: Any = safetensors.torch.load_file(path)
-        elif zipfile.is_zipfile(path) and any(
-            n.endswith("constants.pkl") for n in zipfile.ZipFile(path).namelist()
-        ):
+        elif zipfile.is_zipfile(path) and any(n.endswith("constants.pkl") for n in zipfile.ZipFile(path).namelist()):
             raise ValueError("it is a TorchScript program")
         else:  # `weights_only` would refuse the trainers' configuration objects; this unpickler empties them
             restricted = types.SimpleNamespace(
@@ -116,11 +114,7 @@ def read_weights(path: Path) -> Weights:
             )
             found = torch.load(path, "cpu", restricted, weights_only=False)
         found = found.get("state_dict") or found.get("model") or found
-        return {
-            key.removeprefix("module."): value.float()
-            for key, value in found.items()
-            if isinstance(value, Tensor)
-        }
+        return {key.removeprefix("module."): value.float() for key, value in found.items() if isinstance(value, Tensor)}
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise ModelError(f"{path} cannot be read as a checkpoint: {error}") from error
 
@@ -130,17 +124,11 @@ def load_strictly(module: nn.Module, weights: Weights, *, may_lack: str = "$^") 
     own = module.state_dict()
     missing = [key for key in own if key not in weights and not re.search(may_lack, key)]
     unexpected = [key for key in weights if key not in own and not key.endswith("position_ids")]
-    misshapen = [
-        key for key in own if key in weights and own[key].squeeze().shape != weights[key].squeeze().shape
-    ]
+    misshapen = [key for key in own if key in weights and own[key].squeeze().shape != weights[key].squeeze().shape]
     problems = {"missing": missing, "unexpected": unexpected, "of the wrong shape": misshapen}
-    if found := [
-        f"{len(keys)} {problem} ({', '.join(keys[:5])})" for problem, keys in problems.items() if keys
-    ]:
+    if found := [f"{len(keys)} {problem} ({', '.join(keys[:5])})" for problem, keys in problems.items() if keys]:
         raise ModelError(f"The weights do not fit the model: {'; '.join(found)}.")
-    module.load_state_dict(
-        {key: weights[key].reshape(own[key].shape) for key in own if key in weights}, strict=False
-    )
+    module.load_state_dict({key: weights[key].reshape(own[key].shape) for key in own if key in weights}, strict=False)
 
 
 def frozen_weights(released: Weights) -> tuple[FrozenConfig, Weights]:
@@ -179,9 +167,7 @@ def frozen_from_released(released: Weights) -> Frozen:
 def vit_weights(pretrained: Weights) -> Weights:
     """A ViT as saved by transformers, under the names of `SpaceTimeTransformer`."""
     weights = {
-        key: value
-        for key, value in _renamed(pretrained, _VIT).items()
-        if not key.startswith(("pooler", "classifier"))
+        key: value for key, value in _renamed(pretrained, _VIT).items() if not key.startswith(("pooler", "classifier"))
     }
     for key in [key for key in weights if ".query." in key]:
         parts = [weights.pop(key.replace("query", part)) for part in ("query", "key", "value")]
@@ -209,9 +195,7 @@ def viclip_from_released(released: Weights) -> ViClip:
 
     patch = weights["model.vision_model.embeddings.patch_embedding.weight"].shape[-1]
     grid = math.isqrt(len(weights["model.vision_model.embeddings.position_embedding.weight"]) - 1)
-    words, length = (
-        len(weights[f"model.text_model.embeddings.{t}_embedding.weight"]) for t in ("token", "position")
-    )
+    words, length = (len(weights[f"model.text_model.embeddings.{t}_embedding.weight"]) for t in ("token", "position"))
     text = {
         "vocab_size": words,
         "max_position_embeddings": length,

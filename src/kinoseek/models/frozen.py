@@ -28,9 +28,7 @@ class FrozenConfig:
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    if (
-        q.requires_grad and q.is_cpu
-    ):  # on groups this small, the fused kernel's backward pass is 3 times as slow
+    if q.requires_grad and q.is_cpu:  # on groups this small, the fused kernel's backward pass is 3 times as slow
         return (q * q.shape[-1] ** -0.5 @ k.transpose(-1, -2)).softmax(-1) @ v
     return F.scaled_dot_product_attention(q, k, v)
 
@@ -53,11 +51,7 @@ class DividedAttention(nn.Module):
             tokens = tokens.flatten(0, 1)
             grid = tokens[:, 1:].reshape(batch * self.heads, -1, patches, width // self.heads)
             grid = grid.transpose(1, 2) if self.over == "time" else grid
-            return (
-                torch.cat([tokens[:, None, :1].expand(-1, grid.shape[1], -1, -1), grid], 2)
-                if with_class
-                else grid
-            )
+            return torch.cat([tokens[:, None, :1].expand(-1, grid.shape[1], -1, -1), grid], 2) if with_class else grid
 
         local = _attend(grouped(q, False), grouped(k, True), grouped(v, True))
         local = local.transpose(1, 2) if self.over == "time" else local
@@ -73,9 +67,7 @@ class SpaceTimeBlock(nn.Module):
         self.time = DividedAttention(width, config.heads, "time")
         self.space = DividedAttention(width, config.heads, "space")
         self.mlp = nn.Sequential(
-            OrderedDict(
-                fc1=nn.Linear(width, config.hidden), gelu=nn.GELU(), fc2=nn.Linear(config.hidden, width)
-            )
+            OrderedDict(fc1=nn.Linear(width, config.hidden), gelu=nn.GELU(), fc2=nn.Linear(config.hidden, width))
         )
         # Silent at first, yet able to learn; the authors' zero qkv and all-ones projection get no gradient.
         nn.init.zeros_(self.time.project.weight)
@@ -114,9 +106,7 @@ class Frozen(nn.Module):
         super().__init__()
         self.config = config
         self.video = SpaceTimeTransformer(config)
-        self.text = text or transformers.AutoModel.from_config(
-            transformers.AutoConfig.for_model(**config.text)
-        )
+        self.text = text or transformers.AutoModel.from_config(transformers.AutoConfig.for_model(**config.text))
         self.video_head = nn.Linear(config.width, config.dim)
         self.text_head = nn.Linear(self.text.config.hidden_size, config.dim)
 
@@ -129,11 +119,10 @@ class Frozen(nn.Module):
 
     def encode_text(self, ids: Tensor) -> Tensor:
         mask = ids != self.text.config.pad_token_id
-        if not torch.jit.is_tracing():  # masked padding changes nothing, and is most of a row
+        if not torch.jit.is_tracing():  # type: ignore[attr-defined]
+            # masked padding changes nothing, and is most of a row
             longest = int(mask.sum(1).max())
             ids, mask = ids[:, :longest], mask[:, :longest]
         output = self.text(input_ids=ids, attention_mask=mask)
-        sentence = (
-            output.pooler_output if self.text.config.model_type == "bert" else output.last_hidden_state[:, 0]
-        )
+        sentence = output.pooler_output if self.text.config.model_type == "bert" else output.last_hidden_state[:, 0]
         return self.text_head(F.relu(sentence))

@@ -27,10 +27,7 @@ class ImageText(nn.Module):
             return self.model.get_image_features(pixel_values=images).pooler_output
         # NaFlex takes a list of patches. With a full square grid, its position table applies unchanged.
         tower = self.model.vision_model
-        tokens = (
-            tower.embeddings.patch_embedding(self.patches(images))
-            + tower.embeddings.position_embedding.weight
-        )
+        tokens = tower.embeddings.patch_embedding(self.patches(images)) + tower.embeddings.position_embedding.weight
         return tower.head(tower.post_layernorm(tower.encoder(inputs_embeds=tokens).last_hidden_state))
 
     def patches(self, images: Tensor) -> Tensor:
@@ -53,3 +50,19 @@ class Backbone(nn.Module):
         takes_video = hasattr(self.model.config, "num_frames")
         hidden = self.model(pixel_values=pixels if takes_video else pixels[:, 0]).last_hidden_state
         return hidden.mean((2, 3) if hidden.ndim == 4 else 1)  # a feature map, or tokens
+
+
+class CaptionerEyes(nn.Module):
+    """SmolVLM up to its language model: one whole picture to its tokens, end to end."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.tower, self.connector = model.vision_model, model.connector
+
+    def encode_video(self, pixels: Tensor) -> Tensor:
+        embeddings = self.tower.embeddings
+        tokens = (
+            embeddings.patch_embedding(pixels[:, 0]).flatten(2).transpose(1, 2) + embeddings.position_embedding.weight
+        )
+        hidden = self.tower.post_layernorm(self.tower.encoder(inputs_embeds=tokens).last_hidden_state)
+        return self.connector(hidden).flatten(1)

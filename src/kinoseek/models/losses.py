@@ -11,9 +11,7 @@ def contrastive(similarity: Tensor, temperature: float | Tensor) -> Tensor:
     return F.cross_entropy(logits, right) + F.cross_entropy(logits.T, right)
 
 
-def max_margin(
-    similarity: Tensor, margin: float, pairs_per_video: int = 1, same_video_share: float = 0.5
-) -> Tensor:
+def max_margin(similarity: Tensor, margin: float, pairs_per_video: int = 1, same_video_share: float = 0.5) -> Tensor:
     """HowTo100M's ranking loss. Pairs lie video by video; weights give same-video negatives their share."""
     own = similarity.diagonal()
     hinges = F.relu(margin + similarity - own[:, None]) + F.relu(margin + similarity - own)

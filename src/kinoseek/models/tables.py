@@ -15,9 +15,7 @@ def resize_time(table: Tensor, frames: int, how: Expansion) -> Tensor:
         return table[:frames].clone()
     if how == "zeros":
         return F.pad(table, (0, 0, 0, frames - len(table)))
-    return F.interpolate(table.T[None], frames, mode="nearest" if how == "nearest" else "linear")[
-        0
-    ].T.contiguous()
+    return F.interpolate(table.T[None], frames, mode="nearest" if how == "nearest" else "linear")[0].T.contiguous()
 
 
 def resize_space(table: Tensor, side: int) -> Tensor:
@@ -27,6 +25,4 @@ def resize_space(table: Tensor, side: int) -> Tensor:
     if old == side:
         return table
     grid = table[leading:].T.reshape(1, -1, old, old)
-    return cat(
-        [table[:leading], F.interpolate(grid, (side, side), mode="bicubic", antialias=True).flatten(2)[0].T]
-    )
+    return cat([table[:leading], F.interpolate(grid, (side, side), mode="bicubic", antialias=True).flatten(2)[0].T])

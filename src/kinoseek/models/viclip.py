@@ -25,13 +25,10 @@ class ViClip(ImageText):
 
     def __init__(self, config: ViClipConfig, model: Any = None) -> None:
         super().__init__(
-            model
-            or transformers.AutoModel.from_config(transformers.AutoConfig.for_model(**config.image_text))
+            model or transformers.AutoModel.from_config(transformers.AutoConfig.for_model(**config.image_text))
         )
         self.config = config
-        self.time_table = nn.Parameter(
-            torch.zeros(config.frames, self.model.config.vision_config.hidden_size)
-        )
+        self.time_table = nn.Parameter(torch.zeros(config.frames, self.model.config.vision_config.hidden_size))
         self.temperature = nn.Parameter(torch.tensor(LEAST_TEMPERATURE))
         self.mask_ratio = self.drop_path = 0.0  # these two act only in training
 
@@ -67,6 +64,4 @@ class ViClip(ImageText):
 
     def _dropped(self, branch: Tensor, rate: float) -> Tensor:
         """Stochastic depth: a sample skips the whole branch."""
-        return (
-            branch * F.dropout(branch.new_ones(len(branch), 1, 1), rate) if self.training and rate else branch
-        )
+        return branch * F.dropout(branch.new_ones(len(branch), 1, 1), rate) if self.training and rate else branch

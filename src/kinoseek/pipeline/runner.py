@@ -23,9 +23,7 @@ _OUTCOMES_A_COMMIT = 500
 _REPORT_SECONDS = 0.25
 
 
-def process(
-    stage: Stage, clip: Clip, report: Callable[[float], None] = lambda share: None
-) -> Callable[[], Result]:
+def process(stage: Stage, clip: Clip, report: Callable[[float], None] = lambda share: None) -> Callable[[], Result]:
     """The work on one file. Returns once the file is read, with a function that waits for the result."""
     with open_media(clip.path) as media:
         length = min(clip.end, media.stated_duration or math.inf) - clip.start
@@ -50,9 +48,7 @@ def run(
     _Run(stage, clips, store, on_outcome, on_progress).finish()
 
 
-def outcomes(
-    stage: Stage, clips: Sequence[Clip], store: Store, on_progress: OnProgress = no_progress
-) -> list[Outcome]:
+def outcomes(stage: Stage, clips: Sequence[Clip], store: Store, on_progress: OnProgress = no_progress) -> list[Outcome]:
     """In the order of `clips`."""
     found: dict[Clip, Outcome] = {}
     run(stage, clips, store, lambda outcome, _: found.update({outcome.clip: outcome}), on_progress)

@@ -81,9 +81,7 @@ class Store:
         return self._commits, self.execute("PRAGMA data_version")[0][0]
 
     def result(self, fingerprint: str, key: str) -> Result | None:
-        rows = self.execute(
-            "SELECT info, data FROM results WHERE fingerprint = ? AND key = ?", (fingerprint, key)
-        )
+        rows = self.execute("SELECT info, data FROM results WHERE fingerprint = ? AND key = ?", (fingerprint, key))
         return Result(MediaInfo(**json.loads(rows[0][0])), rows[0][1]) if rows else None
 
     def put_result(self, fingerprint: str, key: str, result: Result) -> None:

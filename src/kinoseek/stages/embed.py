@@ -54,9 +54,7 @@ class EmbedStage(ModelStage):
             tick(glance.time)
             if glance.is_blank or clip.skips(glance.time):
                 blank = glance
-            elif not (
-                vector := next((known for seen, known in reversed(recent) if glance.repeats(seen)), None)
-            ):
+            elif not (vector := next((known for seen, known in reversed(recent) if glance.repeats(seen)), None)):
                 vector = self.submit(self.encoder, glance.pixels[None])
                 recent.append((glance, vector))
             yield _Stretch(glance.time, chosen.start, vector)
@@ -79,9 +77,7 @@ class EmbedStage(ModelStage):
         stretches = [next(same) for _, same in itertools.groupby(stretches, lambda stretch: stretch.vector)]
         ends = [*(stretch.start for stretch in stretches[1:]), end]
         shown = [
-            (s.time, s.start, until, s.vector.result())
-            for s, until in zip(stretches, ends, strict=True)
-            if s.vector
+            (s.time, s.start, until, s.vector.result()) for s, until in zip(stretches, ends, strict=True) if s.vector
         ]
         records = np.zeros(len(shown), record_type(self.encoder.spec.dim))
         records["time"], records["start"], records["end"], vectors = zip(*shown, strict=True)

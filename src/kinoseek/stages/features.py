@@ -26,9 +26,7 @@ def stored_rows(stream: Stream, video: Path) -> Rows | None:
                 raise MediaError(f"{path} has the shape {rows.shape}, not rows of {stream.dim}")
             return rows
     if stream.backbone is None:
-        raise MediaError(
-            f"this model reads ready-made features, and {video.stem}.npy is not in {stream.folder}"
-        )
+        raise MediaError(f"this model reads ready-made features, and {video.stem}.npy is not in {stream.folder}")
     return None
 
 
@@ -42,8 +40,5 @@ def pool(streams: Sequence[Stream], rows: Sequence[Rows], start: float, end: flo
     """Each stream's maximum over the span, normalised on its own, end to end."""
     spans = [row_range(stream, start, end, len(some)) for stream, some in zip(streams, rows, strict=True)]
     return np.concatenate(
-        [
-            unit(some[span.start : span.stop].max(0).astype(np.float32))
-            for some, span in zip(rows, spans, strict=True)
-        ]
+        [unit(some[span.start : span.stop].max(0).astype(np.float32)) for some, span in zip(rows, spans, strict=True)]
     )

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kinoseek.encoders.encoder import Encoder
+from kinoseek.encoders.encoder import Encoder, Sighted
 from kinoseek.errors import KinoseekError, ModelError
 from kinoseek.media.opening import Media
 from kinoseek.media.sampling import clip_times
@@ -28,7 +28,7 @@ class Feeder:
 
     def __init__(self, *, bulk: bool = True) -> None:
         self._bulk = bulk
-        self._batchers: dict[Encoder, Batcher] = {}
+        self._batchers: dict[Sighted, Batcher] = {}
         self._backbones: dict[Stream, Encoder] = {}
         self._starting = threading.RLock()
 
@@ -43,7 +43,7 @@ class Feeder:
     def in_flight(self) -> int:
         return max((batcher.capacity for batcher in list(self._batchers.values())), default=0)
 
-    def submit(self, encoder: Encoder, item: NDArray[Any]) -> Future[Floats]:
+    def submit(self, encoder: Sighted, item: NDArray[Any]) -> Future[Floats]:
         with self._starting:
             if encoder not in self._batchers:
                 try:
@@ -87,9 +87,7 @@ class Feeder:
         rows = np.zeros((max(1, math.ceil(media.info.duration * stream.rate - 1e-3)), stream.dim), np.float16)
         needed = np.array(row_range(stream, clip.start, clip.end, len(rows)))
         centres = (needed + 0.5) / stream.rate
-        futures = list(
-            self.windows(self._backbones[stream], media, centres, _BACKBONE_STEP, Clip(clip.path), tick)
-        )
+        futures = list(self.windows(self._backbones[stream], media, centres, _BACKBONE_STEP, Clip(clip.path), tick))
         rows[needed] = unit(np.array([future.result() for future in futures]))
         return rows
 
@@ -105,8 +103,6 @@ class ModelStage(Feeder):
         """A vector for the span between each two edges: from frames `step` apart, or from its features."""
         if streams := self.encoder.spec.streams:
             rows = [self.feature_rows(stream, media, clip, tick) for stream in streams]
-            return [
-                self.submit(self.encoder, pool(streams, rows, *span)) for span in itertools.pairwise(edges)
-            ]
+            return [self.submit(self.encoder, pool(streams, rows, *span)) for span in itertools.pairwise(edges)]
         centres = np.add(edges[:-1], edges[1:]) / 2
         return list(self.windows(self.encoder, media, centres, step, clip, tick))

@@ -91,6 +91,4 @@ def _with_starts(glances: list[Glance], kept: list[int], start: float, settled: 
     jumps = np.abs(np.diff([glance.thumbnail for glance in glances], axis=0)).sum(1)
     for left, right in itertools.pairwise(kept):
         at = left + int(jumps[left:right].argmax())
-        yield Chosen(
-            glances[right], (min(glances[at].until, glances[at + 1].time) + glances[at + 1].time) / 2
-        )
+        yield Chosen(glances[right], (min(glances[at].until, glances[at + 1].time) + glances[at + 1].time) / 2)

@@ -20,7 +20,7 @@ class ClipStage(ModelStage):
 
     @property
     def key(self) -> str:
-        return f"clip/1 {self.encoder.key}"
+        return f"clip/2 {self.encoder.key}"
 
     @property
     def method(self) -> str:
@@ -29,9 +29,7 @@ class ClipStage(ModelStage):
             return "features, max-pooled"
         if spec.frames == 1:
             return f"mean of {IMAGE_MODEL_FRAMES} segment midpoints"
-        return f"{spec.frames} frames, " + (
-            f"views at stride {spec.stride}" if spec.stride else "segment midpoints"
-        )
+        return f"{spec.frames} frames, " + (f"views at stride {spec.stride}" if spec.stride else "segment midpoints")
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
         spec = self.encoder.spec
@@ -41,8 +39,8 @@ class ClipStage(ModelStage):
         times = np.array(clip_times(media, clip))
         if len(times) == 1:  # a photo is one frame, never a repeated still
             views = times[None]
-        elif spec.frames == 1:
-            views = times[midpoints(len(times), IMAGE_MODEL_FRAMES), None]
+        elif spec.frames == 1:  # the frame on screen at the middle of each eighth
+            views = times[(2 * np.arange(IMAGE_MODEL_FRAMES) + 1) * len(times) // (2 * IMAGE_MODEL_FRAMES), None]
         elif spec.stride:
             views = times[strided_views(len(times), spec.frames, spec.stride)]
         else:
@@ -50,9 +48,7 @@ class ClipStage(ModelStage):
         futures = []
         for block in np.array_split(views, math.ceil(len(views) / 32)):  # a long clip has many views
             frames = read_frames(media, block.ravel().tolist(), spec.framing)
-            futures += [
-                self.submit(self.encoder, view) for view in frames.reshape(*block.shape, *frames.shape[1:])
-            ]
+            futures += [self.submit(self.encoder, view) for view in frames.reshape(*block.shape, *frames.shape[1:])]
             tick(clip.start)
         # Not normalised first: Frozen in Time averages raw vectors, and image models give unit ones.
         return lambda: unit(np.mean([future.result() for future in futures], axis=0)).tobytes()
@@ -70,7 +66,5 @@ class SecondsStage(ModelStage):
         duration = media.info.duration
         if not duration:
             raise MediaError("a photo has no moments")
-        futures = self.embed_spans(
-            media, clip, [*range(math.ceil(duration - 1e-3)), duration], WINDOW_STEP, tick
-        )
+        futures = self.embed_spans(media, clip, [*range(math.ceil(duration - 1e-3)), duration], WINDOW_STEP, tick)
         return lambda: unit(np.array([future.result() for future in futures])).tobytes()

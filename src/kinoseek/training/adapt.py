@@ -40,9 +40,7 @@ class Adapted:
     def save(self, folder: Path, training: dict[str, Any]) -> None:
         if self.adapter:
             self.adapter.save(folder)
-        write_config(
-            folder, {"architecture": "adapt", "base": dataclasses.asdict(self.base), "training": training}
-        )
+        write_config(folder, {"architecture": "adapt", "base": dataclasses.asdict(self.base), "training": training})
 
 
 @dataclass(frozen=True)
@@ -67,13 +65,9 @@ def adapt(
     """Find on held-back videos how long to train, if at all; then train that long on every clip."""
     with open_embedder(base, "search", library, on_progress) as embedder:
         done = embedder.clips(list(dict.fromkeys(e.clip for e in examples.training + examples.validation)))
-        examples = without_unreadable(
-            examples, {outcome.clip: outcome.reason for outcome in done if outcome.error}
-        )
+        examples = without_unreadable(examples, {outcome.clip: outcome.reason for outcome in done if outcome.error})
         if not examples.validation:
-            raise DatasetError(
-                "`adapt` needs clips of at least three source videos, so that some can be held back."
-            )
+            raise DatasetError("`adapt` needs clips of at least three source videos, so that some can be held back.")
         stored = {outcome.clip: outcome.result.data for outcome in done if outcome.result}
 
         def vectors(some: Sequence[Example]) -> Vectors:
@@ -111,25 +105,23 @@ def adapt(
         best, best_steps = before, 0
         log.warning("Nothing helped clearly on the held-back videos, so the model is written unchanged.")
     return Adapted(embedder.encoder.ref, final), {
-        **{
-            "steps": best_steps,
-            "clips": len(everything.clips),
-            "held_back": len(held.clips),
-            "unreadable": len(done) - len(stored),
-        },
-        **{"before": retrieval_figures(before), "after": retrieval_figures(best), "unchanged": final is None},
+        "steps": best_steps,
+        "clips": len(everything.clips),
+        "held_back": len(held.clips),
+        "unreadable": len(done) - len(stored),
+        "before": retrieval_figures(before),
+        "after": retrieval_figures(best),
+        "unchanged": final is None,
     }
 
 
 def _fit(
     data: Vectors, bank: Floats, settings: Adapt, steps: int, seed: int, losses: list[float]
 ) -> Iterator[tuple[int, Adapter]]:
-    """A residual linear map by a contrastive loss. Plain SGD moves the common directions first, so stopping early regularises."""
+    """A residual linear map. Plain SGD moves the common directions first, so stopping early regularises."""
     rng, dim = np.random.default_rng(seed), data.texts.shape[1]
     files = [np.frombuffer(clip, record_type(dim)) for clip in data.clips]
-    frames = np.stack(
-        [vectors_of(records[np.arange(_FRAMES) * len(records) // _FRAMES]) for records in files]
-    )
+    frames = np.stack([vectors_of(records[np.arange(_FRAMES) * len(records) // _FRAMES]) for records in files])
     firsts = np.searchsorted(data.clip_of_text, np.arange(len(files) + 1))
     # One caption a clip, or a clip would be held back for matching its own.
     own_bank = np.unique(data.texts[rng.permutation(firsts[:-1])[: len(bank)]], axis=0)
@@ -150,18 +142,14 @@ def _fit(
         losses.append(loss.item())
         if step in (check, steps):
             change, check = matrix.detach().numpy(), 2 * check
-            adapter = Adapter(
-                np.eye(dim, dtype=np.float32) + change, offset.detach().numpy() - centre @ change, bank
-            )
+            adapter = Adapter(np.eye(dim, dtype=np.float32) + change, offset.detach().numpy() - centre @ change, bank)
             yield step, dataclasses.replace(adapter, bank=adapter(np.concatenate([bank, own_bank])))
 
 
 def _ranks(data: Vectors, adapter: Adapter | None, embedder: Embedder) -> Integers:
     """As `search` would rank."""
     ranker = Ranker(data.clips, embedder.encoder.with_adapter(adapter))
-    return retrieval_ranks(
-        search_scores(ranker, adapter(data.texts) if adapter else data.texts), data.clip_of_text
-    )[0]
+    return retrieval_ranks(search_scores(ranker, adapter(data.texts) if adapter else data.texts), data.clip_of_text)[0]
 
 
 def _is_clear_gain(gains: Any, clips: Integers) -> bool:

@@ -15,9 +15,7 @@ class Batch:
 
     videos: Tensor  # bytes as (clips, frames, size, size, 3), or features
     texts: list[str]
-    classes: Tensor | None = (
-        None  # when classifying: each clip's place in `texts`, which then lists the classes
-    )
+    classes: Tensor | None = None  # when classifying: each clip's place in `texts`, which then lists the classes
     pairs_per_video: int = 1
 
 

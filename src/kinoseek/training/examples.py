@@ -4,13 +4,10 @@ import collections
 import dataclasses
 import logging
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import xxhash
-
-from kinoseek.datasets.table import Dataset
+from kinoseek.datasets.table import Dataset, shuffled_sources
 from kinoseek.errors import DatasetError
 from kinoseek.evaluation.labels import class_name
 from kinoseek.types import Clip
@@ -57,7 +54,7 @@ def split_examples(
         validation += _examples(data.where([name == "val" for name in names]), number)
 
     def shuffled(examples: list[Example]) -> list[bytes]:
-        return sorted({example.source for example in examples}, key=lambda source: _order(source, seed))
+        return shuffled_sources((example.source for example in examples), seed)
 
     sources = {example.source for example in training}
     validation = [example for example in validation if example.source not in sources]
@@ -65,9 +62,7 @@ def split_examples(
         held = set(shuffled(validation)[:_MOST_VALIDATION_SOURCES])
     else:
         validation = training
-        held = set(
-            shuffled(training)[: min(round(validation_share * len(sources)), _MOST_VALIDATION_SOURCES)]
-        )
+        held = set(shuffled(training)[: min(round(validation_share * len(sources)), _MOST_VALIDATION_SOURCES)])
     training, kept = [example for example in training if example.source not in held], set()
     for number in range(len(datasets)):
         own = shuffled([example for example in training if example.dataset == number])
@@ -84,13 +79,9 @@ def merge_short_lines(examples: list[Example], least_seconds: float) -> list[Exa
         lines.sort(key=lambda line: line.clip.start)
         for at, line in enumerate(lines):
             first = last = at
-            while lines[last].clip.end - lines[first].clip.start < least_seconds and last - first + 1 < len(
-                lines
-            ):
+            while lines[last].clip.end - lines[first].clip.start < least_seconds and last - first + 1 < len(lines):
                 back = lines[last].clip.end - lines[first - 1].clip.start if first else math.inf
-                if last + 1 == len(lines) or (
-                    first and back <= lines[last + 1].clip.end - lines[first].clip.start
-                ):
+                if last + 1 == len(lines) or (first and back <= lines[last + 1].clip.end - lines[first].clip.start):
                     first -= 1
                 else:
                     last += 1
@@ -105,17 +96,10 @@ def merge_short_lines(examples: list[Example], least_seconds: float) -> list[Exa
 def without_unreadable(examples: Examples, reasons: dict[Clip, str]) -> Examples:
     for clip, reason in list(reasons.items())[:20]:
         log.warning("Skipping %s: %s", clip, reason)
-    kept = Examples(
-        *([e for e in side if e.clip not in reasons] for side in (examples.training, examples.validation))
-    )
+    kept = Examples(*([e for e in side if e.clip not in reasons] for side in (examples.training, examples.validation)))
     if len(kept.training) < 2:
         raise DatasetError(f"Training needs at least 2 readable clips, and there are {len(kept.training)}.")
     return kept
-
-
-def _order(source: bytes, seed: int) -> tuple[int, bytes]:
-    # By name, so that the split stays the same when the data's folder moves.
-    return xxhash.xxh3_64_intdigest(os.path.basename(source), seed), source
 
 
 def _examples(data: Dataset, number: int) -> list[Example]:

@@ -42,9 +42,7 @@ class StreamStage(Feeder):
 class FeatureSource:
     """Each video's rows, from `.npy` files or extracted once. With `.npy` files the videos are not needed."""
 
-    def __init__(
-        self, examples: Examples, streams: Sequence[Stream], store: Store, on_progress: OnProgress
-    ) -> None:
+    def __init__(self, examples: Examples, streams: Sequence[Stream], store: Store, on_progress: OnProgress) -> None:
         self._streams, self._store = streams, store
         self._extracted: dict[tuple[Stream, Path], tuple[str, str]] = {}
         self._reasons: dict[Path, str] = {}
@@ -53,9 +51,7 @@ class FeatureSource:
         for stream in streams:
             with StreamStage(stream) as stage:
                 wanted = [
-                    Clip(path)
-                    for path in dict.fromkeys(clip.path for clip in clips)
-                    if self._lacks(stream, path)
+                    Clip(path) for path in dict.fromkeys(clip.path for clip in clips) if self._lacks(stream, path)
                 ]
                 run(stage, wanted, store, functools.partial(self._note, stream, stage.key), on_progress)
         self.unreadable = {clip: self._reasons[clip.path] for clip in clips if clip.path in self._reasons}
@@ -83,9 +79,7 @@ class FeatureSource:
         for stream in self._streams:
             result = (place := self._extracted.get((stream, path))) and self._store.result(*place)
             found = (
-                np.frombuffer(result.data, np.float16).reshape(-1, stream.dim)
-                if result
-                else stored_rows(stream, path)
+                np.frombuffer(result.data, np.float16).reshape(-1, stream.dim) if result else stored_rows(stream, path)
             )
             rows.append(np.array(found))
         return rows
@@ -110,13 +104,9 @@ class FeatureBatches:
         groups = []
         for videos in (list(by_source.values()) for by_source in datasets.values()):
             if settings.pairs_per_video > 1 and 2 <= len(videos) <= sum(map(len, videos)) / 2:
-                groups.append(
-                    ([(video, settings.pairs_per_video) for video in videos], settings.videos_per_batch)
-                )
+                groups.append(([(video, settings.pairs_per_video) for video in videos], settings.videos_per_batch))
             else:
-                groups.append(
-                    ([([example], 1) for video in videos for example in video], settings.batch_size)
-                )
+                groups.append(([([example], 1) for video in videos for example in video], settings.batch_size))
         self._order = Order(groups, settings.epoch_samples, seed)
 
     @property
@@ -137,9 +127,7 @@ class FeatureBatches:
 
     def validation(self) -> Iterator[tuple[list[Example], Tensor]]:
         own = self._source.examples.validation[self._rank :: self._ranks]
-        return (
-            (own[at : at + 256], self._source.features(own[at : at + 256])) for at in range(0, len(own), 256)
-        )
+        return ((own[at : at + 256], self._source.features(own[at : at + 256])) for at in range(0, len(own), 256))
 
     def _positives(self, lines: list[Example]) -> list[Example]:
         """The appendix's selection: only the pairs that the model already matches best."""

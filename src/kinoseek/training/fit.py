@@ -61,18 +61,14 @@ def fit(
     with contextlib.closing(Store(cache_folder() / "training")) as store:
         with accelerator.local_main_process_first():
             source = _source(examples, first, model, store, on_progress)
-        all_batches = [
-            _batches(source, s, model, (seed, n), accelerator) for n, s in enumerate(recipe_stages)
-        ]
+        all_batches = [_batches(source, s, model, (seed, n), accelerator) for n, s in enumerate(recipe_stages)]
         counts = _step_counts(
             [s.epochs * b.epoch_steps for s, b in zip(recipe_stages, all_batches, strict=True)], steps
         )
         logs = Logs(folder.path, len(state.losses)) if accelerator.is_main_process else None
         loop = Loop(model, folder, state, accelerator, logs, seed, sum(counts), on_progress)
         try:
-            for number, (settings, batches, count) in enumerate(
-                zip(recipe_stages, all_batches, counts, strict=True)
-            ):
+            for number, (settings, batches, count) in enumerate(zip(recipe_stages, all_batches, counts, strict=True)):
                 if isinstance(settings, recipe.OnPixels) and count:
                     set_frames(model, settings, recipe_stages[number + 1 :])
                 if number == state.stage:
@@ -92,9 +88,7 @@ def fit(
         if not all(parameter.isfinite().all() for parameter in model.module.parameters()):
             raise TrainingError("The last step left weights that are not finite; try a lower `lr`.")
         changed = (
-            share
-            or recipe_stages[last].keep == "best"
-            or not (state.validations and recipe_stages[last].validations)
+            share or recipe_stages[last].keep == "best" or not (state.validations and recipe_stages[last].validations)
         )
         after = (
             Learner(model, recipe_stages[last], accelerator).validate(all_batches[last])
@@ -112,28 +106,19 @@ def fit(
     }
 
 
-def _source(
-    examples: Examples, settings: Any, model: TorchModel, store: Store, on_progress: OnProgress
-) -> Any:
+def _source(examples: Examples, settings: Any, model: TorchModel, store: Store, on_progress: OnProgress) -> Any:
     if isinstance(settings, recipe.OnPixels):
         return FrameSource(examples, settings, model.spec.framing, store, on_progress)
     merged = Examples(
-        *(
-            merge_short_lines(side, settings.least_seconds)
-            for side in (examples.training, examples.validation)
-        )
+        *(merge_short_lines(side, settings.least_seconds) for side in (examples.training, examples.validation))
     )
     return FeatureSource(merged, model.spec.streams, store, on_progress)
 
 
-def _batches(
-    source: Any, settings: Any, model: TorchModel, seed: Sequence[int], accelerator: Accelerator
-) -> Batches:
+def _batches(source: Any, settings: Any, model: TorchModel, seed: Sequence[int], accelerator: Accelerator) -> Batches:
     if isinstance(source, FrameSource):
         return FrameBatches(source, settings, seed, accelerator)
-    return FeatureBatches(
-        source, settings, seed, accelerator, Learner(model, settings, accelerator).pair_scores
-    )
+    return FeatureBatches(source, settings, seed, accelerator, Learner(model, settings, accelerator).pair_scores)
 
 
 def _step_counts(natural: Sequence[float], total: int | None) -> list[int]:

@@ -30,9 +30,7 @@ from kinoseek.training.order import Order
 from kinoseek.training.recipe import OnPixels
 from kinoseek.types import Clip, Framing, Pixels
 
-_SIDED = re.compile(
-    r"\b(left|right|(anti|counter)?-?clockwise)", re.IGNORECASE
-)  # a mirror would make these lies
+_SIDED = re.compile(r"\b(left|right|(anti|counter)?-?clockwise)", re.IGNORECASE)  # a mirror would make these lies
 _STEPS_AHEAD, _VALIDATION_CLIPS = 2, 8
 
 
@@ -42,9 +40,7 @@ def random_frames(length: int, count: int, rng: np.random.Generator) -> list[int
     return np.pad(rng.integers(bounds[:-1], bounds[1:]), (0, count + 1 - len(bounds)), "edge").tolist()
 
 
-def random_box(
-    width: int, height: int, least: float, rng: np.random.Generator
-) -> tuple[float, float, float, float]:
+def random_box(width: int, height: int, least: float, rng: np.random.Generator) -> tuple[float, float, float, float]:
     """The usual random resized crop: an area from `least` to all, in proportions from 3:4 to 4:3."""
     for _ in range(10):
         area, shape = width * height * rng.uniform(least, 1), math.exp(rng.uniform(-1, 1) * math.log(4 / 3))
@@ -85,16 +81,11 @@ class FrameSource:
             return cached_frames(result.data, pick)
         with open_media(clip.path) as media:
             times = clip_times(media, clip)
-            return [
-                reduced(picture, self.framing.size)
-                for picture in media.at(times[n] for n in pick(len(times)))
-            ]
+            return [reduced(picture, self.framing.size) for picture in media.at(times[n] for n in pick(len(times)))]
 
 
 class FrameBatches:
-    def __init__(
-        self, source: FrameSource, settings: OnPixels, seed: Sequence[int], accelerator: Accelerator
-    ) -> None:
+    def __init__(self, source: FrameSource, settings: OnPixels, seed: Sequence[int], accelerator: Accelerator) -> None:
         self._source, self._settings, self._seed = source, settings, seed
         self._rank, self._ranks = accelerator.process_index, accelerator.num_processes
         self.classes = _classes(source.examples) if getattr(settings, "objective", None) == "classify" else []
@@ -102,9 +93,7 @@ class FrameBatches:
         for example in source.examples.training:
             groups[example.dataset, example.clip not in source.photos].append(example)
         sizes = {True: settings.batch_size, False: settings.photo_batch_size or settings.batch_size}
-        self._order = Order(
-            [(groups[key], sizes[key[1]]) for key in sorted(groups)], settings.epoch_samples, seed
-        )
+        self._order = Order([(groups[key], sizes[key[1]]) for key in sorted(groups)], settings.epoch_samples, seed)
 
     @property
     def epoch_steps(self) -> int:
@@ -130,14 +119,10 @@ class FrameBatches:
                 some = alike[at : at + _VALIDATION_CLIPS]
                 yield some, torch.from_numpy(np.stack([self._plain(example.clip) for example in some]))
 
-    def _start(
-        self, step: int, pool: ThreadPoolExecutor
-    ) -> tuple[list[Future[Pixels]], list[str], Tensor | None]:
+    def _start(self, step: int, pool: ThreadPoolExecutor) -> tuple[list[Future[Pixels]], list[str], Tensor | None]:
         whole = self._order.batch(step)
         if not (share := len(whole) // self._ranks):
-            raise DatasetError(
-                f"A batch of {len(whole)} clips cannot be shared among {self._ranks} processes."
-            )
+            raise DatasetError(f"A batch of {len(whole)} clips cannot be shared among {self._ranks} processes.")
         clips, texts, own = [], [], range(self._rank * share, (self._rank + 1) * share)
         for at in own:
             rng = np.random.default_rng([*self._seed, step, at])
@@ -161,7 +146,7 @@ class FrameBatches:
         images = self._source.images(clip, lambda length: random_frames(length, self._count(clip), rng))
         box, framing = random_box(*images[0].size, self._settings.least_crop, rng), self._source.framing
         resample = Image.Resampling[framing.interpolation.upper()]
-        frames = np.stack([image.resize((framing.size, framing.size), resample, box) for image in images])
+        frames = np.stack([np.asarray(image.resize((framing.size, framing.size), resample, box)) for image in images])
         return frames[:, :, ::-1] if may_flip and rng.random() < 0.5 else frames
 
     def _plain(self, clip: Clip) -> Pixels:

@@ -12,6 +12,7 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 from torch import Tensor
 
+from kinoseek.encoders.gpu import has_bf16
 from kinoseek.encoders.torch_model import TorchModel, VideoTower
 from kinoseek.evaluation.labels import PROMPTS
 from kinoseek.evaluation.metrics import Figures, accuracy_figures, ranks_in_rows, retrieval_figures
@@ -38,13 +39,9 @@ class Learner:
             self.module.mask_ratio, self.module.drop_path = settings.mask_ratio, settings.drop_path
             self._fixed_texts = None if settings.train_text else {}
             for name, parameter in self.module.named_parameters():
-                parameter.requires_grad = "logit_" not in name and (
-                    settings.train_text or ".text_" not in name
-                )
+                parameter.requires_grad = "logit_" not in name and (settings.train_text or ".text_" not in name)
         self.parameters = {name: p for name, p in self.module.named_parameters() if p.requires_grad}
-        self._half = settings.precision == "bf16" or (
-            settings.precision == "auto" and _has_bf16(self._device)
-        )
+        self._half = settings.precision == "bf16" or (settings.precision == "auto" and has_bf16(self._device))
 
     def backward(self, batch: Batch, seed: Sequence[int]) -> float:
         """Leave the gradient of the whole batch's loss, over all processes, on the parameters.
@@ -68,25 +65,19 @@ class Learner:
             return chunks[number]()
 
         for number in range(len(chunks)):
-            with torch.set_grad_enabled(
-                number in (len(videos) - 1, len(chunks) - 1)
-            ):  # each side's last is kept
+            with torch.set_grad_enabled(number in (len(videos) - 1, len(chunks) - 1)):  # each side's last is kept
                 outputs.append(forward(number))
         own = torch.cat(outputs[: len(videos)]).detach(), torch.cat(outputs[len(videos) :]).detach()
         everyone = [self._accelerator.gather(side).clone().requires_grad_() for side in own]
-        loss = self._loss(*everyone, batch)
+        loss = self._loss(everyone[0], everyone[1], batch)
         loss.backward()
         if self._accelerator.process_index and getattr(self.module, "temperature", None) is not None:
             self.module.temperature.grad.zero_()  # every process has the whole of it; count it once
-        slopes = torch.cat(
-            [side.grad.split(len(mine))[rank] for side, mine in zip(everyone, own, strict=True)]
-        )
+        slopes = torch.cat([side.grad.split(len(mine))[rank] for side, mine in zip(everyone, own, strict=True)])
         slopes = slopes.split([len(output) for output in outputs])
         for number in sorted(range(len(chunks)), key=lambda number: not outputs[number].requires_grad):
             if number < len(videos) or self._fixed_texts is None:
-                (outputs[number] if outputs[number].requires_grad else forward(number)).backward(
-                    slopes[number]
-                )
+                (outputs[number] if outputs[number].requires_grad else forward(number)).backward(slopes[number])
         self._sum_gradients()
         return loss.item()
 
@@ -101,9 +92,7 @@ class Learner:
     def validate(self, batches: Batches) -> Figures:
         """Loss, and recall or accuracy, on the held-back clips."""
         with self._evaluating():
-            parts = gather_object(
-                [(some, self._videos(videos).cpu()) for some, videos in batches.validation()]
-            )
+            parts = gather_object([(some, self._videos(videos).cpu()) for some, videos in batches.validation()])
             examples = [example for some, _ in parts for example in some]
             if len(examples) < 2:
                 return {}
@@ -112,9 +101,7 @@ class Learner:
             return self._accuracy(examples, videos, classes) if classes else self._recall(examples, videos)
 
     def _accuracy(self, examples: list[Example], videos: Tensor, classes: list[str]) -> Figures:
-        texts = torch.stack(
-            [self._texts([p.format(name) for p in PROMPTS["action"]]).mean(0) for name in classes]
-        )
+        texts = torch.stack([self._texts([p.format(name) for p in PROMPTS["action"]]).mean(0) for name in classes])
         scores, right = (
             videos @ texts.T,
             np.array([classes.index(example.label or "") for example in examples]),
@@ -124,11 +111,7 @@ class Learner:
 
     def _recall(self, examples: list[Example], videos: Tensor) -> Figures:
         """The loss uses each clip's first caption. Any clip that has a caption is a right answer to it."""
-        pairs = [
-            (text, at)
-            for at, example in enumerate(examples)
-            for text in example.captions[:_VALIDATION_CAPTIONS]
-        ]
+        pairs = [(text, at) for at, example in enumerate(examples) for text in example.captions[:_VALIDATION_CAPTIONS]]
         captions, rows = np.unique([text for text, _ in pairs], return_inverse=True)
         owners = np.array([at for _, at in pairs])
         texts = [self._texts(captions[at : at + 64].tolist()) for at in range(0, len(captions), 64)]
@@ -144,9 +127,7 @@ class Learner:
     def _loss(self, videos: Tensor, texts: Tensor, batch: Batch) -> Tensor:
         if batch.classes is None:
             return self._pair_loss(texts @ videos.T, batch.pairs_per_video)
-        logits = (
-            videos @ texts[: len(batch.texts)].T / self.module.temperature
-        )  # every process listed the classes
+        logits = videos @ texts[: len(batch.texts)].T / self.module.temperature  # every process listed the classes
         return F.cross_entropy(logits, self._accelerator.gather(batch.classes.to(self._device)))
 
     def _pair_loss(self, similarity: Tensor, pairs_per_video: int) -> Tensor:
@@ -188,28 +169,13 @@ class Learner:
         if self._settings.chunk_size or batch.videos.ndim == 2:
             return self._settings.chunk_size or len(batch.videos)
         tokens = (
-            batch.videos.shape[1]
-            * (batch.videos.shape[2] / 16) ** 2
-            * (1 - getattr(self._settings, "mask_ratio", 0))
+            batch.videos.shape[1] * (batch.videos.shape[2] / 16) ** 2 * (1 - getattr(self._settings, "mask_ratio", 0))
         )
         return max(1, int(_TOKENS_A_CHUNK / tokens))
 
     def _sum_gradients(self) -> None:
         if self._accelerator.num_processes > 1:
-            gradients = [
-                parameter.grad for parameter in self.parameters.values() if parameter.grad is not None
-            ]
+            gradients = [parameter.grad for parameter in self.parameters.values() if parameter.grad is not None]
             total = self._accelerator.reduce(torch.cat([gradient.flatten() for gradient in gradients]), "sum")
             for gradient, summed in zip(gradients, total.split([g.numel() for g in gradients]), strict=True):
                 gradient.copy_(summed.view_as(gradient))
-
-
-def _has_bf16(device: torch.device) -> bool:
-    """Where it is only emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return (
-        device.type == "cpu"
-        and torch.cpu._is_avx512_bf16_supported()
-        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )

@@ -74,16 +74,10 @@ class Loop:
             for group in optimiser.param_groups:
                 group["lr"] = stage.rate(state.step)
             loss = learner.backward(batch, (self.seed, state.stage, state.step))
-            size = torch.nn.utils.get_total_norm(
-                [p.grad for p in learner.parameters.values() if p.grad is not None]
-            )
+            size = torch.nn.utils.get_total_norm([p.grad for p in learner.parameters.values() if p.grad is not None])
             if not math.isfinite(loss + size.item()):
-                kept = (
-                    f"The last good checkpoint is {self.folder.checkpoint}." if self.folder.checkpoint else ""
-                )
-                raise TrainingError(
-                    f"The loss is not finite at step {len(state.losses) + 1}; try a lower `lr`. {kept}"
-                )
+                kept = f"The last good checkpoint is {self.folder.checkpoint}." if self.folder.checkpoint else ""
+                raise TrainingError(f"The loss is not finite at step {len(state.losses) + 1}; try a lower `lr`. {kept}")
             if state.step:  # only now are the present weights known to be good
                 save()
             optimiser.step()
@@ -98,9 +92,7 @@ class Loop:
                 self.logs.add("training", {"loss": loss, "lr": optimiser.param_groups[0]["lr"]}, done)
             if stage.validates_after(state.step):
                 self._validate(stage, learner)
-            self.on_progress(
-                Progress("Training", done, self.total_steps, done / self.total_steps, f"loss {loss:.3f}")
-            )
+            self.on_progress(Progress("Training", done, self.total_steps, done / self.total_steps, f"loss {loss:.3f}"))
             clock = time.perf_counter()
         self.accelerator.wait_for_everyone()
         if stage.settings.keep == "best" and state.best_loss is not None:
@@ -140,10 +132,7 @@ def _optimiser(learner: Learner, settings: Looped) -> torch.optim.Optimizer:
     for name, parameter in learner.parameters.items():
         groups[parameter.ndim > 1 and "_table" not in name and "position" not in name].append(parameter)
     return torch.optim.AdamW(
-        [
-            {"params": group, "weight_decay": settings.weight_decay * decays}
-            for decays, group in groups.items()
-        ],
+        [{"params": group, "weight_decay": settings.weight_decay * decays} for decays, group in groups.items()],
         betas=(settings.betas[0], settings.betas[1]),
         eps=settings.eps,
         fused=True,

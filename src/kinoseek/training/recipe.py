@@ -1,6 +1,5 @@
 """Recipes: TOML files of settings, with a table of changes for each stage and each size."""
 
-import difflib
 import tomllib
 from collections.abc import Mapping
 from importlib import resources
@@ -9,15 +8,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
 )
 
 from kinoseek.errors import UsageError
+from kinoseek.settings import STRICT, checked, suggestion
 from kinoseek.textfile import read_text
 from kinoseek.types import PathLike
 
@@ -31,7 +29,7 @@ _RECIPES = resources.files(__package__) / "recipes"
 class Common(BaseModel):
     """The keys are described in docs/training.md."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+    model_config = STRICT
 
     architecture: str
     validation_share: ShareBelowOne = 0.1
@@ -118,7 +116,7 @@ def recipe(name: PathLike) -> str:
         return (_RECIPES / f"{name}.toml").read_text("utf-8")
     if not Path(name).is_file():
         raise UsageError(
-            f"There is no recipe {name}.{_suggest(str(name), recipe_names())} Built in: {', '.join(recipe_names())}."
+            f"There is no recipe {name}.{suggestion(str(name), recipe_names())} Built in: {', '.join(recipe_names())}."
         )
     return read_text(Path(name))
 
@@ -131,10 +129,7 @@ def load_recipe(name: PathLike, size: Size, changes: Mapping[str, Any]) -> list[
         raise UsageError(f"The recipe {name} has no size {size}.")
     top |= sizes.get(size, {})
     stages = (top | dict(changes)).get("stage") or [{}]
-    merged = [
-        {key: value for key, value in {**top, **stage, **changes}.items() if key != "stage"}
-        for stage in stages
-    ]
+    merged = [{key: value for key, value in {**top, **stage, **changes}.items() if key != "stage"} for stage in stages]
     return [_checked(name, settings) for settings in merged]
 
 
@@ -157,19 +152,5 @@ def _tables(name: PathLike, depth: int) -> dict[str, Any]:
 
 def _checked(name: PathLike, settings: dict[str, Any]) -> Common:
     if (kind := _KINDS.get(str(settings.get("architecture")))) is None:
-        raise UsageError(
-            f"The recipe {name} must set `architecture` to one of {', '.join(_KINDS)}, or `based_on`."
-        )
-    for key in settings.keys() - kind.model_fields.keys():
-        known = [*kind.model_fields, "stage", "size", "based_on"]
-        raise UsageError(f"The recipe {name} has the unknown key `{key}`.{_suggest(key, known)}")
-    try:
-        return kind(**settings)
-    except ValidationError as error:
-        problems = "; ".join(f"`{problem['loc'][0]}`: {problem['msg'].lower()}" for problem in error.errors())
-        raise UsageError(f"In the recipe {name}, {problems}.") from error
-
-
-def _suggest(word: str, known: list[str]) -> str:
-    close = difflib.get_close_matches({"learning_rate": "lr"}.get(word, word), known, 1)
-    return f" Did you mean `{close[0]}`?" if close else ""
+        raise UsageError(f"The recipe {name} must set `architecture` to one of {', '.join(_KINDS)}, or `based_on`.")
+    return checked(kind, settings, f"the recipe {name}", ("stage", "size", "based_on"))

@@ -86,11 +86,7 @@ class RunFolder:
         draft.replace(self.best)
 
     def resumed_state(self) -> State:
-        return (
-            State(**json.loads((self.checkpoint / "state").read_text("utf-8")))
-            if self.checkpoint
-            else State()
-        )
+        return State(**json.loads((self.checkpoint / "state").read_text("utf-8"))) if self.checkpoint else State()
 
     def resumed_optimiser(self) -> Any:
         assert self.checkpoint

@@ -64,18 +64,19 @@ def _frozen(settings: recipe.Frozen, captions: Sequence[str]) -> TorchModel:
         text = load_pretrained(folder := folder_of(settings.text_model))
         tokenizer, config.text = load_tokenizer(folder, released.FROZEN_TOKENS), _portable(text.config)
     if settings.image_model == tiny.NAME:
-        shape = {"width": tiny.WIDTH, "layers": tiny.LAYERS, "heads": tiny.HEADS, "hidden": 4 * tiny.WIDTH}
-        module = Frozen(
-            dataclasses.replace(config, patch=tiny.PATCH, image_size=tiny.IMAGE_SIZE, **shape), text
-        )  # type: ignore[arg-type]
+        shape: dict[str, Any] = {
+            "width": tiny.WIDTH,
+            "layers": tiny.LAYERS,
+            "heads": tiny.HEADS,
+            "hidden": 4 * tiny.WIDTH,
+        }
+        module = Frozen(dataclasses.replace(config, patch=tiny.PATCH, image_size=tiny.IMAGE_SIZE, **shape), text)
         tiny.attend_to_motion(module.video, module.video.space_table, module.video.time_table)
         return released.frozen_model(module, tokenizer)
     folder = folder_of(settings.image_model)
     vit = json.loads((folder / "config.json").read_text("utf-8"))
     if vit.get("model_type") != "vit":
-        raise ModelError(
-            f"Frozen in Time starts from a ViT, and {settings.image_model} is {vit.get('model_type')}."
-        )
+        raise ModelError(f"Frozen in Time starts from a ViT, and {settings.image_model} is {vit.get('model_type')}.")
     names = {
         "width": "hidden_size",
         "layers": "num_hidden_layers",
@@ -83,12 +84,8 @@ def _frozen(settings: recipe.Frozen, captions: Sequence[str]) -> TorchModel:
         "patch": "patch_size",
     }
     names |= {"hidden": "intermediate_size", "image_size": "image_size", "eps": "layer_norm_eps"}
-    module = Frozen(
-        dataclasses.replace(config, **{ours: vit[theirs] for ours, theirs in names.items()}), text
-    )
-    file = next(
-        path for name in ("model.safetensors", "pytorch_model.bin") if (path := folder / name).exists()
-    )
+    module = Frozen(dataclasses.replace(config, **{ours: vit[theirs] for ours, theirs in names.items()}), text)
+    file = next(path for name in ("model.safetensors", "pytorch_model.bin") if (path := folder / name).exists())
     load_strictly(module.video, vit_weights(read_weights(file)), may_lack="time")
     return released.frozen_model(module, tokenizer)
 
@@ -109,9 +106,7 @@ def _inflate(image_text: TorchModel, settings: recipe.ViClip) -> TorchModel:
     inner = image_text.module.model
     module = ViClip(ViClipConfig(frames=settings.frames, image_text=_portable(inner.config)), inner)
     if inner.config.model_type != "clip":
-        return TorchModel(
-            module, dataclasses.replace(image_text.spec, frames=settings.frames), image_text.tokenizer
-        )
+        return TorchModel(module, dataclasses.replace(image_text.spec, frames=settings.frames), image_text.tokenizer)
     model = released.viclip_model(module, image_text.tokenizer)
     _set_text_length(model, settings.text_length or min(_PAPER_TOKENS, model.tokenizer.rules.length))
     return model
@@ -119,15 +114,11 @@ def _inflate(image_text: TorchModel, settings: recipe.ViClip) -> TorchModel:
 
 def _set_image_size(model: TorchModel, size: int) -> None:
     module = model.module
-    patch = (
-        module.config.patch if isinstance(module, Frozen) else module.model.config.vision_config.patch_size
-    )
+    patch = module.config.patch if isinstance(module, Frozen) else module.model.config.vision_config.patch_size
     if size % patch:
         raise UsageError(f"`image_size` must be a multiple of the model's patch size, {patch}.")
     if isinstance(module, Frozen):
-        module.video.space_table = nn.Parameter(
-            resize_space(module.video.space_table.detach(), size // patch)
-        )
+        module.video.space_table = nn.Parameter(resize_space(module.video.space_table.detach(), size // patch))
         module.video.patches, module.config.image_size = (size // patch) ** 2, size
     else:
         table = module.model.vision_model.embeddings.position_embedding
@@ -141,15 +132,11 @@ def _set_text_length(model: TorchModel, length: int) -> None:
     module = model.module
     if isinstance(module, Frozen):
         if length > module.text.config.max_position_embeddings:
-            raise UsageError(
-                f"`text_length` can be at most {module.text.config.max_position_embeddings} here."
-            )
+            raise UsageError(f"`text_length` can be at most {module.text.config.max_position_embeddings} here.")
     else:  # new positions start at zero
         embeddings = module.model.text_model.embeddings
         table = embeddings.position_embedding.weight.detach()
-        embeddings.position_embedding.weight = nn.Parameter(
-            nn.functional.pad(table, (0, 0, 0, length - len(table)))
-        )
+        embeddings.position_embedding.weight = nn.Parameter(nn.functional.pad(table, (0, 0, 0, length - len(table))))
         embeddings.position_ids = torch.arange(length)[None]
         module.config.image_text["text_config"]["max_position_embeddings"] = length
     model.tokenizer = model.tokenizer.with_rules(length=length)
@@ -169,9 +156,7 @@ def _howto100m(settings: recipe.HowTo100M, captions: Sequence[str]) -> TorchMode
     tokenizer, vectors = _word_vectors(settings.word_vectors, captions)
     vectors[tokenizer.rules.pad] = 0
     (words, word_dim), feature_dim = vectors.shape, sum(stream.dim for stream in streams)
-    module = GatedEmbedding(
-        GatedConfig(feature_dim=feature_dim, word_dim=word_dim, words=words, dim=settings.dim)
-    )
+    module = GatedEmbedding(GatedConfig(feature_dim=feature_dim, word_dim=word_dim, words=words, dim=settings.dim))
     module.word_vectors = vectors
     return released.howto100m_model(module, tokenizer, streams)
 
@@ -180,9 +165,7 @@ def _with_features(model: TorchModel, settings: recipe.HowTo100M) -> TorchModel:
     """Other data brings its own folders of features."""
     folders = {released.RATE_2D: settings.features_2d, released.RATE_3D: settings.features_3d}
     streams = [
-        dataclasses.replace(stream, folder=str(Path(folder).resolve()))
-        if (folder := folders[stream.rate])
-        else stream
+        dataclasses.replace(stream, folder=str(Path(folder).resolve())) if (folder := folders[stream.rate]) else stream
         for stream in model.spec.streams
     ]
     return dataclasses.replace(model, spec=dataclasses.replace(model.spec, streams=tuple(streams)))
@@ -213,10 +196,6 @@ def _portable(config: Any) -> dict[str, Any]:
     """A transformers configuration without the path that it was read from."""
 
     def tidied(fields: dict[str, Any]) -> dict[str, Any]:
-        return {
-            key: tidied(v) if isinstance(v, dict) else v
-            for key, v in fields.items()
-            if not key.startswith("_")
-        }
+        return {key: tidied(v) if isinstance(v, dict) else v for key, v in fields.items() if not key.startswith("_")}
 
     return tidied(json.loads(config.to_json_string(use_diff=False)))

@@ -29,13 +29,11 @@ _TOWER = {
 
 def tokenizer(captions: Iterable[str], length: int = TOKENS, **rules: Any) -> tuple[Tokenizer, int]:
     """One that knows the captions' words, and its number of ids."""
-    counts = collections.Counter(
-        word for caption in captions for word in re.findall(words.WORD, caption.lower())
-    )
+    counts = collections.Counter(word for caption in captions for word in re.findall(words.WORD, caption.lower()))
     known = [word for word, _ in counts.most_common(_MOST_WORDS)]
     # Unknown words are dropped: nothing would have trained their vector.
-    rules = {"prefix": [words.START], "suffix": [words.END], "pad": words.PAD, "drop": words.UNKNOWN} | rules
-    return words.word_tokenizer(known, TextRules(engine="tokenizers", length=length, **rules)), len(
+    usual: dict[str, Any] = {"prefix": [words.START], "suffix": [words.END], "pad": words.PAD, "drop": words.UNKNOWN}
+    return words.word_tokenizer(known, TextRules(engine="tokenizers", length=length, **usual | rules)), len(
         known
     ) + len(words.SPECIAL_IDS)
 
@@ -84,7 +82,7 @@ def attend_to_motion(tower: torch.nn.Module, space_table: torch.Tensor, time_tab
     time_table.normal_(std=0.1).add_(ramp(len(time_table)))
     for name, parameter in tower.named_parameters():
         if name.endswith(("qkv.weight", "q_proj.weight", "k_proj.weight")):
-            parameter *= 3
+            parameter.mul_(3)
 
 
 def backbone(video: bool) -> Path:
@@ -101,9 +99,7 @@ def backbone(video: bool) -> Path:
                 "depths": [1, 1],
             }
             timesformer = {"model_type": "timesformer", "patch_size": PATCH, "num_frames": 4, **_TOWER}
-            config = transformers.AutoConfig.for_model(
-                **(timesformer if video else resnet), image_size=IMAGE_SIZE
-            )
+            config = transformers.AutoConfig.for_model(**(timesformer if video else resnet), image_size=IMAGE_SIZE)
             transformers.AutoModel.from_config(config).save_pretrained(folder)
             scaling = {"image_mean": IMAGENET_MEAN, "image_std": IMAGENET_STD}
             (folder / "preprocessor_config.json").write_text(json.dumps(scaling), "utf-8")

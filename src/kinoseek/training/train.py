@@ -71,9 +71,7 @@ def train(
     examples = split_examples(datasets, split, stages[0].validation_share, fraction, seed)
     facts = {"recipe": [stage.model_dump() for stage in stages], "seed": seed}
     signature = _signature(examples, facts, steps, start and resolve(start).revision)
-    accelerator = Accelerator(
-        cpu=os.environ.get("KINOSEEK_DEVICE") == "cpu" or not torch.accelerator.is_available()
-    )
+    accelerator = Accelerator(cpu=os.environ.get("KINOSEEK_DEVICE") == "cpu" or not torch.accelerator.is_available())
     folder = RunFolder(Path(out).expanduser().absolute(), signature)
     if config := read_config(folder.path):
         log.info("%s already holds the result of this very run.", folder.path)

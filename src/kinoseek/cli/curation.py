@@ -1,0 +1,101 @@
+"""shots, transcript and curate."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option, Typer
+
+import kinoseek
+from kinoseek.cli.options import CacheOption, JsonOption, SetOption, settings_from
+from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say
+
+app = Typer()
+
+
+@app.command()
+def shots(
+    video: Path,
+    detector: Annotated[
+        Literal["default", "content"], Option(help="`content` is the one that InternVid used.")
+    ] = "default",
+    library: CacheOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List a video's shots, and how each begins."""
+    with progress_bar() as on_progress:
+        rows = kinoseek.shots(video, detector=detector, library=library, on_progress=on_progress)
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(
+            [">From", ">To", "Transition"],
+            [(clock(row.start), clock(row.end), row.transition) for row in rows],
+        )
+
+
+@app.command()
+def transcript(
+    video: Path,
+    model: Annotated[str | None, Option(help="A Whisper model. Default: openai/whisper-base.")] = None,
+    library: CacheOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a video's subtitles, or else recognise its speech."""
+    with progress_bar() as on_progress:
+        rows = kinoseek.transcript(video, model=model, library=library, on_progress=on_progress)
+    if as_json:
+        print_json(rows)
+    elif rows:
+        print_table(
+            [">From", ">To", f"Text ({rows[0].origin})"],
+            [(clock(row.start), clock(row.end), row.text) for row in rows],
+        )
+    if not rows:
+        say("No subtitles and no speech.")
+
+
+@app.command()
+def curate(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Folders or files; for webvid, also tables.")],
+    recipe: Annotated[Literal["internvid", "howto100m", "webvid"], Option(help="Whose method to follow.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The dataset's folder.")],
+    keep_top: Annotated[
+        float | None, Option(help="The best-matching share to keep. Default: 0.3 for internvid, else 1.")
+    ] = None,
+    sample: Annotated[int | None, Option(help="Then draw this many clips, evenly over source videos.")] = None,
+    endpoint: Annotated[str | None, Option(metavar="URL", help="Send frames to this OpenAI-compatible server.")] = None,
+    caption_model: Annotated[str | None, Option(help="A SmolVLM model, or the endpoint's model.")] = None,
+    write: Annotated[list[str] | None, Option(help="Also write: clips, shards, layout, interleaved.")] = None,
+    trial: Annotated[
+        int | None, Option(metavar="FILES", help="Use a sample, and project time, yield and disk.")
+    ] = None,
+    changes: SetOption = None,
+    library: CacheOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Turn raw video into a video-text dataset.
+
+    kinoseek curate ~/Videos --recipe internvid --out dataset
+    """
+    named = {"sample": sample, "endpoint": endpoint, "caption_model": caption_model}
+    forms: Any = [form.strip() for given in write or [] for form in given.split(",")]
+    with progress_bar() as on_progress:
+        report = kinoseek.curate(
+            paths,
+            recipe=recipe,
+            out=out,
+            keep_top=keep_top,
+            settings=settings_from(changes) | {key: value for key, value in named.items() if value is not None},
+            write=forms,
+            trial=trial,
+            library=library,
+            on_progress=on_progress,
+        )
+    if as_json:
+        print_json([report])
+    if found := report.projection:
+        hours, gigabytes = found["seconds"] / 3600, found["bytes"] / 1e9
+        say(f"All {found['files']} files: about {hours:.2f} hours, {found['clips']} clips and {gigabytes:.2f} GB.")
+    for kind, count in report.dropped.items():
+        say(f"{count} dropped for {kind}", "dim")
+    say(f"Wrote {report.out}: {report}")

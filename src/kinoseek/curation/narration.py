@@ -1,0 +1,67 @@
+"""What is said in a video: its subtitles, else recognised speech."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from kinoseek.curation.rows import Candidate, alive
+from kinoseek.curation.work import Work
+from kinoseek.encoders.naming import resolve
+from kinoseek.errors import MediaError
+from kinoseek.folders import library_folder
+from kinoseek.media.files import open_file
+from kinoseek.media.opening import Media
+from kinoseek.media.subtitles import SUFFIXES, Cue, embedded_subtitles, read_subtitles, sidecar_of
+from kinoseek.pipeline.progress import OnProgress, no_progress
+from kinoseek.pipeline.stage import Tick
+from kinoseek.pipeline.store import Store
+from kinoseek.stages.speech import DEFAULT_SPEECH_MODEL, SpeechStage
+from kinoseek.types import Clip, PathLike
+
+
+class EmbeddedStage:
+    key, in_flight = "subtitles/1", 0
+
+    def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
+        with open_file(clip.path) as file:
+            cues = embedded_subtitles(file) if media.info.kind == "video" else []
+        return lambda: json.dumps([dataclasses.astuple(cue) for cue in cues]).encode()
+
+
+def narrate(videos: Sequence[Candidate], work: Work, speech_model: PathLike | None) -> dict[Candidate, list[Cue]]:
+    """Each video's cues. Without a `speech_model`, only subtitles are read."""
+    found: dict[Candidate, list[Cue]] = {}
+    for video in alive(videos):
+        try:
+            found[video] = read_subtitles(sidecar) if (sidecar := sidecar_of(video.path)) else []
+        except (MediaError, OSError) as error:
+            video.reason = f"bad subtitles: {error}"
+    for hearing in (False, True):
+        silent = alive(video for video, cues in found.items() if not cues)
+        if silent and (speech_model or not hearing):
+            stage = SpeechStage(resolve(speech_model)) if hearing and speech_model else EmbeddedStage()
+            for video, result in work.results("Listening" if hearing else "Reading subtitles", stage, silent).items():
+                found[video] = [Cue(*cue) for cue in json.loads(result.data)]
+    return {video: found[video] for video in alive(found)}
+
+
+def transcript(
+    video: PathLike,
+    *,
+    model: PathLike | None = None,
+    library: PathLike | None = None,
+    on_progress: OnProgress = no_progress,
+) -> list[Cue]:
+    """Subtitles beside or inside a video, else speech recognised by the Whisper `model`. Also reads a subtitle file."""
+    row = Candidate(Path(video).expanduser().absolute())
+    if not row.path.is_file():
+        raise MediaError(f"{row.path} is not a file.")
+    if row.path.suffix.lower() in SUFFIXES:
+        return read_subtitles(row.path)
+    with contextlib.closing(Store(library_folder(library))) as store:
+        found = narrate([row], Work(store, on_progress), model or DEFAULT_SPEECH_MODEL)
+    if row.reason:
+        raise MediaError(f"{row.path}: {row.reason}.")
+    return found[row]

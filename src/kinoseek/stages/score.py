@@ -1,0 +1,53 @@
+"""What scoring and the report need of a clip's pictures: four frames' vectors, and a still."""
+
+import io
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
+
+from kinoseek.media.opening import Media
+from kinoseek.media.pictures import Picture
+from kinoseek.media.sampling import clip_times, midpoints
+from kinoseek.pipeline.stage import Tick
+from kinoseek.stages.model_stage import ModelStage
+from kinoseek.types import Clip, Floats, unit
+
+FRAMES = 4
+_STILL_PIXELS = 220
+
+
+def still(picture: Picture) -> bytes:
+    Image.fromarray(picture.rgb(_STILL_PIXELS)).save(jpeg := io.BytesIO(), "JPEG", quality=70)
+    return jpeg.getvalue()
+
+
+class StillStage:
+    key, in_flight = "still/1", 0
+
+    def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
+        times = clip_times(media, clip)
+        jpeg = still(next(media.at([times[len(times) // 2]])))
+        return lambda: jpeg
+
+
+class ScoreStage(ModelStage):
+    """Keeping the still here means that another threshold needs no decoding, even for its report."""
+
+    @property
+    def key(self) -> str:
+        return f"score/1 {self.encoder.key}"
+
+    def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
+        times = clip_times(media, clip)
+        chosen, futures = [times[at] for at in midpoints(len(times), FRAMES)], {}
+        for time, picture in zip(distinct := sorted(set(chosen)), media.at(distinct), strict=True):
+            tick(time)
+            futures[time] = self.submit(self.encoder, picture.framed(self.encoder.spec.framing)[None])
+            if time == chosen[1]:
+                jpeg = still(picture)
+        return lambda: unit(np.array([futures[time].result() for time in chosen])).astype("<f2").tobytes() + jpeg
+
+    def unpack(self, data: bytes) -> tuple[Floats, bytes]:
+        size = 2 * FRAMES * self.encoder.spec.dim
+        return np.frombuffer(data[:size], "<f2").reshape(FRAMES, -1).astype(np.float32), data[size:]
