@@ -174,6 +174,7 @@ def best_torch_setting() -> tuple[Any, Any]:
     """The device and type for a model that generates text, which stays in torch."""
     import torch
 
+    from kinoseek.encoders import pretrained  # noqa: F401  # silences transformers' progress bars
     from kinoseek.encoders.gpu import has_bf16
 
     device = torch.device(best_gpu() or "cpu")

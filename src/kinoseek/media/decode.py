@@ -29,8 +29,9 @@ class Decoder:
         self._codec = timeline.stream.codec_context
         self.pixels = self._codec.width * self._codec.height
         if not self._codec.is_open:
+            threads = min(os.cpu_count() or 1, 8) * (1 + roughly)  # a skipped frame still takes a thread's turn
             self._codec.thread_type = "AUTO"
-            self._codec.thread_count = min(os.cpu_count() or 1, 8) if self.pixels > _THREADED_PIXELS else 1
+            self._codec.thread_count = threads if self.pixels > _THREADED_PIXELS else 1
         self._roughly = roughly and self.pixels > _THREADED_PIXELS  # a small video is quick in any case
         if self._roughly and not self._codec.is_open:
             self._codec.options = {"skip_loop_filter": "all"}

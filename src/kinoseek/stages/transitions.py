@@ -83,8 +83,9 @@ class Thumbnails:
             self._shape_change(before, after),
         ]
         # A lasting change of shape or of hue, far above its surroundings, is not left to the network.
-        recoloured = np.min([self._hue_change(*pair) for pair in [(before, after), *across]], 0) > 0.1
-        plain = (stands_out[1] & (lasting > 0.5) & (unexplained[before] > 0.3)) | (stands_out[0] & recoloured)
+        recoloured = (odd := stands_out[0]).copy()
+        recoloured[odd] = np.min([self._hue_change(a[odd], b[odd]) for a, b in [(before, after), *across]], 0) > 0.1
+        plain = (stands_out[1] & (lasting > 0.5) & (unexplained[before] > 0.3)) | recoloured
         return after, np.array(columns, np.float32).T, plain
 
     def gradual_candidates(self) -> tuple[Integers, Floats]:
