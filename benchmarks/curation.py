@@ -168,16 +168,17 @@ def subsets():
         csv.writer(file).writerows(
             [("path", "caption"), *((path, text) for path in list(HUMAN)[-100:] for text in HUMAN[path][:10])]
         )
-    videos, test = given or (list(HUMAN)[:40], test)
+    videos, test = given or (list(HUMAN)[:80], test)
+    small = {"dim": 1024, "lr": 3e-4, "validation_share": 0.0}
     library, size = WORK / "library", None
     for name, share, how in (("FLT", 0.3, "div"), ("DIV", 1.0, "div"), ("random", 1.0, "random")):
         settings = {"sample": size, "sampling": how, "caption_frames": 1, "val_share": 0.0}
         size = kinoseek.curate(
             videos, recipe="internvid", out=work / name, keep_top=share, settings=settings, library=library
         ).clips
-        model = kinoseek.train(work / name, recipe="adapt", out=work / f"{name}-model", library=library)
-        [result] = kinoseek.eval(test, model=model.model, library=library)
-        print(f"{name}: {size} clips, {model.steps} steps, R@1 {result['text_to_video']['R@1']:.1f}", flush=True)
+        model = kinoseek.train(work / name, recipe="howto100m-finetune", out=work / f"{name}-model", steps=40, settings=small)
+        [result] = kinoseek.eval(test, model=model.model, protocol="paper", library=library)
+        print(f"{name}: {size} clips, {result['text_to_video']}", flush=True)
 
 
 if __name__ == "__main__":

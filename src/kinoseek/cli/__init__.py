@@ -1,5 +1,6 @@
 """The command line: a thin layer over the public functions. Heavy imports wait until a command runs."""
 
+import io
 import logging
 import sys
 
@@ -22,6 +23,8 @@ app.add_typer(training.app)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal that lacks a character must not end the run
     log = logging.getLogger("kinoseek")
     log.addHandler(LogToTerminal())
     log.setLevel(logging.INFO)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import logging
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,6 +18,8 @@ import xxhash
 
 from kinoseek.errors import DatasetError
 from kinoseek.types import Clip, Integers, Span
+
+log = logging.getLogger(__name__)
 
 _SPLIT_NAMES = {
     "training": "train",
@@ -114,7 +117,10 @@ class Dataset:
             return dataclasses.replace(self, split=splits[0] if len(splits) == 1 else None)
         if chosen not in splits:
             raise DatasetError(f"{self.origin} has no split {split!r}, only: {', '.join(splits) or 'none'}.")
-        return dataclasses.replace(self.where(pc.equal(self.table["split"], chosen)), split=chosen)
+        selected = self.where(pc.equal(self.table["split"], chosen))
+        if len(selected) < len(self):
+            log.info("Using split %s: %d of %d rows. Splits: %s.", chosen, len(selected), len(self), ", ".join(splits))
+        return dataclasses.replace(selected, split=chosen)
 
     @property
     def clips(self) -> list[Clip]:

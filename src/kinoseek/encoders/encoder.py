@@ -107,14 +107,14 @@ class Encoder:
         """What `embed_text` gave, as this model's queries."""
         return self.adapter(texts) if self.adapter else texts
 
-    def embed_text(self, texts: Sequence[str]) -> Floats:
+    def embed_text(self, texts: Sequence[str], *, bulk: bool = False) -> Floats:
         """Unit vectors. A text past the model's length is embedded in parts, which are averaged."""
         ids, starts = self.tokenizer.rows(texts)
-        parts = self.run("text", ids, bulk=len(ids) > _FEW_TEXTS)
+        parts = self.run("text", ids, bulk=bulk and len(ids) > _FEW_TEXTS)
         return unit(np.add.reduceat(unit(parts), starts)) if len(ids) > len(texts) else unit(parts)
 
     def tower(self, side: Literal["video", "text"], *, bulk: bool) -> Tower:
-        """A few items stay on the CPU, where they are done before a GPU would have loaded.
+        """Only `bulk` work goes to a GPU: a query is done on the CPU before torch would have loaded.
 
         The video side takes (batch, frames, size, size, 3) bytes, or features if the spec has streams.
         """

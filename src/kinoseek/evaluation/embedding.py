@@ -76,7 +76,7 @@ class Embedder:
         marks = ", ".join("?" * len(keys))
         known = dict(self._store.execute(f"SELECT key, vector FROM texts WHERE key IN ({marks})", keys))
         if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
-            vectors = self.encoder.embed_text(list(new.values()))
+            vectors = self.encoder.embed_text(list(new.values()), bulk=True)
             with self._store.transaction():
                 for key, vector in zip(new, vectors, strict=True):
                     known[key] = vector.tobytes()
