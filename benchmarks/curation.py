@@ -39,12 +39,7 @@ def cider(captions):
 
 
 def caption_all(paths, frames):
-    from kinoseek.encoders.captioner import (
-        DEFAULT_CAPTION_MODEL,
-        DEFAULT_MERGE_MODEL,
-        CaptionMerger,
-        FrameCaptioner,
-    )
+    from kinoseek.encoders.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL, CaptionMerger, FrameCaptioner
     from kinoseek.encoders.naming import resolve
     from kinoseek.pipeline.runner import outcomes
     from kinoseek.pipeline.store import Store
@@ -68,15 +63,9 @@ def captions():
 
     found, ours = caption_all(SAMPLE, 1)
     model = transformers.AutoModelForImageTextToText.from_pretrained(DEFAULT_CAPTION_MODEL, dtype="float32")
-    processor, raw = (
-        transformers.AutoProcessor.from_pretrained(DEFAULT_CAPTION_MODEL, do_image_splitting=False),
-        {},
-    )
+    processor, raw = (transformers.AutoProcessor.from_pretrained(DEFAULT_CAPTION_MODEL, do_image_splitting=False), {})
     message = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": FRAME_PROMPT}]}
-    prompt, started = (
-        processor.apply_chat_template([message], add_generation_prompt=True),
-        time.perf_counter(),
-    )
+    prompt, started = (processor.apply_chat_template([message], add_generation_prompt=True), time.perf_counter())
     for path in SAMPLE:
         with open_media(path) as media:
             inputs = processor(
@@ -85,8 +74,7 @@ def captions():
                 return_tensors="pt",
             )
         raw[path] = processor.decode(
-            model.generate(**inputs, max_new_tokens=32)[0, inputs.input_ids.shape[1] :],
-            skip_special_tokens=True,
+            model.generate(**inputs, max_new_tokens=32)[0, inputs.input_ids.shape[1] :], skip_special_tokens=True
         )
     theirs = time.perf_counter() - started
     print(f"ours {ours / len(SAMPLE):.2f} s, CIDEr {cider({path: c.middle for path, c in found.items()}):.1f}")
@@ -130,11 +118,7 @@ def filtering():
 
 def subset_of_ten_million(how):
     rng = np.random.default_rng(0)
-    lengths, scores, videos = (
-        rng.exponential(8, 10**7),
-        rng.random(10**7),
-        np.sort(rng.zipf(1.1, 10**7) % 300_000),
-    )
+    lengths, scores, videos = (rng.exponential(8, 10**7), rng.random(10**7), np.sort(rng.zipf(1.1, 10**7) % 300_000))
     sources = pa.array([f"{n:011}" for n in range(300_000)]).take(videos)
     if how == "ours":
         started = time.perf_counter()
@@ -176,7 +160,9 @@ def subsets():
         size = kinoseek.curate(
             videos, recipe="internvid", out=work / name, keep_top=share, settings=settings, library=library
         ).clips
-        model = kinoseek.train(work / name, recipe="howto100m-finetune", out=work / f"{name}-model", steps=40, settings=small)
+        model = kinoseek.train(
+            work / name, recipe="howto100m-finetune", out=work / f"{name}-model", steps=40, settings=small
+        )
         [result] = kinoseek.eval(test, model=model.model, protocol="paper", library=library)
         print(f"{name}: {size} clips, {result['text_to_video']}", flush=True)
 

@@ -47,14 +47,7 @@ def figures():
     for table in ("msrvtt_1ka/captions.csv", "flickr8k/captions.csv", "arid/labels.csv"):
         for protocol in ("search", "paper"):
             run = timed(
-                *KINOSEEK,
-                "eval",
-                DATA / table,
-                "--protocol",
-                protocol,
-                "--json",
-                "--library",
-                WORK / "library",
+                *KINOSEEK, "eval", DATA / table, "--protocol", protocol, "--json", "--library", WORK / "library"
             )
             [row] = run.rows
             for section, bounds in row["intervals"].items():

@@ -78,14 +78,8 @@ def accuracy():
     def theirs(detector):
         return lambda path: [start.frame_num for start, _ in scenedetect.detect(str(path), detector())[1:]]
 
-    detectors = {
-        "ours": lambda path: ours(path, "default"),
-        "ours, content": lambda path: ours(path, "content"),
-    }
-    detectors |= {
-        "content": theirs(scenedetect.ContentDetector),
-        "adaptive": theirs(scenedetect.AdaptiveDetector),
-    }
+    detectors = {"ours": lambda path: ours(path, "default"), "ours, content": lambda path: ours(path, "content")}
+    detectors |= {"content": theirs(scenedetect.ContentDetector), "adaptive": theirs(scenedetect.AdaptiveDetector)}
     sets = {"generated": {}, "labelled": {}}
     for seed in range(6):
         frames, sets["generated"][WORK / f"edit{seed}.mp4"], _ = edit(TESTING, seed)
@@ -107,9 +101,7 @@ def speed():
     video = hd_video(2)
     mine = timed(*KINOSEEK, "shots", video, "--json", "--library", scratch())
     theirs = timed(
-        sys.executable,
-        "-c",
-        f"from scenedetect import *; print(len(detect({str(video)!r}, ContentDetector())))",
+        sys.executable, "-c", f"from scenedetect import *; print(len(detect({str(video)!r}, ContentDetector())))"
     )
     print(
         f"2 minutes of 1080p: {mine.seconds:.1f} s, {len(mine.rows)} shots; "

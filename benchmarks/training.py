@@ -81,9 +81,7 @@ def plain_loop(settings, rows, steps):
                 times = media.frame_times()
                 clips.append(
                     read_frames(
-                        media,
-                        [times[n] for n in random_frames(len(times), settings.frames, rng)],
-                        model.spec.framing,
+                        media, [times[n] for n in random_frames(len(times), settings.frames, rng)], model.spec.framing
                     )
                 )
         videos = module.encode_video(torch.from_numpy(np.stack(clips)).permute(0, 1, 4, 2, 3) / 127.5 - 1)
@@ -110,12 +108,7 @@ def speed():
             stamps += [time.perf_counter()] * (progress.task == "Training")
 
         kinoseek.train(
-            table(fold=None, rows=rows),
-            recipe=recipe,
-            out=scratch(),
-            steps=5,
-            settings=settings,
-            on_progress=note,
+            table(fold=None, rows=rows), recipe=recipe, out=scratch(), steps=5, settings=settings, on_progress=note
         )
         ours = statistics.median(np.diff(stamps))
         theirs = statistics.median(
@@ -180,10 +173,7 @@ def tiny():
     from motion import make_motion_clips
 
     data, stages = make_motion_clips(scratch(), 100, seed=0), "[{frames=2, epochs=20}, {frames=4, epochs=10}]"
-    for changes in [
-        *({"expansion": how} for how in ("zeros", "nearest", "bilinear")),
-        {"residual": "timesformer"},
-    ]:
+    for changes in [*({"expansion": how} for how in ("zeros", "nearest", "bilinear")), {"residual": "timesformer"}]:
         trained(
             f"tiny frozen {json.dumps(changes)}",
             data,

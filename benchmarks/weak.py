@@ -11,13 +11,7 @@ from common import DATA, WORK, read_csv
 
 import kinoseek
 
-SUBJECTS = [
-    {"cooking", "food/drink"},
-    {"vehicles/autos"},
-    {"sports/actions"},
-    {"animals/pets"},
-    {"beauty/fashion"},
-]
+SUBJECTS = [{"cooking", "food/drink"}, {"vehicles/autos"}, {"sports/actions"}, {"animals/pets"}, {"beauty/fashion"}]
 folder = DATA / "msrvtt_1ka"
 query_of = {folder / row["path"]: row["caption"] for row in read_csv(folder / "captions.csv")}
 label_of = {folder / row["path"]: row["label"] for row in read_csv(folder / "labels.csv")}

@@ -88,16 +88,7 @@ def reasons(out):
 
 def test_internvid_with_local_models_gives_a_dataset_that_trains(raw, tmp_path):
     done = run(
-        "curate",
-        raw,
-        "--recipe",
-        "internvid",
-        "--out",
-        tmp_path / "out",
-        "--keep-top",
-        1,
-        "--set",
-        "caption_frames=1",
+        "curate", raw, "--recipe", "internvid", "--out", tmp_path / "out", "--keep-top", 1, "--set", "caption_frames=1"
     )
     kept = rows(tmp_path / "out")
 
@@ -184,11 +175,7 @@ def test_howto100m_applies_the_video_rules_and_keeps_both_texts(raw, tmp_path):
         (tmp_path / f"{name}.en.srt").write_text(lines)
 
     kinoseek.curate(
-        tmp_path,
-        recipe="howto100m",
-        out=(out := tmp_path / "out"),
-        settings={"least_words": 8},
-        write=["layout"],
+        tmp_path, recipe="howto100m", out=(out := tmp_path / "out"), settings={"least_words": 8}, write=["layout"]
     )
 
     found = [(row["start"], row["end"], row["caption"], row["caption_no_stop_words"]) for row in rows(out)]
@@ -215,9 +202,7 @@ def test_webvid_cleans_alt_text_and_finds_near_duplicates(tmp_path):
     arguments = {"recipe": "webvid", "out": (out := tmp_path / "out"), "write": ["layout"]}
 
     kinoseek.curate(
-        [tmp_path / "raw", tmp_path / "more.csv"],
-        settings={"exclude": str(tmp_path / "test.csv")},
-        **arguments,
+        [tmp_path / "raw", tmp_path / "more.csv"], settings={"exclude": str(tmp_path / "test.csv")}, **arguments
     )
 
     cat, coffee, copy = rows(out)
@@ -269,10 +254,5 @@ def test_text_measures_and_stock_openings():
         "run",
         "eat",
     }
-    for opening in (
-        "In this image we can see",
-        "In this picture, there is",
-        "The image depicts",
-        "This is a photo of",
-    ):
+    for opening in ("In this image we can see", "In this picture, there is", "The image depicts", "This is a photo of"):
         assert without_opening(f"{opening} a dog.") == "A dog."

@@ -45,10 +45,7 @@ def test_retrieval_over_spans_and_photos_prints_one_row(table, protocol):
 
 
 def test_the_search_protocol_ranks_as_search_does(indexed, footage, tmp_path):
-    files, queries = (
-        [file.path for file in indexed.status()],
-        ["a pattern", "something round", "a person", "sky"],
-    )
+    files, queries = ([file.path for file in indexed.status()], ["a pattern", "something round", "a person", "sky"])
     pairs = [(path, query) for path in files for query in queries[: 1 + files.index(path)]]
     table = write(tmp_path, {"t.csv": "path,caption\n" + "".join(f"{path},{query}\n" for path, query in pairs)})
 
@@ -107,10 +104,7 @@ def test_dual_softmax_and_a_second_model_get_rows_of_their_own_and_a_report(tabl
 def test_labels_in_any_spelling_are_classified(table):
     [result] = kinoseek.eval(table, task="classification")
 
-    assert (result["classification"], result.settings["classes"]) == (
-        {"top1": 100, "top5": 100, "mean": 100},
-        5,
-    )
+    assert (result["classification"], result.settings["classes"]) == ({"top1": 100, "top5": 100, "mean": 100}, 5)
 
 
 def test_classify_labels_each_readable_file(table):

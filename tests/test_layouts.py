@@ -110,19 +110,9 @@ CASES = [
         "1_ab.jpg",
         [("A dog .", 0, ALL, "val")],
     ),
-    (
-        "flickr30k",
-        {"d.json": {"dataset": "flickr30k", "images": KARPATHY}},
-        "1.jpg",
-        [("a", 0, ALL, "train")],
-    ),
+    ("flickr30k", {"d.json": {"dataset": "flickr30k", "images": KARPATHY}}, "1.jpg", [("a", 0, ALL, "train")]),
     ("coco", {"d.json": {"dataset": "coco", "images": KARPATHY}}, "val2014/1.jpg", [("a", 0, ALL, "train")]),
-    (
-        "cc3m",
-        {"Train_GCC-training.tsv": f'"a" dog\t{URL}\r\n'},
-        f"training/{CRC}",
-        [('"a" dog', 0, ALL, "train")],
-    ),
+    ("cc3m", {"Train_GCC-training.tsv": f'"a" dog\t{URL}\r\n'}, f"training/{CRC}", [('"a" dog', 0, ALL, "train")]),
     ("cc12m", {"cc12m.tsv": f"{URL}\ta dog\n"}, f"{CRC}.jpg", [("a dog", 0, ALL, None)]),
     (
         "webvid",

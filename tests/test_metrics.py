@@ -19,12 +19,7 @@ def scores_of(matrix):
 
 
 @seeded
-@given(
-    seed=st.integers(0, 999),
-    texts=st.integers(1, 30),
-    clips=st.integers(1, 9),
-    block=st.sampled_from([7, 999]),
-)
+@given(seed=st.integers(0, 999), texts=st.integers(1, 30), clips=st.integers(1, 9), block=st.sampled_from([7, 999]))
 def test_ranks_equal_scipys_with_ties_against_the_model(seed, texts, clips, block):
     rng = np.random.default_rng(seed)
     matrix, owners = rng.integers(-1, 2, (texts, clips)).astype(np.float32), rng.integers(clips, size=texts)

@@ -103,12 +103,7 @@ def test_a_frozen_checkpoint_loads_without_running_its_pickle(tmp_path, zipped):
         "text_head": "txt_proj.1",
     }
     names |= {"class_token": "cls_token", "space_table": "pos_embed", "time_table": "temporal_embed"}
-    names |= {
-        r"\.embed\.": ".patch_embed.proj.",
-        "time_norm": "norm3",
-        "space_norm": "norm1",
-        "mlp_norm": "norm2",
-    }
+    names |= {r"\.embed\.": ".patch_embed.proj.", "time_norm": "norm3", "space_norm": "norm1", "mlp_norm": "norm2"}
     names |= {r"\.time\.": ".timeattn.", r"\.space\.": ".attn.", "project": "proj"}
     weights = {}
     for key, value in model.state_dict().items():
@@ -117,9 +112,7 @@ def test_a_frozen_checkpoint_loads_without_running_its_pickle(tmp_path, zipped):
         weights[f"module.{key}"] = value.reshape(1, -1, 64) if key.endswith(("_token", "_embed")) else value
     path = tmp_path / "frozen.pth.tar"
     torch.save(
-        {"state_dict": weights, "config": Trainer(tmp_path / "made")},
-        path,
-        _use_new_zipfile_serialization=zipped,
+        {"state_dict": weights, "config": Trainer(tmp_path / "made")}, path, _use_new_zipfile_serialization=zipped
     )
 
     loaded, pixels = load_model(path), torch.randn(2, 4, 3, 32, 32)

@@ -53,12 +53,7 @@ def test_an_example_picture_or_clip_finds_its_like(indexed, tmp_path):
 
     [by_picture], [by_clip] = (indexed.search(like=example, top=1) for example in (picture, clip))
 
-    assert (by_picture.time >= 14, by_picture.weak, by_clip.time < 6, by_clip.weak) == (
-        True,
-        False,
-        True,
-        False,
-    )
+    assert (by_picture.time >= 14, by_picture.weak, by_clip.time < 6, by_clip.weak) == (True, False, True, False)
     assert indexed.search(like=save_photo(tmp_path / "c.jpg", "retina"), top=1)[0].weak
 
 
@@ -130,10 +125,7 @@ def test_identical_copies_are_each_listed(footage, tmp_path):
     for name in ("a.jpg", "b.jpg"):
         shutil.copy(footage / "photos2" / "coins.jpg", tmp_path / name)
 
-    assert [(hit.rank, hit.path.name) for hit in kinoseek.search("coins", tmp_path)] == [
-        (1, "a.jpg"),
-        (2, "b.jpg"),
-    ]
+    assert [(hit.rank, hit.path.name) for hit in kinoseek.search("coins", tmp_path)] == [(1, "a.jpg"), (2, "b.jpg")]
 
 
 def test_scores_equal_a_plain_loop_over_files(encoder):

@@ -9,13 +9,7 @@ import kinoseek
 from kinoseek.media.opening import open_media
 
 pytestmark = pytest.mark.shared
-STATES = {
-    "video": "indexed",
-    "image": "indexed",
-    "partial": "partial",
-    "skipped": "skipped",
-    "error": "failed",
-}
+STATES = {"video": "indexed", "image": "indexed", "partial": "partial", "skipped": "skipped", "error": "failed"}
 
 
 def test_every_file_gets_its_outcome_and_size(kit):

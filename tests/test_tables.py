@@ -71,10 +71,7 @@ def test_json_and_parquet_give_the_same(folder):
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(
-    st.lists(st.text('ab ,;|"\n', min_size=1).filter(str.strip), min_size=1, max_size=4),
-    st.sampled_from(",;\t"),
-)
+@given(st.lists(st.text('ab ,;|"\n', min_size=1).filter(str.strip), min_size=1, max_size=4), st.sampled_from(",;\t"))
 def test_captions_survive_a_csv_writer(folder, captions, delimiter):
     with open(folder / "t.csv", "w", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([("path", "caption"), *(("clips/a.mp4", c) for c in captions)])
@@ -135,9 +132,6 @@ def test_folders_name_classes_and_splits(tmp_path):
 
     data = read_dataset(tmp_path)
 
-    assert sorted(zip(data.column("label"), data.column("split"), strict=True)) == [
-        ("cat", "train"),
-        ("dog", "val"),
-    ]
+    assert sorted(zip(data.column("label"), data.column("split"), strict=True)) == [("cat", "train"), ("dog", "val")]
     with pytest.raises(DatasetError, match="no split 'test'"):
         data.select("test", ())

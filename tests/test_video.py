@@ -73,28 +73,8 @@ def made(tmp_path_factory):
     tails = {"restarting_clock.ts": [], "changing_size.ts": ["-s", "240x144", "-output_ts_offset", "4.08"]}
     for name, args in tails.items():
         (folder / name).write_bytes(head + encode(folder / name, frames[100:], *X264, *args).read_bytes())
-    cover = [
-        "-f",
-        "lavfi",
-        "-i",
-        "color=red:s=640x640:d=0.04",
-        "-c:v:1",
-        "png",
-        "-disposition:v:1",
-        "attached_pic",
-    ]
-    ffmpeg(
-        "-i",
-        folder / "plain.mp4",
-        *cover,
-        "-map",
-        "0",
-        "-map",
-        "1",
-        "-c:v:0",
-        "copy",
-        folder / "with_cover.mp4",
-    )
+    cover = ["-f", "lavfi", "-i", "color=red:s=640x640:d=0.04", "-c:v:1", "png", "-disposition:v:1", "attached_pic"]
+    ffmpeg("-i", folder / "plain.mp4", *cover, "-map", "0", "-map", "1", "-c:v:0", "copy", folder / "with_cover.mp4")
     (folder / NAMES[-1]).write_bytes((folder / "plain.mp4").read_bytes())
     return folder
 
@@ -150,16 +130,7 @@ def test_no_gap_between_chosen_frames_exceeds_the_guarantee(tmp_path_factory, ke
 
 
 def test_dense_keyframes_are_the_only_frames_looked_at(tmp_path):
-    ffmpeg(
-        "-f",
-        "lavfi",
-        "-i",
-        "testsrc2=s=1280x720:r=25:d=10",
-        *X264,
-        "-preset",
-        "ultrafast",
-        tmp_path / "a.mp4",
-    )
+    ffmpeg("-f", "lavfi", "-i", "testsrc2=s=1280x720:r=25:d=10", *X264, "-preset", "ultrafast", tmp_path / "a.mp4")
 
     with open_media(tmp_path / "a.mp4") as video:
         assert [look.time for look in video.looks(GAP_SECONDS)] == [0, 2, 4, 6, 8]

@@ -28,8 +28,7 @@ def shots(
         print_json(rows)
     else:
         print_table(
-            [">From", ">To", "Transition"],
-            [(clock(row.start), clock(row.end), row.transition) for row in rows],
+            [">From", ">To", "Transition"], [(clock(row.start), clock(row.end), row.transition) for row in rows]
         )
 
 
@@ -47,8 +46,7 @@ def transcript(
         print_json(rows)
     elif rows:
         print_table(
-            [">From", ">To", f"Text ({rows[0].origin})"],
-            [(clock(row.start), clock(row.end), row.text) for row in rows],
+            [">From", ">To", f"Text ({rows[0].origin})"], [(clock(row.start), clock(row.end), row.text) for row in rows]
         )
     if not rows:
         say("No subtitles and no speech.")

@@ -26,8 +26,7 @@ def evaluate(
     media: MediaOption = None,
     layout: LayoutOption = None,
     task: Annotated[
-        Literal["retrieval", "classification", "localisation"] | None,
-        Option(help="Default: what the data suits."),
+        Literal["retrieval", "classification", "localisation"] | None, Option(help="Default: what the data suits.")
     ] = None,
     prompts: PromptsOption = "action",
     dual_softmax: Annotated[bool, Option("--dual-softmax", help="Add a row with dual softmax.")] = False,
@@ -130,7 +129,4 @@ def _print_evaluation(result: "kinoseek.Evaluation") -> None:
             for section, test in result.comparison.items()
         ]
         print_table(["Against the first model", ">Difference", ">p"], rows)
-    say(
-        "; ".join(f"{name}: {settings[name]}" for name in ("layout", "split", "frames", "precision", "ties")),
-        "dim",
-    )
+    say("; ".join(f"{name}: {settings[name]}" for name in ("layout", "split", "frames", "precision", "ties")), "dim")

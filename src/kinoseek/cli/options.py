@@ -9,8 +9,7 @@ from typer import Option
 from kinoseek.errors import UsageError
 
 LibraryOption = Annotated[
-    Path | None,
-    Option("--library", metavar="DIR", help="The library. Default: KINOSEEK_LIBRARY, or your data folder."),
+    Path | None, Option("--library", metavar="DIR", help="The library. Default: KINOSEEK_LIBRARY, or your data folder.")
 ]
 ModelOption = Annotated[
     str | None, Option("--model", help="A Hub name or a folder. Default: the library's model, else SigLIP 2.")

@@ -151,8 +151,7 @@ def _write(
     kept = alive(rows)
     table = as_table(kept, dropped=False)
     pq.write_table(
-        table.append_column("file", [[files[row] for row in kept]]) if files else table,
-        folder / "clips.parquet",
+        table.append_column("file", [[files[row] for row in kept]]) if files else table, folder / "clips.parquet"
     )
     pq.write_table(as_table([row for row in rows if row.reason], dropped=True), folder / "dropped.parquet")
     if "layout" in forms:

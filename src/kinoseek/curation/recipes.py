@@ -12,12 +12,7 @@ from kinoseek.curation import settings, text
 from kinoseek.curation.narration import narrate
 from kinoseek.curation.rows import Candidate, alive
 from kinoseek.curation.work import Work, metadata_of
-from kinoseek.encoders.captioner import (
-    DEFAULT_CAPTION_MODEL,
-    DEFAULT_MERGE_MODEL,
-    CaptionMerger,
-    FrameCaptioner,
-)
+from kinoseek.encoders.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL, CaptionMerger, FrameCaptioner
 from kinoseek.encoders.endpoint import Endpoint
 from kinoseek.encoders.naming import resolve
 from kinoseek.errors import KinoseekError, UsageError
@@ -133,15 +128,10 @@ def _caption(rows: list[Candidate], rules: settings.InternVid, work: Work) -> No
             raise UsageError("Name the endpoint's model with --caption-model.")
         merge_model = rules.caption_model if rules.merge_model == DEFAULT_MERGE_MODEL else rules.merge_model
         stage = CaptionStage(
-            Endpoint(rules.endpoint, rules.caption_model),
-            Endpoint(rules.endpoint, merge_model),
-            rules.caption_frames,
+            Endpoint(rules.endpoint, rules.caption_model), Endpoint(rules.endpoint, merge_model), rules.caption_frames
         )
     else:
-        merge_model, merger = (
-            rules.merge_model,
-            CaptionMerger(resolve(rules.merge_model)) if merging else None,
-        )
+        merge_model, merger = (rules.merge_model, CaptionMerger(resolve(rules.merge_model)) if merging else None)
         stage = CaptionStage(FrameCaptioner(resolve(rules.caption_model)), merger, rules.caption_frames)
     for row, result in work.results("Captioning", stage, rows).items():
         found = Captions.of(result.data)

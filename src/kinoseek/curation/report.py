@@ -30,11 +30,7 @@ def describe(rows: Sequence[Candidate]) -> dict[str, Any]:
         "splits": dict(collections.Counter(row.split for row in kept)),
         "origins": dict(collections.Counter(row.caption_origin for row in kept)),
         "dropped": dict(collections.Counter(_kind(row) for row in rows if row.reason).most_common()),
-        "vocabulary": {
-            "words": len(set(tokens)),
-            "verbs": len(text.verbs(tokens)),
-            "mtld": text.mtld(tokens),
-        },
+        "vocabulary": {"words": len(set(tokens)), "verbs": len(text.verbs(tokens)), "mtld": text.mtld(tokens)},
     }
 
 

@@ -25,11 +25,7 @@ _GOOD = [
     "a sharp professional photo with good light",
     "a stunning cinematic shot",
 ]
-_BAD = [
-    "an ugly, badly framed snapshot",
-    "a blurry, noisy, low quality picture",
-    "a dull screenshot full of text",
-]
+_BAD = ["an ugly, badly framed snapshot", "a blurry, noisy, low quality picture", "a dull screenshot full of text"]
 _PROMPT_TEMPERATURE = 0.02
 
 

@@ -2,14 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import (
-    BaseModel,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-)
+from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from kinoseek.encoders.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL
 from kinoseek.encoders.naming import DEFAULT_MODEL

@@ -63,16 +63,11 @@ def _write_shards(files: dict[Candidate, Path], folder: Path, consume: bool) -> 
                 break
             with tarfile.open(folder / f"{split}-{number:05}.tar", "w") as tar:
                 while waiting and len(tar.getnames()) < 3 * _SHARD_CLIPS and tar.offset < _SHARD_BYTES:
-                    file, [facts] = (
-                        files[row := waiting.popleft()],
-                        as_table([row], dropped=False).to_pylist(),
-                    )
+                    file, [facts] = (files[row := waiting.popleft()], as_table([row], dropped=False).to_pylist())
                     _add(tar, file.name, file.read_bytes())
                     _add(tar, f"{file.stem}.txt", facts["caption"].encode())
                     _add(
-                        tar,
-                        f"{file.stem}.json",
-                        json.dumps(facts | {"path": os.path.basename(facts["path"])}).encode(),
+                        tar, f"{file.stem}.json", json.dumps(facts | {"path": os.path.basename(facts["path"])}).encode()
                     )
                     if consume:
                         file.unlink()
@@ -95,14 +90,7 @@ def write_layout(recipe: str, rows: Sequence[Candidate], folder: Path) -> None:
     if recipe == "internvid":
         names = ("YoutubeID", "Start_timestamp", "End_timestamp", "Caption", "Aesthetic_Score", "UMT_Score")
         values = (
-            (
-                row.path.stem,
-                _timestamp(row.start),
-                _timestamp(row.end),
-                row.caption,
-                row.aesthetic,
-                row.similarity,
-            )
+            (row.path.stem, _timestamp(row.start), _timestamp(row.end), row.caption, row.aesthetic, row.similarity)
             for row in rows
         )
         _write_lines(folder / "InternVid.jsonl", (dict(zip(names, line, strict=True)) for line in values))
@@ -121,10 +109,7 @@ def write_layout(recipe: str, rows: Sequence[Candidate], folder: Path) -> None:
             (name, *[*(f.get("categories") or []), "", ""][:2], f.get("playlist_index"), f.get("task_id"))
             for name, f in facts.items()
         ]
-        _write_csv(
-            folder / "HowTo100M_v1.csv",
-            [("video_id", "category_1", "category_2", "rank", "task_id"), *listing],
-        )
+        _write_csv(folder / "HowTo100M_v1.csv", [("video_id", "category_1", "category_2", "rank", "task_id"), *listing])
     else:
         header = ("videoid", "name", "page_idx", "page_dir", "duration", "contentUrl")
         lengths = (_timestamp(0 if row.end == math.inf else row.end - row.start)[:8].split(":") for row in rows)
@@ -153,11 +138,7 @@ def write_interleaved(rows: Sequence[Candidate], folder: Path, seed: int) -> Non
     def joined(groups: Iterable[Sequence[list[Candidate]]], narrated: bool = False) -> Iterator[dict[str, Any]]:
         for group in groups:
             items = [item for video in group for item in sequence(video, narrated)]
-            yield {
-                "sources": [video[0].source for video in group],
-                "split": group[0][0].split,
-                "items": items,
-            }
+            yield {"sources": [video[0].source for video in group], "split": group[0][0].split, "items": items}
 
     pairs = []
     for split in sorted({str(video[0].split) for video in videos}):

@@ -51,10 +51,7 @@ def _msrvtt_1ka(file: Annotation, find: Finder) -> Iterator[Row]:
 def _msrvtt_list(file: Annotation, find: Finder) -> Iterator[Row]:
     """The 9k and 7k training lists, and Frozen in Time's copy of 1k-A, which indexes each clip's caption."""
     data = file.beside("MSRVTT_data.json", "MSR_VTT.json", "../../annotation/MSR_VTT.json").data
-    captions, urls = (
-        _msrvtt_captions(data),
-        {video["video_id"]: video["url"] for video in data.get("videos", [])},
-    )
+    captions, urls = (_msrvtt_captions(data), {video["video_id"]: video["url"] for video in data.get("videos", [])})
     query_of = file.beside("jsfusion_val_caption_idx.pkl").data if file.name.startswith("val") else None
     listed = (row["video_id"] for row in file.columns("video_id")) if file.named(r".*\.csv") else file.lines()
     for video in map(str.strip, listed):
@@ -123,13 +120,7 @@ def _youcook2(file: Annotation, find: Finder) -> Iterator[Row]:
                 )
     else:
         for row in file.columns("video_id", "text"):
-            yield Row(
-                find.by_id(row["video_id"]),
-                row["text"],
-                seconds(row["start"]),
-                seconds(row["end"]),
-                split="val",
-            )
+            yield Row(find.by_id(row["video_id"]), row["text"], seconds(row["start"]), seconds(row["end"]), split="val")
 
 
 def crosstask_steps(file: Annotation) -> dict[str, list[str]]:
@@ -262,9 +253,7 @@ LAYOUTS = [  # the first that fits is used
     Layout("flickr30k", lambda f: _is_karpathy(f, "flickr30k"), _karpathy),
     Layout("coco", lambda f: _is_karpathy(f, "coco"), _karpathy),
     Layout(
-        "cc3m",
-        lambda f: f.starts_like(r"[^\t\n]+\thttps?://[^\t\n]+(\n|$)"),
-        lambda f, find: _conceptual(f, find, 1),
+        "cc3m", lambda f: f.starts_like(r"[^\t\n]+\thttps?://[^\t\n]+(\n|$)"), lambda f, find: _conceptual(f, find, 1)
     ),
     Layout("cc12m", lambda f: f.starts_like(r"https?://[^\t\n]+\t"), lambda f, find: _conceptual(f, find, -1)),
     Layout("webvid", lambda f: f.has_columns("videoid", "name", "page_dir"), _webvid),
@@ -274,8 +263,6 @@ LAYOUTS = [  # the first that fits is used
     Layout("kinetics", lambda f: f.has_columns("label", "youtube_id", "time_start", "time_end"), _kinetics),
     Layout("ucf101", lambda f: f.starts_like(r"\w+/v_\w+_g\d+_c\d+\.avi(\s|$)"), _ucf101),
     Layout(
-        "hmdb51",
-        lambda f: f.named(r".*_test_split\d\.txt") or f.has_columns("video_id", "label", "split1"),
-        _hmdb51,
+        "hmdb51", lambda f: f.named(r".*_test_split\d\.txt") or f.has_columns("video_id", "label", "split1"), _hmdb51
     ),
 ]

@@ -21,13 +21,7 @@ from kinoseek.types import Clip, Integers, Span
 
 log = logging.getLogger(__name__)
 
-_SPLIT_NAMES = {
-    "training": "train",
-    "testing": "test",
-    "valid": "val",
-    "validate": "val",
-    "validation": "val",
-}
+_SPLIT_NAMES = {"training": "train", "testing": "test", "valid": "val", "validate": "val", "validation": "val"}
 _BATCH_ROWS = 65_536
 
 

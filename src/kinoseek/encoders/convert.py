@@ -63,10 +63,7 @@ def convert(source: Path, out: Path, mode: str) -> None:
     clips = probe_videos(spec)
     batches = [clips, clips[:, :1]] if spec.frames > 1 and tokenizer else [clips]  # photos too
     choices = precisions([] if spec.streams else linears)
-    facts |= {
-        "spec": spec,
-        "video": convert_tower(VideoTower(module, spec), batches, out / "video.xml", choices),
-    }
+    facts |= {"spec": spec, "video": convert_tower(VideoTower(module, spec), batches, out / "video.xml", choices)}
     (out / "encoder.json").write_text(json.dumps(facts, default=dataclasses.asdict), "utf-8")
 
 

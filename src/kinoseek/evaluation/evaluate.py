@@ -163,10 +163,7 @@ def _text_settings(data: Dataset, embedder: Embedder) -> dict[str, Any]:
     texts, tokenizer = data.table["caption"].drop_null().to_pylist(), embedder.encoder.tokenizer
     if long := sum(map(tokenizer.is_too_long, texts)):
         log.warning(
-            "%d of %d queries run past %d tokens; their parts are averaged.",
-            long,
-            len(texts),
-            tokenizer.rules.length,
+            "%d of %d queries run past %d tokens; their parts are averaged.", long, len(texts), tokenizer.rules.length
         )
     return {"queries": len(texts), "long_queries": long, "text_length": tokenizer.rules.length}
 

@@ -95,11 +95,7 @@ def _class_key(label: str) -> str:
 
 
 def classification(
-    data: Dataset,
-    results: Sequence[bytes],
-    embedder: Embedder,
-    classes: Sequence[str],
-    prompts: Sequence[str],
+    data: Dataset, results: Sequence[bytes], embedder: Embedder, classes: Sequence[str], prompts: Sequence[str]
 ) -> dict[str, Trials]:
     right = class_numbers(data, classes)
     scores = embedder.clip_vectors(results) @ class_vectors(embedder, classes, prompts).T

@@ -104,8 +104,7 @@ class Catalogue:
         reason = status.reason and status.reason.encode("utf-8", "replace").decode()
         facts = (status.state, reason, status.kind, status.duration, status.width, status.height)
         self._store.execute(
-            "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (name, version, inode, *content, *facts),
+            "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (name, version, inode, *content, *facts)
         )
         # The same inode, gone from its old path, is a move. A mere copy may be the twin of an unplugged file.
         same_file = "SELECT path FROM files WHERE inode = ? AND (fingerprint = ? OR version = ?)"

@@ -17,10 +17,7 @@ _SAME_SHOT = 0.85  # similarity of neighbouring vectors
 _WEAK_EXAMPLE = 0.75  # similarity to an example picture
 # In units of a record's `spread`.
 _WEAK_TEXT = 0.5  # a real match beats the bank's nearest captions by at least this
-_SAME_MOMENT = {
-    True: 0.6,
-    False: 2.0,
-}  # a neighbour this near the best score joins it: for text, for examples
+_SAME_MOMENT = {True: 0.6, False: 2.0}  # a neighbour this near the best score joins it: for text, for examples
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,11 +52,7 @@ def _decoded(
         except av.FFmpegError:  # damage leaves a gap, which becomes silence
             continue
         for frame in frames:
-            if resampler is None or form != (
-                frame.format.name,
-                frame.layout.name,
-                frame.rate,
-            ):  # broadcasts change
+            if resampler is None or form != (frame.format.name, frame.layout.name, frame.rate):  # broadcasts change
                 resampler, form = (
                     av.AudioResampler("fltp", layout, rate),
                     (frame.format.name, frame.layout.name, frame.rate),

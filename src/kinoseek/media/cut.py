@@ -34,9 +34,6 @@ def cut(clip: Clip, stem: Path) -> Path:
             for picture in itertools.chain([first], pictures)
         )
         write_timed(
-            path := stem.with_name(stem.name + ".mp4"),
-            frames,
-            media.rate,
-            sound(file, SOUND_RATE, 2, start, clip.end),
+            path := stem.with_name(stem.name + ".mp4"), frames, media.rate, sound(file, SOUND_RATE, 2, start, clip.end)
         )
         return path

@@ -119,11 +119,7 @@ def _events(file: pysubs2.SSAFile) -> Iterator[Lines]:
 def _cues(timed: Iterable[Lines], origin: str) -> list[Cue]:
     """In order, as plain text, and without the repeats of rolling captions."""
     tidy = [
-        (
-            start,
-            end,
-            [words for line in lines if (words := " ".join(html.unescape(_TAG.sub("", line)).split()))],
-        )
+        (start, end, [words for line in lines if (words := " ".join(html.unescape(_TAG.sub("", line)).split()))])
         for start, end, lines in sorted(timed, key=lambda item: item[0])
     ]
     carried = [

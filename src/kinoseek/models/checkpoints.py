@@ -90,11 +90,7 @@ class _Inert:
 
 class _TensorsOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if module == "torch._utils" and name in (
-            "_rebuild_tensor",
-            "_rebuild_tensor_v2",
-            "_rebuild_parameter",
-        ):
+        if module == "torch._utils" and name in ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_parameter"):
             return getattr(torch._utils, name)
         return collections.OrderedDict if (module, name) == ("collections", "OrderedDict") else _Inert
 
@@ -108,9 +104,7 @@ def read_weights(path: Path) -> Weights:
             raise ValueError("it is a TorchScript program")
         else:  # `weights_only` would refuse the trainers' configuration objects; this unpickler empties them
             restricted = types.SimpleNamespace(
-                __name__="pickle",
-                Unpickler=_TensorsOnly,
-                load=lambda file, **named: _TensorsOnly(file, **named).load(),
+                __name__="pickle", Unpickler=_TensorsOnly, load=lambda file, **named: _TensorsOnly(file, **named).load()
             )
             found = torch.load(path, "cpu", restricted, weights_only=False)
         found = found.get("state_dict") or found.get("model") or found

@@ -33,10 +33,7 @@ class GatedEmbedding(nn.Module):
         self.config = config
         self.register_buffer("word_vectors", torch.zeros(config.words, config.word_dim))
         self.per_word = nn.Linear(config.word_dim, config.dim)
-        self.video_unit, self.text_unit = (
-            GatedUnit(config.feature_dim, config.dim),
-            GatedUnit(config.dim, config.dim),
-        )
+        self.video_unit, self.text_unit = (GatedUnit(config.feature_dim, config.dim), GatedUnit(config.dim, config.dim))
 
     def encode_video(self, features: Tensor) -> Tensor:
         """Map (batch, feature_dim) max-pooled features to (batch, dim)."""

@@ -34,7 +34,7 @@ _MIGRATIONS = [
         "CREATE TABLE stamps (stamp BLOB PRIMARY KEY, fingerprint TEXT NOT NULL) WITHOUT ROWID",
         "CREATE TABLE texts (key BLOB PRIMARY KEY, vector BLOB NOT NULL)",
         "CREATE INDEX stamps_by_content ON stamps (fingerprint)",
-    ],
+    ]
 ]
 FORMAT_VERSION = len(_MIGRATIONS)
 _WAIT_SECONDS = 120

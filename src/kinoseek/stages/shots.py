@@ -18,14 +18,7 @@ from kinoseek.media.pictures import Picture
 from kinoseek.media.sampling import clip_times
 from kinoseek.media.video import Video
 from kinoseek.pipeline.stage import Result, Tick
-from kinoseek.stages.transitions import (
-    HEIGHT,
-    LONGEST_SECONDS,
-    WIDTH,
-    Thumbnails,
-    Transition,
-    find_transitions,
-)
+from kinoseek.stages.transitions import HEIGHT, LONGEST_SECONDS, WIDTH, Thumbnails, Transition, find_transitions
 from kinoseek.types import Clip, Pixels, Span
 
 Detector = Literal["default", "content"]
@@ -33,11 +26,7 @@ _CHUNK_SECONDS, _MARGIN_SECONDS = 60.0, 2 * LONGEST_SECONDS
 _MOTION_STEP = 0.25
 _WORTH_A_LOOK = -4.0  # log odds of a cut
 _CONTEXT_FRAMES = 2
-_CONTENT_THRESHOLD, _CONTENT_FRAMES, _CONTENT_PIXELS = (
-    27,
-    15,
-    256,
-)  # PySceneDetect's defaults, which InternVid used
+_CONTENT_THRESHOLD, _CONTENT_FRAMES, _CONTENT_PIXELS = (27, 15, 256)  # PySceneDetect's defaults, which InternVid used
 
 
 @dataclass(frozen=True, slots=True)

@@ -108,17 +108,8 @@ class Thumbnails:
 
         middle = at(0.5).clip(first + 1, last - 1)
         edges, early, late = np.log(self._edges), at(0.25), at(0.75)
-        columns = [
-            np.log(total),
-            np.log(length),
-            self._colour_change(first, last),
-            self._shape_change(first, last),
-        ]
-        columns += [
-            off_the_blend(middle),
-            off_the_blend(early) + off_the_blend(late),
-            self._unexplained(first, last),
-        ]
+        columns = [np.log(total), np.log(length), self._colour_change(first, last), self._shape_change(first, last)]
+        columns += [off_the_blend(middle), off_the_blend(early) + off_the_blend(late), self._unexplained(first, last)]
         columns += [
             self._unexplained(middle - 1, middle + 1),
             self._shape_change(middle - 1, middle + 1),

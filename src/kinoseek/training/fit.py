@@ -41,10 +41,8 @@ def fit(
     on_progress: OnProgress,
 ) -> tuple[TorchModel, dict[str, Any]]:
     """The trained model, and the facts of its run."""
-    first, captions = (
-        recipe_stages[0],
-        [caption for example in examples.training for caption in example.captions],
-    )
+    first = recipe_stages[0]
+    captions = [caption for example in examples.training for caption in example.captions]
 
     def start() -> TorchModel:
         torch.manual_seed(seed)
@@ -53,10 +51,7 @@ def fit(
     model, state = start(), folder.resumed_state()
     if long := sum(map(model.tokenizer.is_too_long, captions)):
         log.warning(
-            "%d of %d captions are cut to %d tokens in training.",
-            long,
-            len(captions),
-            model.tokenizer.rules.length,
+            "%d of %d captions are cut to %d tokens in training.", long, len(captions), model.tokenizer.rules.length
         )
     with contextlib.closing(Store(cache_folder() / "training")) as store:
         with accelerator.local_main_process_first():
@@ -69,7 +64,7 @@ def fit(
         loop = Loop(model, folder, state, accelerator, logs, seed, sum(counts), on_progress)
         try:
             for number, (settings, batches, count) in enumerate(zip(recipe_stages, all_batches, counts, strict=True)):
-                if isinstance(settings, recipe.OnPixels) and count:
+                if isinstance(settings, recipe.OnPixels) and (count or not number):
                     set_frames(model, settings, recipe_stages[number + 1 :])
                 if number == state.stage:
                     if state.step and folder.checkpoint:
@@ -83,18 +78,15 @@ def fit(
             if logs:
                 logs.close(state.losses, state.validations)
         last = max((number for number, count in enumerate(counts) if count), default=0)
-        if share := getattr(recipe_stages[last], "start_share", 0):
+        final = recipe_stages[last]
+        if share := getattr(final, "start_share", 0):
             _average_with(start, model, share)
         if not all(parameter.isfinite().all() for parameter in model.module.parameters()):
             raise TrainingError("The last step left weights that are not finite; try a lower `lr`.")
-        changed = (
-            share or recipe_stages[last].keep == "best" or not (state.validations and recipe_stages[last].validations)
-        )
-        after = (
-            Learner(model, recipe_stages[last], accelerator).validate(all_batches[last])
-            if changed
-            else state.validations[-1][1]
-        )
+        if share or final.keep == "best" or not (state.validations and final.validations):
+            after = Learner(model, final, accelerator).validate(all_batches[last])
+        else:  # the loop's last check saw these very weights
+            after = state.validations[-1][1]
     return model, {
         "steps": len(state.losses),
         "clips": len(source.examples.training),

@@ -102,10 +102,7 @@ class Learner:
 
     def _accuracy(self, examples: list[Example], videos: Tensor, classes: list[str]) -> Figures:
         texts = torch.stack([self._texts([p.format(name) for p in PROMPTS["action"]]).mean(0) for name in classes])
-        scores, right = (
-            videos @ texts.T,
-            np.array([classes.index(example.label or "") for example in examples]),
-        )
+        scores, right = (videos @ texts.T, np.array([classes.index(example.label or "") for example in examples]))
         loss = F.cross_entropy(scores / self.module.temperature, torch.tensor(right, device=self._device))
         return {"loss": loss.item()} | accuracy_figures(ranks_in_rows(scores.cpu().numpy(), right))
 

@@ -26,10 +26,7 @@ class Logs:
         axes.plot(range(1, len(losses) + 1), losses, linewidth=0.8, label="training")
         if validations:
             axes.plot(
-                [step for step, _ in validations],
-                [found["loss"] for _, found in validations],
-                "o-",
-                label="held back",
+                [step for step, _ in validations], [found["loss"] for _, found in validations], "o-", label="held back"
             )
         axes.legend()
         figure.savefig(self._folder / "loss.png", dpi=120)

@@ -92,12 +92,7 @@ def backbone(video: bool) -> Path:
     with FileLock(folder.with_suffix(".lock")), torch.random.fork_rng([]):
         if not (folder / "preprocessor_config.json").exists():
             torch.manual_seed(0)
-            resnet = {
-                "model_type": "resnet",
-                "embedding_size": 16,
-                "hidden_sizes": [32, 128],
-                "depths": [1, 1],
-            }
+            resnet = {"model_type": "resnet", "embedding_size": 16, "hidden_sizes": [32, 128], "depths": [1, 1]}
             timesformer = {"model_type": "timesformer", "patch_size": PATCH, "num_frames": 4, **_TOWER}
             config = transformers.AutoConfig.for_model(**(timesformer if video else resnet), image_size=IMAGE_SIZE)
             transformers.AutoModel.from_config(config).save_pretrained(folder)
