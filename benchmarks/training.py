@@ -1,6 +1,6 @@
 """Training speed beside a plain loop, `adapt`'s gain, and the papers' ablations at a small scale.
 
-python benchmarks/training.py [speed] [masks] [adapt] [frozen] [howto100m] [tiny]
+python benchmarks/training.py [speed] [masks] [memory] [adapt] [frozen] [howto100m] [tiny]
 """
 
 import csv
@@ -123,6 +123,20 @@ def masks():
         trained(f"viclip, mask {ratio}", table(), "viclip", stage=stages, frames=4, image_size=160, batch_size=16)
 
 
+def memory():
+    """The masked stage alone, on 8 clips of 8 frames."""
+    for ratio in (0.9, 0.7, 0.5):
+        changes = [
+            f"stage=[{{mask_ratio={ratio}, epochs=1}}]",
+            "batch_size=8",
+            "validation_share=0.0",
+            "start_share=0.0",
+        ]
+        arguments = ["--recipe", "viclip", "--steps", 2, *(word for change in changes for word in ("--set", change))]
+        run = timed(*KINOSEEK, "train", table(fold=None, rows=ROWS[:160]), "--out", scratch(), *arguments)
+        print(f"viclip, mask {ratio}: {run.megabytes:.0f} MB", flush=True)
+
+
 def adapt():
     library, gains = WORK / "library", []
     for fold in range(5):
@@ -188,4 +202,4 @@ def tiny():
 
 
 if __name__ == "__main__":
-    parts(speed, masks, adapt, frozen, howto100m, tiny)
+    parts(speed, masks, memory, adapt, frozen, howto100m, tiny)

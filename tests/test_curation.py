@@ -249,6 +249,7 @@ def test_duplicates_are_found_in_a_set_too_large_to_compare_whole():
 
 
 def test_text_measures_and_stock_openings():
+    assert [text.language_of(caption) for caption in ("A car.", "ein Hund läuft")] == ["en", "de"]
     assert text.mtld(["a", "b", "a", "a", "c", "d", "c", "c"]) == pytest.approx((8 / 2 + 8 / 2) / 2)
     assert text.verbs(["the", "men", "are", "running", "and", "a", "dog", "eats", "food", "then", "ate"]) == {
         "run",

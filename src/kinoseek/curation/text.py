@@ -15,6 +15,7 @@ _NOISE = re.compile(
 )
 _FILE_NAME = re.compile(r"\S+\.(?:jpe?g|png|mp4|mov|avi)|(?:img|dsc|mvi|vid)[ _-]?[\d _-]+", re.IGNORECASE)
 _MOST_CHARACTERS = 350
+_ENGLISH_HEAD_START = 8.0  # log odds
 _MTLD_THRESHOLD = 0.72
 
 
@@ -38,10 +39,15 @@ def without_stop_words(text: str) -> str:
     return " ".join(word for word in words(text) if re.split(r"\W", word.lower())[0] not in _stop_words())
 
 
-def language_of(text: str) -> str:
+def language_of(text: str) -> str | None:
+    """A few words fit many languages, so plain ASCII counts as English unless another is clearly ahead."""
     import py3langid
 
-    return str(py3langid.classify(text)[0])
+    ranked = py3langid.rank(text)
+    (best, most), english = ranked[0], dict(ranked)["en"]
+    if text.isascii() and most - english < _ENGLISH_HEAD_START:
+        return "en"
+    return str(best) if most > ranked[1][1] else None
 
 
 def clean_alt_text(text: str) -> str:

@@ -36,7 +36,7 @@ def convert_tower(tower: nn.Module, probes: list[NDArray[Any]], out: Path, choic
 
     @functools.lru_cache(maxsize=1)
     def rewritten(linear: Linear) -> Any:
-        if linear == "int8 by group":
+        if linear in ("int8 by group", "int8 weights"):
             return nncf.compress_weights(graph.clone(), mode=nncf.CompressWeightsMode.INT8_SYM)
         return graph if linear == "float" else quantise_by_token(graph, samples, 8 if "8" in linear else 7)
 
@@ -53,12 +53,12 @@ def convert_tower(tower: nn.Module, probes: list[NDArray[Any]], out: Path, choic
 
 
 def convert(source: Path, out: Path, mode: str) -> None:
-    linears: list[Linear] = ["int8 by token", "int7 by token", "int8 by group"]
+    linears: list[Linear] = ["int8 by token", "int7 by token", "int8 by group", "int8 weights"]
     linears, facts = linears if mode in ("fast", "captioner") else [], dict[str, Any]()
     module, spec, tokenizer = load_towers(source, mode)
     if tokenizer:
         ids = tokenizer.truncated(probe_texts())
-        facts["text"] = convert_tower(TextTower(module), [ids], out / "text.xml", precisions(linears[-1:]))
+        facts["text"] = convert_tower(TextTower(module), [ids], out / "text.xml", precisions(linears[2:]))
         tokenizer.save(out)
     clips = probe_videos(spec)
     batches = [clips, clips[:, :1]] if spec.frames > 1 and tokenizer else [clips]  # photos too

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from kinoseek.types import Floats
 
 # "by token" is `quantise.py`; its 7-bit weights suit processors without VNNI, whose sums can saturate.
-# "by group" is OpenVINO's own scheme: a fifth slower, but quicker to load.
-Linear = Literal["int8 by token", "int7 by token", "int8 by group", "float"]
+# "by group" is OpenVINO's own scheme: a fifth slower, but quicker to load. "int8 weights"
+# computes in float, and only saves memory and loading time.
+Linear = Literal["int8 by token", "int7 by token", "int8 by group", "int8 weights", "float"]
 
 # Two threads that first touch OpenVINO's NumPy bindings at the same instant can deadlock in their set-up.
 _BINDINGS = threading.Lock()
