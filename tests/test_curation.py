@@ -10,15 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
 import webdataset
 from conftest import run
 from footage import encode, ffmpeg, photo, save_photo
 from PIL import Image
 from test_shots import pan
+from tiny_models import save_image_text_model
 
 import kinoseek
 from kinoseek.curation import select, text
 from kinoseek.errors import DatasetError, ModelError, UsageError
+from kinoseek.media.opening import open_media
 from kinoseek.stages.caption import without_opening
 from kinoseek.types import unit
 
@@ -222,6 +225,28 @@ def test_webvid_cleans_alt_text_and_finds_near_duplicates(tmp_path):
     assert (trial.files, trial.projection["files"], trial.projection["bytes"] > 0) == (2, 5, True)
     with pytest.raises(UsageError, match="Did you mean `least_words`"):
         kinoseek.curate(tmp_path / "raw", settings={"least_word": 1}, **arguments)
+
+
+def test_subsets_by_language_and_by_a_linear_aesthetic_head_with_another_model_for_similarity(tmp_path, encoder):
+    texts = {"chelsea": "a cat looks at the camera", "rocket": "eine Rakete steht auf der Startrampe"}
+    for name, alt in texts.items():
+        save_photo(tmp_path / "raw" / f"{name}.png", name).with_suffix(".txt").write_text(alt)
+    torch.save({"weight": torch.zeros(1, 512), "bias": torch.tensor([4.5])}, tmp_path / "head.pth")
+    settings = {"language": "en", "aesthetic_head": str(tmp_path / "head.pth"), "least_aesthetic": 4}
+    arguments = {"recipe": "webvid", "out": (out := tmp_path / "out")}
+    with pytest.raises(UsageError, match="CLIP model"):
+        kinoseek.curate(tmp_path / "raw", settings=settings, **arguments)
+    clip_model = save_image_text_model(tmp_path / "clip", "clip")
+    settings |= {"score_model": str(clip_model), "similarity_model": encoder.ref.name}
+
+    kinoseek.curate(tmp_path / "raw", settings=settings, **arguments)
+
+    [cat], [expected] = rows(out), encoder.embed_text([texts["chelsea"]])
+    with open_media(tmp_path / "raw" / "chelsea.png") as media:
+        picture = unit(encoder.run("video", next(media.at([0])).framed(encoder.spec.framing)[None, None]))[0]
+    assert (cat["aesthetic"], cat["aesthetic_method"], reasons(out)) == (4.5, "laion", {"language": 1})
+    assert cat["similarity"] == pytest.approx(picture @ expected, abs=0.005)
+    assert kinoseek.curate(tmp_path / "raw", settings=settings | {"least_aesthetic": 5}, **arguments).clips == 0
 
 
 def test_div_draws_as_numpy_does_with_the_authors_weights():

@@ -5,9 +5,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from kinoseek.errors import DatasetError
+from kinoseek.locks import exclusive
 
 MARK = "dataset.json"
 _OURS = {
@@ -39,11 +38,7 @@ def replacing(out: Path) -> Iterator[Path]:
     """Gives a hidden folder to fill, which then takes the place of `out`."""
     out.parent.mkdir(parents=True, exist_ok=True)
     draft, old, lock = (out.with_name(f".{out.name}.kinoseek-{part}") for part in ("draft", "old", "lock"))
-    try:
-        held = FileLock(lock).acquire(timeout=1)
-    except Timeout as error:
-        raise DatasetError(f"Another process is writing {out}.") from error
-    with held:
+    with exclusive(lock, DatasetError(f"Another process is writing {out}.")):
         if old.exists() and not out.exists():  # a kill fell between the two renames below
             old.rename(out)
         for leftover in (draft, old):

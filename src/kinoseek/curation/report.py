@@ -1,6 +1,5 @@
 """A dataset's card and its HTML report."""
 
-import base64
 import collections
 import dataclasses
 import math
@@ -59,7 +58,6 @@ def write_report(rows: Sequence[Candidate], facts: dict[str, Any], folder: Path,
         facts=facts,
         groups=groups,
         histograms=histograms,
-        base64=base64.b64encode,
     )
     render("dataset.md", folder / "README.md", facts=facts)
 

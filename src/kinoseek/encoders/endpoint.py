@@ -1,16 +1,13 @@
 """A chat model behind an OpenAI-compatible endpoint that the user names."""
 
-import base64
-import io
 import json
 import os
 from typing import Any
 
 import urllib3
-from PIL import Image
 
 from kinoseek.errors import MediaError, ModelError, UsageError
-from kinoseek.types import Pixels
+from kinoseek.media.pictures import data_url
 
 _RETRIES = urllib3.Retry(
     total=5,
@@ -35,12 +32,10 @@ class Endpoint:
         headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
         self._pool = urllib3.PoolManager(headers=headers, maxsize=PARALLEL, block=True, timeout=120, retries=_RETRIES)
 
-    def __call__(self, prompt: str, picture: Pixels | None = None) -> str:
+    def __call__(self, prompt: str, jpeg: bytes | None = None) -> str:
         content: Any = prompt
-        if picture is not None:
-            Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG", quality=90)
-            url = "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
-            content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": prompt}]
+        if jpeg is not None:
+            content = [{"type": "image_url", "image_url": {"url": data_url(jpeg)}}, {"type": "text", "text": prompt}]
         request = {
             "model": self.model,
             "messages": [{"role": "user", "content": content}],

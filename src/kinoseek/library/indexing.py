@@ -1,16 +1,14 @@
 """Bring a library's catalogue up to date with files on disk."""
 
-import contextlib
 import logging
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from kinoseek.encoders.encoder import Encoder
 from kinoseek.errors import LibraryBusyError, LibraryError
 from kinoseek.library.catalogue import Catalogue, FileStatus
+from kinoseek.locks import exclusive
 from kinoseek.media.find import find_media
 from kinoseek.media.identity import Stamp
 from kinoseek.pipeline.progress import OnProgress
@@ -41,23 +39,15 @@ class IndexReport:
         )
 
 
-@contextlib.contextmanager
-def only_writer(folder: Path) -> Iterator[None]:
-    """The system frees the lock when its process dies, so a kill leaves none behind."""
-    lock = FileLock(folder / "writer.lock")
+def only_writer(folder: Path) -> AbstractContextManager[object]:
+    busy = LibraryBusyError(
+        f"Another kinoseek process is writing to the library at {folder}. Searching works meanwhile; "
+        "run this again when it has finished."
+    )
     try:
-        lock.acquire(timeout=1)
-    except Timeout as error:
-        raise LibraryBusyError(
-            f"Another kinoseek process is writing to the library at {folder}. Searching works meanwhile; "
-            "run this again when it has finished."
-        ) from error
+        return exclusive(folder / "writer.lock", busy)
     except OSError as error:
         raise LibraryError(f"The library at {folder} cannot be written: {error.strerror}.") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def list_files(paths: list[Path], catalogue: Catalogue) -> list[Path]:

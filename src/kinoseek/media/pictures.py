@@ -1,5 +1,7 @@
 """A decoded picture with its time, and its conversion to a model's input."""
 
+import base64
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +12,12 @@ from PIL import Image
 from kinoseek.types import Framing, Pixels
 
 Interpolation = Literal["bilinear", "bicubic", "area"]  # the last is for videos only
+_STILL_PIXELS = 220
 _WIDEST_CROPPED = 8  # times the short side; a longer strip is squeezed, which bounds memory
+
+
+def data_url(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +41,10 @@ class Picture:
         """The whole picture, shrunk if a side exceeds `longest`."""
         scale = min(1.0, longest / max(self.width, self.height)) if longest else 1.0
         return self.render(max(1, round(self.width * scale)), max(1, round(self.height * scale)), "bicubic")
+
+    def jpeg(self, longest: int = _STILL_PIXELS, quality: int = 70) -> bytes:
+        Image.fromarray(self.rgb(longest)).save(file := io.BytesIO(), "JPEG", quality=quality)
+        return file.getvalue()
 
     def framed(self, framing: Framing) -> Pixels:
         size = framing.size

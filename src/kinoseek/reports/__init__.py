@@ -10,11 +10,11 @@ from PIL import Image
 
 from kinoseek.errors import MediaError
 from kinoseek.media.opening import open_media
+from kinoseek.media.pictures import data_url
 from kinoseek.media.sampling import clip_times, midpoints
 from kinoseek.types import Clip
 
 _MARK = b'<meta name="generator" content="kinoseek">'
-_PICTURE_PIXELS = 220
 
 
 def is_report(path: Path) -> bool:
@@ -28,7 +28,7 @@ def render(template: str, path: Path, **values: Any) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters["stills"] = _stills
+    environment.filters.update(stills=_stills, data_url=data_url)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(environment.get_template(template).render(values), "utf-8", errors="replace")
 
@@ -40,8 +40,7 @@ def _stills(clip: Clip, count: int = 3) -> list[str]:
         with open_media(clip.path) as media:
             times = clip_times(media, clip)
             for picture in media.at(sorted({times[at] for at in midpoints(len(times), count)})):
-                Image.fromarray(picture.rgb(_PICTURE_PIXELS)).save(jpeg := io.BytesIO(), "JPEG", quality=75)
-                urls.append("data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode())
+                urls.append(data_url(picture.jpeg()))
     except (MediaError, OSError):
         pass
     return urls

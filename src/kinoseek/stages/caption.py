@@ -84,6 +84,6 @@ class CaptionStage(Feeder):
     def _ask(self, picture: Picture) -> Callable[[], str]:
         describer = self._describer
         if isinstance(describer, Endpoint):
-            return functools.partial(describer, FRAME_PROMPT, picture.rgb(_ENDPOINT_PIXELS))
+            return functools.partial(describer, FRAME_PROMPT, picture.jpeg(_ENDPOINT_PIXELS, quality=90))
         future = self.submit(describer, picture.framed(describer.framing)[None])
         return lambda: describer.text(future.result())

@@ -1,25 +1,16 @@
 """What scoring and the report need of a clip's pictures: four frames' vectors, and a still."""
 
-import io
 from collections.abc import Callable
 
 import numpy as np
-from PIL import Image
 
 from kinoseek.media.opening import Media
-from kinoseek.media.pictures import Picture
 from kinoseek.media.sampling import clip_times, midpoints
 from kinoseek.pipeline.stage import Tick
 from kinoseek.stages.model_stage import ModelStage
 from kinoseek.types import Clip, Floats, unit
 
 FRAMES = 4
-_STILL_PIXELS = 220
-
-
-def still(picture: Picture) -> bytes:
-    Image.fromarray(picture.rgb(_STILL_PIXELS)).save(jpeg := io.BytesIO(), "JPEG", quality=70)
-    return jpeg.getvalue()
 
 
 class StillStage:
@@ -27,7 +18,7 @@ class StillStage:
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
         times = clip_times(media, clip)
-        jpeg = still(next(media.at([times[len(times) // 2]])))
+        jpeg = next(media.at([times[len(times) // 2]])).jpeg()
         return lambda: jpeg
 
 
@@ -45,7 +36,7 @@ class ScoreStage(ModelStage):
             tick(time)
             futures[time] = self.submit(self.encoder, picture.framed(self.encoder.spec.framing)[None])
             if time == chosen[1]:
-                jpeg = still(picture)
+                jpeg = picture.jpeg()
         return lambda: unit(np.array([futures[time].result() for time in chosen])).astype("<f2").tobytes() + jpeg
 
     def unpack(self, data: bytes) -> tuple[Floats, bytes]:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
 from kinoseek.encoders.model_folder import read_config
 from kinoseek.encoders.torch_model import TorchModel
 from kinoseek.errors import TrainingError
 from kinoseek.evaluation.metrics import Figures
+from kinoseek.locks import exclusive
 
 _MARK = "run.signature"
 
@@ -51,11 +51,7 @@ class RunFolder:
     def owned(self) -> Iterator[None]:
         self.path.mkdir(parents=True, exist_ok=True)
         (self.path / _MARK).touch()
-        try:
-            lock = FileLock(self.path / "run.lock").acquire(timeout=1)
-        except Timeout as error:
-            raise TrainingError(f"Another process is training into {self.path}.") from error
-        with lock:
+        with exclusive(self.path / "run.lock", TrainingError(f"Another process is training into {self.path}.")):
             (self.path / _MARK).write_text(self._signature, "utf-8")
             yield
 
