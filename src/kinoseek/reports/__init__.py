@@ -1,12 +1,9 @@
 """Self-contained HTML reports. Templates escape everything, so captions and names stay text."""
 
-import base64
-import io
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from PIL import Image
 
 from kinoseek.errors import MediaError
 from kinoseek.media.opening import open_media
