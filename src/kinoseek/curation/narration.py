@@ -1,8 +1,6 @@
 """What is said in a video: its subtitles, else recognised speech."""
 
 import contextlib
-import dataclasses
-import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -13,9 +11,17 @@ from kinoseek.errors import MediaError
 from kinoseek.folders import library_folder
 from kinoseek.media.files import open_file
 from kinoseek.media.opening import Media
-from kinoseek.media.subtitles import SUFFIXES, Cue, embedded_subtitles, read_subtitles, sidecar_of
+from kinoseek.media.subtitles import (
+    SUFFIXES,
+    Cue,
+    embedded_subtitles,
+    pack_cues,
+    read_subtitles,
+    sidecar_of,
+    unpack_cues,
+)
 from kinoseek.pipeline.progress import OnProgress, no_progress
-from kinoseek.pipeline.stage import Tick
+from kinoseek.pipeline.stage import Stage, Tick
 from kinoseek.pipeline.store import Store
 from kinoseek.stages.speech import DEFAULT_SPEECH_MODEL, SpeechStage
 from kinoseek.types import Clip, PathLike
@@ -27,7 +33,7 @@ class EmbeddedStage:
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
         with open_file(clip.path) as file:
             cues = embedded_subtitles(file) if media.info.kind == "video" else []
-        return lambda: json.dumps([dataclasses.astuple(cue) for cue in cues]).encode()
+        return lambda: pack_cues(cues)
 
 
 def narrate(videos: Sequence[Candidate], work: Work, speech_model: PathLike | None) -> dict[Candidate, list[Cue]]:
@@ -38,12 +44,15 @@ def narrate(videos: Sequence[Candidate], work: Work, speech_model: PathLike | No
             found[video] = read_subtitles(sidecar) if (sidecar := sidecar_of(video.path)) else []
         except (MediaError, OSError) as error:
             video.reason = f"bad subtitles: {error}"
-    for hearing in (False, True):
-        silent = alive(video for video, cues in found.items() if not cues)
-        if silent and (speech_model or not hearing):
-            stage = SpeechStage(resolve(speech_model)) if hearing and speech_model else EmbeddedStage()
-            for video, result in work.results("Listening" if hearing else "Reading subtitles", stage, silent).items():
-                found[video] = [Cue(*cue) for cue in json.loads(result.data)]
+
+    def fill(task: str, make_stage: Callable[[], Stage]) -> None:
+        if silent := alive(video for video, cues in found.items() if not cues):
+            for video, result in work.results(task, make_stage(), silent).items():
+                found[video] = unpack_cues(result.data)
+
+    fill("Reading subtitles", EmbeddedStage)
+    if speech_model:
+        fill("Listening", lambda: SpeechStage(resolve(speech_model)))
     return {video: found[video] for video in alive(found)}
 
 

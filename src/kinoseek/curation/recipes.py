@@ -16,7 +16,6 @@ from kinoseek.encoders.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MOD
 from kinoseek.encoders.endpoint import Endpoint
 from kinoseek.encoders.naming import resolve
 from kinoseek.errors import KinoseekError, UsageError
-from kinoseek.media.subtitles import Cue
 from kinoseek.stages.caption import Captions, CaptionStage
 from kinoseek.stages.shots import LengthStage, Scan, ScanStage
 from kinoseek.textfile import read_text
@@ -40,7 +39,7 @@ def internvid(videos: list[Candidate], rules: settings.InternVid, work: Work, ne
     cues = {twins[twin]: found for twin, found in heard.items()}
     rows = [twin for twin in twins if twin.reason]
     for video, scan in scans.items():
-        _set_language(video, cues.get(video, []), rules.language)
+        _set_language(video, [cue.text for cue in cues.get(video, [])], rules.language)
         for start, end in _takes(scan, rules.split_seconds) if video.reason is None else ():
             rows.append(row := dataclasses.replace(video, start=start, end=end, motion=scan.motion(start, end)))
             if said := [cue for cue in cues.get(video, []) if start <= (cue.start + cue.end) / 2 < end]:
@@ -74,7 +73,7 @@ def howto100m(videos: list[Candidate], rules: settings.HowTo100M, work: Work) ->
     for video, lines in cues.items():
         if not lines or sum(text.word_count(line.text) for line in lines) < rules.least_words:
             video.reason = f"words: under {max(rules.least_words, 1)}"
-        _set_language(video, lines, rules.language)
+        _set_language(video, [line.text for line in lines], rules.language)
     rows = []
     for video, scan in _scans(videos, work, None).items():
         for cue in cues[video]:
@@ -99,7 +98,7 @@ def webvid(rows: list[Candidate], rules: settings.WebVid, work: Work) -> list[Ca
             continue
         row.caption = text.clean_alt_text(raw or "") or None
         row.reason = text.alt_text_fault(row.caption or "", rules.least_words) if raw else "alt text: none found"
-        _set_language(row, [Cue(0, 0, row.caption, "")] if row.caption else [], rules.language)
+        _set_language(row, [row.caption] if row.caption else [], rules.language)
     for row, scan in _scans(rows, work, None).items():
         row.end = min(row.end, scan.duration) or math.inf
         row.motion = scan.motion(row.start, row.end)
@@ -145,9 +144,9 @@ def _caption(rows: list[Candidate], rules: settings.InternVid, work: Work) -> No
         row.reason = None if row.caption else "caption: the model gave none"
 
 
-def _set_language(video: Candidate, cues: Sequence[Cue], wanted: str | None) -> None:
-    if video.language is None and cues:
-        video.language = text.language_of(" ".join(cue.text for cue in cues[:200]))
+def _set_language(video: Candidate, lines: Sequence[str], wanted: str | None) -> None:
+    if video.language is None and lines:
+        video.language = text.language_of(" ".join(lines[:200]))
     if wanted and video.reason is None and video.language != wanted.lower():
         video.reason = f"language: {video.language or 'unknown'}, not {wanted}"
 

@@ -3,10 +3,11 @@
 import collections
 import functools
 import html
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -34,6 +35,14 @@ class Cue:
     end: float
     text: str
     origin: str  # "sidecar", "embedded" or "speech"
+
+
+def pack_cues(cues: Iterable[Cue]) -> bytes:
+    return json.dumps([astuple(cue) for cue in cues]).encode()
+
+
+def unpack_cues(data: bytes) -> list[Cue]:
+    return [Cue(*cue) for cue in json.loads(data)]
 
 
 def sidecar_of(video: Path) -> Path | None:

@@ -1,7 +1,5 @@
 """Recognise speech with Whisper, leaving silence empty."""
 
-import dataclasses
-import json
 import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -15,7 +13,7 @@ from kinoseek.errors import ModelError
 from kinoseek.media.audio import sound
 from kinoseek.media.files import open_file
 from kinoseek.media.opening import Media
-from kinoseek.media.subtitles import Cue
+from kinoseek.media.subtitles import Cue, pack_cues
 from kinoseek.pipeline.stage import Tick
 from kinoseek.types import Clip, Floats
 
@@ -41,7 +39,7 @@ class SpeechStage:
                 for first, last in _voiced_windows(block):
                     tick(offset := (number * _BLOCK_SAMPLES + first) / _RATE)
                     cues += self._recognise(block[first:last], offset)
-        return lambda: json.dumps([dataclasses.astuple(cue) for cue in cues]).encode()
+        return lambda: pack_cues(cues)
 
     @cached_property
     def _whisper(self) -> tuple[Any, Any, Any]:
