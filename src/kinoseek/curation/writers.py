@@ -1,7 +1,6 @@
 """The optional forms of a dataset: clip files, shards, the papers' own layouts, and interleaved sequences."""
 
 import collections
-import csv
 import io
 import json
 import math
@@ -20,7 +19,7 @@ from kinoseek.curation.work import UNREADABLE, metadata_of
 from kinoseek.errors import MediaError
 from kinoseek.media.cut import cut
 from kinoseek.pipeline.progress import OnProgress, Progress
-from kinoseek.types import as_text
+from kinoseek.textfile import write_csv
 
 _SHARD_CLIPS, _SHARD_BYTES = 1000, 1 << 30
 _DROP_CHANCE = 0.3
@@ -109,7 +108,7 @@ def write_layout(recipe: str, rows: Sequence[Candidate], folder: Path) -> None:
             (name, *[*(f.get("categories") or []), "", ""][:2], f.get("playlist_index"), f.get("task_id"))
             for name, f in facts.items()
         ]
-        _write_csv(folder / "HowTo100M_v1.csv", [("video_id", "category_1", "category_2", "rank", "task_id"), *listing])
+        write_csv(folder / "HowTo100M_v1.csv", [("video_id", "category_1", "category_2", "rank", "task_id"), *listing])
     else:
         header = ("videoid", "name", "page_idx", "page_dir", "duration", "contentUrl")
         lengths = (_timestamp(0 if row.end == math.inf else row.end - row.start)[:8].split(":") for row in rows)
@@ -117,7 +116,7 @@ def write_layout(recipe: str, rows: Sequence[Candidate], folder: Path) -> None:
             (row.path.stem, row.caption, 1, row.path.parent.name, "PT{}H{}M{}S".format(*length), "")
             for row, length in zip(rows, lengths, strict=True)
         ]
-        _write_csv(folder / "results.csv", [header, *lines])
+        write_csv(folder / "results.csv", [header, *lines])
 
 
 def write_interleaved(rows: Sequence[Candidate], folder: Path, seed: int) -> None:
@@ -164,16 +163,3 @@ def _timestamp(seconds: float) -> str:
 def _write_lines(path: Path, records: Iterable[Any]) -> None:
     with open(path, "w", encoding="utf-8") as file:
         file.writelines(json.dumps(record) + "\n" for record in records)
-
-
-def _write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
-    """A leading space keeps a spreadsheet from running a cell as a formula, and our readers strip it."""
-    with open(path, "w", newline="", encoding="utf-8") as file:
-        cells = (
-            [
-                " " * cell.startswith(("=", "+", "-", "@")) + as_text(cell) if isinstance(cell, str) else cell
-                for cell in row
-            ]
-            for row in rows
-        )
-        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(cells)
