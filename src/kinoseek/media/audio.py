@@ -14,11 +14,15 @@ _DRIFT_SECONDS = 0.05  # timestamps wobble by less than this
 _BLOCK_SECONDS = 10
 
 
+def sound_stream(container: av.container.InputContainer) -> av.AudioStream | None:
+    """The first that can be decoded."""
+    return next((stream for stream in container.streams.audio if stream.codec_context), None)
+
+
 def sound(file: BinaryIO, rate: int, channels: int, start: float = 0.0, end: float = math.inf) -> Iterator[Floats]:
     """Consecutive (channels, samples) blocks from `start` on, with silence in any gap."""
     with open_container(file) as container:
-        stream = next((stream for stream in container.streams.audio if stream.codec_context), None)
-        if stream is None:
+        if (stream := sound_stream(container)) is None:
             return
         origin = (container.start_time or 0) / av.time_base
         may_jump = clock_may_jump(container)

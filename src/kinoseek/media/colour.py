@@ -4,7 +4,7 @@ from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from av.video.reformatter import Interpolation as Scaling
 from numpy.typing import NDArray
 
@@ -12,6 +12,7 @@ from kinoseek.media.pictures import Interpolation
 from kinoseek.types import Pixels
 
 _UNSPECIFIED, _PQ, _HLG = 2, 16, 18  # code points of ITU-T H.273
+HDR_CURVES = (_PQ, _HLG)
 _HD_LINES = 720
 _WHITE_NITS = 203  # ITU-R BT.2408
 _BT2020_LUMA = np.array([0.2627, 0.6780, 0.0593], np.float32)
@@ -38,19 +39,47 @@ class Display:
         if self._turns % 2:
             width, height = height, width
         fields = 2 if frame.interlaced_frame else 1  # one field alone has no combing
-        hdr = frame.color_trc in (_PQ, _HLG)
-        untagged_hd = frame.colorspace == _UNSPECIFIED and frame.height >= _HD_LINES
+        hdr = frame.color_trc in HDR_CURVES
         rgb = self._reformatter.reformat(
             frame,
             width,
             height * fields,
             "rgb48le" if hdr else "rgb24",
-            src_colorspace=Colorspace.ITU709 if untagged_hd else None,
+            src_colorspace=_assumed_matrix(frame),
             interpolation=Scaling[interpolation.upper()] | Scaling.FULL_CHR_H_INT,
             threads=1,
         ).to_ndarray()[::fields]
         rgb = _tone_map(rgb, frame.color_trc) if hdr else rgb
         return np.ascontiguousarray(np.rot90(rgb[::-1] if self._mirrored else rgb, self._turns), np.uint8)
+
+    def is_plain(self, frame: av.VideoFrame) -> bool:
+        """Whether a frame is YUV that needs no turning, tone mapping or deinterlacing."""
+        altered = self._turns or self._mirrored or frame.interlaced_frame or frame.color_trc in HDR_CURVES
+        return not altered and frame.format.name.startswith("yuv")
+
+    def render_yuv(self, frame: av.VideoFrame, width: int, height: int) -> av.VideoFrame:
+        """A plain frame as an encoder takes it. One that is so already is not even copied."""
+        if matrix := _assumed_matrix(frame):
+            frame.colorspace = matrix
+        return as_bt709(self._reformatter, frame, width, height)
+
+
+def as_bt709(reformatter: VideoReformatter, frame: av.VideoFrame, width: int, height: int) -> av.VideoFrame:
+    """8-bit 4:2:0 in limited range."""
+    return reformatter.reformat(
+        frame,
+        width,
+        height,
+        "yuv420p",
+        dst_colorspace=Colorspace.ITU709,
+        dst_color_range=ColorRange.MPEG,
+        interpolation=Scaling.BICUBIC,
+    )
+
+
+def _assumed_matrix(frame: av.VideoFrame) -> Colorspace | None:
+    """Players take untagged HD for BT.709; FFmpeg would take it for BT.601."""
+    return Colorspace.ITU709 if frame.colorspace == _UNSPECIFIED and frame.height >= _HD_LINES else None
 
 
 def _tone_map(rgb48: NDArray[Any], curve: int) -> Pixels:

@@ -4,12 +4,15 @@ import base64
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from PIL import Image
 
 from kinoseek.types import Framing, Pixels
+
+if TYPE_CHECKING:
+    from av import VideoFrame
 
 Interpolation = Literal["bilinear", "bicubic", "area"]  # the last is for videos only
 _STILL_PIXELS = 220
@@ -29,6 +32,7 @@ class Picture:
     width: int
     height: int
     render: Callable[[int, int, Interpolation], Pixels]
+    render_yuv: "Callable[[int, int], VideoFrame] | None" = None  # for an encoder, where RGB can be skipped
 
     @classmethod
     def of_image(cls, image: Image.Image) -> "Picture":

@@ -96,5 +96,7 @@ class Video:
         time, frame = decoded
         if self._display is None:
             self._display = Display(frame, float(self._timeline.stream.sample_aspect_ratio or 1))
-        render = functools.partial(self._display.render, frame)
-        return Picture(max(time, 0.0), max(slot.until, time), self._display.width, self._display.height, render)
+        display = self._display
+        render = functools.partial(display.render, frame)
+        render_yuv = functools.partial(display.render_yuv, frame) if display.is_plain(frame) else None
+        return Picture(max(time, 0.0), max(slot.until, time), display.width, display.height, render, render_yuv)
