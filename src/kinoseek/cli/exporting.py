@@ -1,0 +1,48 @@
+"""export."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+import kinoseek
+from kinoseek.cli.options import JsonOption
+from kinoseek.cli.output import print_json, progress_bar, say, short
+from kinoseek.errors import UsageError
+from kinoseek.exporting.formats import Format
+
+app = Typer()
+
+_HOW = 'Pipe them in: kinoseek search "a dog" --json | kinoseek export --out selects.fcpxml'
+
+
+@app.command()
+def export(
+    out: Annotated[Path, Option(metavar="PATH", help="A new file, or a folder for clips.", readable=False)],
+    format: Annotated[Format | None, Option(help="Default: by the ending of --out; none means clips.")] = None,
+    handles: Annotated[float, Option(metavar="SECONDS", help="Extra time before and after each hit.")] = 0.0,
+    as_json: JsonOption = False,
+) -> None:
+    """Turn hits into clips, a reel, a contact sheet, a table or a timeline.
+
+    kinoseek search "a dog" --json | kinoseek export --out selects.fcpxml
+    """
+    from kinoseek.exporting.hits import read_json_lines
+
+    if sys.stdin is None or sys.stdin.isatty():
+        raise UsageError(f"Hits are read from standard input. {_HOW}")
+    if not (hits := read_json_lines(sys.stdin.buffer.read(), "standard input")):
+        raise UsageError(f"There are no hits on standard input. {_HOW}")
+    with progress_bar() as on_progress:
+        try:
+            report = kinoseek.export(hits, out, format=format, handles=handles, on_progress=on_progress)
+        except KeyboardInterrupt:  # the bar would say that finished work is kept
+            say("Stopped. Nothing was exported.")
+            sys.exit(130)
+    if as_json:
+        print_json([report])
+    for problem in report.problems:
+        say(str(problem), "yellow")
+    written = short(report.files[0]) if len(report.files) == 1 else f"{len(report.files)} files"
+    say(f"Wrote {written}: {len(hits)} hits, {len(report.problems)} with problems")

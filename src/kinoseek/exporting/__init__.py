@@ -1,0 +1,1 @@
+"""Hits to clips, a reel, a contact sheet, a table or a timeline."""
