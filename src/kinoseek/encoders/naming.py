@@ -1,6 +1,5 @@
 """From a model's name to its identity and its files."""
 
-import json
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ log = logging.getLogger(__name__)
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 _SMALL_FILES = ["*.json", "*.model", "*.txt"]
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # in order of preference
+OPEN_CLIP_CONFIG, OPEN_CLIP_WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,13 +59,14 @@ def hub_folder(name: str, revision: str | None = None, *, weights: bool = True) 
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:
-        config = try_to_load_from_cache(name, "config.json" if weights else "tokenizer_config.json", revision=revision)
-        if isinstance(config, str) and (not weights or _is_complete(Path(config).parent)):
-            return Path(config).parent
+        for file in ("config.json", OPEN_CLIP_CONFIG) if weights else ("tokenizer_config.json",):
+            config = try_to_load_from_cache(name, file, revision=revision)
+            if isinstance(config, str) and (not weights or _is_complete(Path(config).parent)):
+                return Path(config).parent
         log.info("Downloading %s from Hugging Face (once).", name)
         # Small files first: weights on disk then mean that the rest is there too.
         folder = Path(snapshot_download(name, revision=revision, allow_patterns=_SMALL_FILES))
-        for pattern in _WEIGHTS:
+        for pattern in _weight_files(folder):
             if weights and not _has_weights(folder):
                 snapshot_download(name, revision=revision, allow_patterns=[pattern])
     except Exception as error:  # the Hub client passes on its HTTP library's errors
@@ -74,19 +75,32 @@ def hub_folder(name: str, revision: str | None = None, *, weights: bool = True) 
             f"machine that is online run `hf download {name}`. Cause: {str(error).strip().splitlines()[0]}"
         ) from error
     if weights and not _has_weights(folder):
-        raise ModelError(f"{name} has no weights in a format of transformers.")
+        raise ModelError(f"{name} has no weights in a format of transformers, nor an {OPEN_CLIP_WEIGHTS}.")
     return folder
+
+
+def is_open_clip(folder: Path) -> bool:
+    """Where a model comes in both layouts, that of transformers is used."""
+    return (folder / OPEN_CLIP_CONFIG).is_file() and not _has_two_towers(folder)
+
+
+def _has_two_towers(folder: Path) -> bool:
+    config = folder / "config.json"
+    return config.is_file() and b'"text_config"' in config.read_bytes()
+
+
+def _weight_files(folder: Path) -> tuple[str, ...]:
+    return (OPEN_CLIP_WEIGHTS,) if is_open_clip(folder) else _WEIGHTS
 
 
 def _is_complete(folder: Path) -> bool:
     # Another program may have cached the weights without the tokenizer or the image settings.
-    config = json.loads((folder / "config.json").read_text("utf-8"))
-    needs = ("tokenizer_config.json", "*processor_config.json") if "text_config" in config else ()
+    needs = ("tokenizer_config.json", "*processor_config.json") if _has_two_towers(folder) else ()
     return _has_weights(folder) and all(any(folder.glob(pattern)) for pattern in needs)
 
 
 def _has_weights(folder: Path) -> bool:
-    for pattern in _WEIGHTS:
+    for pattern in _weight_files(folder):
         if files := list(folder.glob(pattern)):
             _, sharded, count = files[0].stem.rpartition("-of-")
             return not sharded or len(files) == int(count)
@@ -94,7 +108,8 @@ def _has_weights(folder: Path) -> bool:
 
 
 def _hash_files(path: Path) -> str:
-    files = [path] if path.is_file() else sorted(f for p in (*_SMALL_FILES, *_WEIGHTS) for f in path.glob(p))
+    patterns = (*_SMALL_FILES, *_weight_files(path))
+    files = [path] if path.is_file() else sorted(f for p in patterns for f in path.glob(p))
     if not files:
         raise ModelError(f"{path} holds no model.")
     return xxhash.xxh3_128_hexdigest("".join(map(fingerprint, files)).encode())

@@ -127,7 +127,7 @@ def load_strictly(module: nn.Module, weights: Weights, *, may_lack: str = "$^") 
 
 def frozen_weights(released: Weights) -> tuple[FrozenConfig, Weights]:
     """The configuration of the video tower, which the shapes give, and all weights under our names."""
-    weights = _renamed(released, _FROZEN)
+    weights = renamed(released, _FROZEN)
     width, _, patch, _ = weights["video.embed.weight"].shape
     config = FrozenConfig(
         width=width,
@@ -161,7 +161,7 @@ def frozen_from_released(released: Weights) -> Frozen:
 def vit_weights(pretrained: Weights) -> Weights:
     """A ViT as saved by transformers, under the names of `SpaceTimeTransformer`."""
     weights = {
-        key: value for key, value in _renamed(pretrained, _VIT).items() if not key.startswith(("pooler", "classifier"))
+        key: value for key, value in renamed(pretrained, _VIT).items() if not key.startswith(("pooler", "classifier"))
     }
     for key in [key for key in weights if ".query." in key]:
         parts = [weights.pop(key.replace("query", part)) for part in ("query", "key", "value")]
@@ -169,13 +169,19 @@ def vit_weights(pretrained: Weights) -> Weights:
     return weights
 
 
-def viclip_from_released(released: Weights) -> ViClip:
-    weights = _renamed(released, _VICLIP)
+def clip_weights(released: Weights) -> Weights:
+    """OpenAI's towers, as `vision_encoder` and `text_encoder`, under the names of transformers within `model`."""
+    weights = renamed(released, _VICLIP)
     for key in [key for key in weights if "in_proj_" in key]:
         for part, third in zip("qkv", weights.pop(key).chunk(3), strict=True):
             weights[key.replace("in_proj_", f"{part}_proj.")] = third
-    for key in ("model.visual_projection.weight", "model.text_projection.weight"):
+    for key in weights.keys() & {"model.visual_projection.weight", "model.text_projection.weight"}:
         weights[key] = weights[key].T  # they multiply from the right
+    return weights
+
+
+def viclip_from_released(released: Weights) -> ViClip:
+    weights = clip_weights(released)
 
     def tower(name: str) -> dict[str, Any]:
         hidden, width = weights[f"model.{name}_model.encoder.layers.0.mlp.fc1.weight"].shape
@@ -209,7 +215,7 @@ def viclip_from_released(released: Weights) -> ViClip:
 
 def gated_from_released(released: Weights, word_vectors: Tensor) -> GatedEmbedding:
     # The batch norms in the file were created but never applied.
-    weights = {key: value for key, value in _renamed(released, _GATED).items() if "batch_norm" not in key}
+    weights = {key: value for key, value in renamed(released, _GATED).items() if "batch_norm" not in key}
     dim, feature_dim = weights["video_unit.project.weight"].shape
     words, word_dim = word_vectors.shape
     model = GatedEmbedding(GatedConfig(feature_dim=feature_dim, word_dim=word_dim, words=words, dim=dim))
@@ -217,13 +223,13 @@ def gated_from_released(released: Weights, word_vectors: Tensor) -> GatedEmbeddi
     return model
 
 
-def _renamed(weights: Weights, rules: Mapping[str, str]) -> Weights:
-    renamed = {}
+def renamed(weights: Weights, rules: Mapping[str, str]) -> Weights:
+    result = {}
     for key, value in weights.items():
         for pattern, replacement in rules.items():
             key = re.sub(pattern, replacement, key)
-        renamed[key] = value
-    return renamed
+        result[key] = value
+    return result
 
 
 def _count(weights: Weights, prefix: str) -> int:
