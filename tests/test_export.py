@@ -88,6 +88,15 @@ def test_a_hit_of_no_length_is_one_frame(media, tmp_path):
     assert numbers(file) == [50]
 
 
+def test_a_hit_that_a_half_copied_file_lacks_in_part_is_reported(media, tmp_path):
+    content = media.ntsc.read_bytes()
+    (half := tmp_path / "half.mkv").write_bytes(content[: len(content) // 2])
+    report = kinoseek.export([hit(half, 0, 0.2), hit(half, 0, 3)], tmp_path / "clips")
+    [problem] = report.problems
+    assert problem.hit == 2 and "only in part" in problem.reason
+    assert 6 == len(frames(report.files[0])) < len(frames(report.files[1])) < 90
+
+
 def test_a_reel_joins_unlike_sources_in_sync(media, tmp_path):
     hits = [hit(media.pal, 0.6, 3.4), hit(media.tall, 0, 1), hit(media.photo, 0, 0)]
     hits += [hit(media.ntsc, float(20 / NTSC), float(37 / NTSC))] * 3 + [hit(media.pal, 1.8, 2.4)]

@@ -45,4 +45,4 @@ def export(
     for problem in report.problems:
         say(str(problem), "yellow")
     written = short(report.files[0]) if len(report.files) == 1 else f"{len(report.files)} files"
-    say(f"Wrote {written}: {len(hits)} hits, {len(report.problems)} with problems")
+    say(f"Wrote {written}. Hits: {len(hits)}, of which {len(report.problems)} with problems.")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kinoseek.errors import KinoseekError, UsageError
+from kinoseek.errors import KinoseekError, MediaError, UsageError
 from kinoseek.exporting.edl import write_edl
 from kinoseek.exporting.fcpxml import write_fcpxml
 from kinoseek.exporting.formats import SUFFIXES, Format, choose_format
@@ -19,6 +19,7 @@ from kinoseek.exporting.publish import check_free, publish
 from kinoseek.exporting.selects import place
 from kinoseek.exporting.sheet import write_sheet
 from kinoseek.exporting.table import write_table
+from kinoseek.media.cut import ROUNDING
 from kinoseek.media.source import read_source
 from kinoseek.pipeline.progress import OnProgress, no_progress
 from kinoseek.types import PathLike
@@ -70,7 +71,9 @@ def export(
         job, source_of = Job(wanted, Path(scratch, out.name), on_progress), functools.cache(read_source)
         for hit in job.each(wanted, "Reading"):
             with job.attempt(hit):
-                job.selects.append(place(hit, source_of(hit.path), handles))
+                job.selects.append(place(hit, source := source_of(hit.path), handles))
+                if source.damage and hit.end > source.end + ROUNDING:
+                    job.report(hit, MediaError(f"exported only in part ({source.damage})"))
         drafts = _WRITERS[format](job) if job.selects or format == "csv" else []
         problems = sorted(job.problems, key=lambda problem: problem.hit)
         if not drafts:

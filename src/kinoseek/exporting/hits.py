@@ -74,7 +74,9 @@ def read_json_lines(data: bytes, name: str) -> list[Wanted]:
         try:
             hit = json.loads(line, parse_int=float)
         except (ValueError, RecursionError) as error:
-            raise UsageError(f"{place} is not JSON. Give one hit a line, as `kinoseek search --json` does.") from error
+            raise UsageError(
+                f"{place} is not JSON by itself. Give one hit a line, as `kinoseek search --json` does."
+            ) from error
         hits.append(read_hit(hit, len(hits) + 1, place))
     return hits
 

@@ -27,6 +27,7 @@ class Source:
     timecode: str | None = None  # of the first picture, as the file spells it
     channels: int = 0
     sample_rate: int = 0
+    damage: str | None = None  # as far as the file's end shows it
 
 
 def read_source(path: Path) -> Source:
@@ -35,7 +36,7 @@ def read_source(path: Path) -> Source:
         if not isinstance(media, Video):
             return Source(path, first.width, first.height)
         media.frame_times(max(0.0, media.stated_duration - _TAIL_SECONDS))  # only the last packets tell the true end
-        rate, end = exact_rate(media.rate), media.info.duration
+        rate, info = exact_rate(media.rate), media.info
     with open_file(path) as file, open_container(file) as container:
         places = [stream.metadata for stream in (picture_stream(container), *container.streams.data)]
         tags = (
@@ -46,7 +47,10 @@ def read_source(path: Path) -> Source:
         )
         audio = sound_stream(container)
         channels, sample_rate = (audio.channels, audio.rate) if audio else (0, 0)
-        return Source(path, first.width, first.height, rate, first.time, end, next(tags, None), channels, sample_rate)
+        timecode = next(tags, None)
+    return Source(
+        path, info.width, info.height, rate, first.time, info.duration, timecode, channels, sample_rate, info.damage
+    )
 
 
 def exact_rate(rate: Fraction) -> Fraction:
