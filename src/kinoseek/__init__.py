@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from kinoseek.evaluation.labels import classify as classify
     from kinoseek.evaluation.steps import Located as Located
     from kinoseek.evaluation.steps import locate as locate
+    from kinoseek.exporting.export import ExportReport as ExportReport
+    from kinoseek.exporting.export import export as export
     from kinoseek.library.api import forget as forget
     from kinoseek.library.api import index as index
     from kinoseek.library.api import search as search
@@ -26,12 +28,14 @@ if TYPE_CHECKING:
     from kinoseek.library.hits import Hit as Hit
     from kinoseek.library.indexing import IndexReport as IndexReport
     from kinoseek.library.library import Library as Library
+    from kinoseek.library.scope import Filter as Filter
     from kinoseek.media.subtitles import Cue as Cue
     from kinoseek.pipeline.progress import Progress as Progress
     from kinoseek.stages.shots import Shot as Shot
     from kinoseek.training.recipe import recipe as recipe
     from kinoseek.training.train import TrainReport as TrainReport
     from kinoseek.training.train import train as train
+    from kinoseek.web.server import serve as serve
 
 # Imported on first use, so that a search does not pay for training's libraries.
 _EXPORTS = {
@@ -45,16 +49,19 @@ _EXPORTS = {
     "evaluation.evaluate": ["Evaluation", "eval"],
     "evaluation.labels": ["Labelled", "classify"],
     "evaluation.steps": ["Located", "locate"],
+    "exporting.export": ["ExportReport", "export"],
     "library.api": ["forget", "index", "search", "status"],
     "library.catalogue": ["FileStatus"],
     "library.hits": ["Hit"],
     "library.indexing": ["IndexReport"],
     "library.library": ["Library"],
+    "library.scope": ["Filter"],
     "media.subtitles": ["Cue"],
     "pipeline.progress": ["Progress"],
     "stages.shots": ["Shot"],
     "training.recipe": ["recipe"],
     "training.train": ["TrainReport", "train"],
+    "web.server": ["serve"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -9,6 +9,13 @@ class UsageError(KinoseekError, ValueError):
     """The arguments make no sense, whatever is on disk."""
 
 
+class MissingExtraError(KinoseekError):
+    """A feature needs a package that is not installed unasked."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(f'{feature} needs the {extra} extra. In a clone of kinoseek, run `pip install ".[{extra}]"`.')
+
+
 class MediaError(KinoseekError):
     """A file cannot be read as a video or a photo."""
 
@@ -33,8 +40,16 @@ class TrainingError(KinoseekError):
     """A run cannot start or go on."""
 
 
+class EngineError(KinoseekError):
+    """A cluster cannot be started, reached or used."""
+
+
 class LibraryError(KinoseekError):
     """A library cannot be opened, read or written."""
+
+
+class NothingIndexedError(KinoseekError):
+    """There is nothing to search where a search was asked for."""
 
 
 class LibraryBusyError(LibraryError):

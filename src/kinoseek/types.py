@@ -10,6 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from kinoseek.remote import as_path
+
 Pixels = NDArray[np.uint8]  # RGB, channels last
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
@@ -112,7 +114,7 @@ def unit(vectors: NDArray[np.floating]) -> Floats:
 
 def as_paths(paths: Paths) -> list[Path]:
     """One path or several, as a list."""
-    return [Path(p).expanduser() for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    return [as_path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def as_text(name: PathLike) -> str:

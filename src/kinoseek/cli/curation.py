@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option, Typer
 
 import kinoseek
-from kinoseek.cli.options import CacheOption, JsonOption, SetOption, settings_from
+from kinoseek.cli.options import AddressOption, CacheOption, EngineOption, JsonOption, SetOption, settings_from
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say
 
 app = Typer()
@@ -68,6 +68,8 @@ def curate(
         int | None, Option(metavar="FILES", help="Use a sample, and project time, yield and disk.")
     ] = None,
     changes: SetOption = None,
+    engine: EngineOption = "local",
+    address: AddressOption = None,
     library: CacheOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -86,6 +88,8 @@ def curate(
             settings=settings_from(changes) | {key: value for key, value in named.items() if value is not None},
             write=forms,
             trial=trial,
+            engine=engine,
+            address=address,
             library=library,
             on_progress=on_progress,
         )

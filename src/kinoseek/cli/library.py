@@ -2,33 +2,54 @@
 
 import itertools
 import os
+import sys
 from collections import Counter
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
 import kinoseek
-from kinoseek.cli.options import JsonOption, LibraryOption, ModelOption
+from kinoseek.cli.options import AddressOption, CpuOption, EngineOption, JsonOption, LibraryOption, ModelOption
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say, short
 from kinoseek.errors import UsageError
+from kinoseek.remote import is_at_hand
 from kinoseek.textfile import read_lines
 
 app = Typer()
+_DAY = "%Y-%m-%d"
 
 
 @app.command()
 def index(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Folders or files.", readable=False)],
+    speech: Annotated[bool, Option("--speech", help="Then transcribe the videos that have no subtitles.")] = False,
+    speech_model: Annotated[str | None, Option(help="A Whisper model. Default: openai/whisper-base.")] = None,
+    quality: Annotated[
+        Literal["fast", "balanced", "best"] | None, Option(help="Default: the library's last, else balanced.")
+    ] = None,
+    watch: Annotated[bool, Option("--watch", help="Keep running, and index files as they arrive.")] = False,
+    cpu: CpuOption = None,
+    coarse_first: Annotated[
+        bool | None, Option(help="Make everything roughly searchable first. Default: above 10 GB of new video.")
+    ] = None,
+    engine: EngineOption = "local",
+    address: AddressOption = None,
     model: ModelOption = None,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add or refresh videos and photos."""
-    with progress_bar() as on_progress:
-        report = kinoseek.index(paths, library=library, model=model, on_progress=on_progress)
-    if as_json:
-        print_json([report])
+    options: dict[str, Any] = {"speech": speech, "speech_model": speech_model, "quality": quality, "cpu": cpu}
+    options |= {"coarse_first": coarse_first, "engine": engine, "address": address}
+    with progress_bar() as options["on_progress"], kinoseek.Library(library, model=model) as opened:
+        if watch:
+            say("Watching; Ctrl-C stops it.")
+        for report in opened.watch(paths, **options) if watch else [opened.index(paths, **options)]:
+            if as_json:
+                print_json([report])
+                sys.stdout.flush()
 
 
 @app.command()
@@ -38,9 +59,15 @@ def search(
         list[Path] | None, Argument(metavar="[PATH]...", help="Index what is new here, and search only here.")
     ] = None,
     like: Annotated[Path | None, Option(metavar="FILE", help="An example picture or clip.")] = None,
+    said: Annotated[str | None, Option(metavar="WORDS", help="A phrase in the subtitles or transcript.")] = None,
     within: Annotated[
         list[Path] | None, Option("--in", metavar="PATH", help="Search only this indexed folder or file.")
     ] = None,
+    kind: Annotated[Literal["video", "photo"] | None, Option(help="Only videos, or only photos.")] = None,
+    since: Annotated[datetime | None, Option(formats=[_DAY], help="Only files changed on or after this day.")] = None,
+    until: Annotated[datetime | None, Option(formats=[_DAY], help="Only files changed on or before it.")] = None,
+    min_length: Annotated[float | None, Option(metavar="SECONDS", min=0, help="Only files this long or more.")] = None,
+    max_length: Annotated[float | None, Option(metavar="SECONDS", min=0, help="Only files this long or less.")] = None,
     per: Annotated[Literal["moment", "file"], Option(help="One hit a moment, or one a file.")] = "moment",
     top: Annotated[int, Option(min=1, help="Hits for each query.")] = 10,
     queries: Annotated[
@@ -50,7 +77,7 @@ def search(
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Find moments by a description, an example, or both.
+    """Find moments by a description, an example, spoken words, or several.
 
     kinoseek search "a dog catches a ball" ~/Videos
     """
@@ -58,6 +85,8 @@ def search(
     if query and (like or queries) and os.path.exists(query):
         paths = [Path(query), *paths]
         query = None
+    if query and said and os.sep in query and os.path.exists(query):  # a bare word may well be a description
+        paths, query = [Path(query), *paths], None
     if query is not None and queries:
         raise UsageError(f"Give a query or --queries, not both. If {query!r} is a path, it does not exist.")
     with progress_bar() as on_progress:
@@ -65,6 +94,8 @@ def search(
             read_lines(queries) if queries else query,
             paths,
             like=like,
+            said=said,
+            only=kinoseek.Filter(kind, since and since.date(), until and until.date(), min_length, max_length),
             within=within or (),
             per=per,
             top=top,
@@ -73,6 +104,8 @@ def search(
             on_progress=on_progress,
         )
     (print_json if as_json else _print_hits)(hits)
+    if not hits:
+        say("Nothing found." + " Videos without subtitles need `kinoseek index --speech`." * bool(said))
 
 
 @app.command()
@@ -126,7 +159,9 @@ def _print_hits(hits: "list[kinoseek.Hit]") -> None:
                 f"{hit.score:.3f}",
                 *((clock(hit.start), clock(hit.end), clock(hit.time)) if hit.end else (None, None, "photo")),
                 short(hit.path),
-                ", ".join(["weak"] * hit.weak + ["offline"] * (not hit.path.exists())),
+                ", ".join(
+                    ["weak"] * hit.weak + ["offline"] * (not is_at_hand(hit.path)) + [f'"{hit.said}"'] * bool(hit.said)
+                ),
             )
             for hit in hits[first:last]
         ]

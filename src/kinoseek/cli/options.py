@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -20,6 +20,11 @@ MediaOption = Annotated[Path | None, Option("--media", metavar="DIR", help="Wher
 LayoutOption = Annotated[str | None, Option("--layout", help="A published layout by name. Default: recognised.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
 SetOption = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")]
+CpuOption = Annotated[float | None, Option(metavar="PERCENT", help="The most of the machine that indexing may use.")]
+EngineOption = Annotated[Literal["local", "ray"], Option(help="Where files are read and embedded.")]
+AddressOption = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="The Ray cluster to join. Default: RAY_ADDRESS, or a private one.")
+]
 
 
 def settings_from(changes: list[str] | None) -> dict[str, Any]:

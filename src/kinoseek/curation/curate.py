@@ -29,8 +29,10 @@ from kinoseek.datasets.table import shuffled_sources
 from kinoseek.errors import DatasetError, UsageError
 from kinoseek.folders import library_folder
 from kinoseek.media.find import find_media
+from kinoseek.pipeline.engines import EngineName, open_engine
 from kinoseek.pipeline.progress import OnProgress, no_progress
 from kinoseek.pipeline.store import Store
+from kinoseek.remote import as_path
 from kinoseek.settings import checked
 from kinoseek.types import PathLike, Paths, as_paths
 
@@ -60,6 +62,8 @@ def curate(
     settings: Mapping[str, Any] | None = None,
     write: Collection[Extra] = (),
     trial: int | None = None,
+    engine: EngineName = "local",
+    address: str | None = None,
     library: PathLike | None = None,
     on_progress: OnProgress = no_progress,
 ) -> CurateReport:
@@ -76,7 +80,7 @@ def curate(
         dict(settings or {}) | ({} if keep_top is None else {"keep_top": keep_top}),
         f"the {recipe} recipe",
     )
-    check_replaceable(folder := Path(out).expanduser().resolve())
+    check_replaceable(folder := as_path(out).resolve())
     sources = _sources(as_paths(paths), folder, recipe)
     used = (
         sorted(random.Random(rules.seed).sample(sources, min(trial, len(sources))), key=sources.index)
@@ -87,7 +91,11 @@ def curate(
     with contextlib.ExitStack() as stack:
         # A trial starts from an empty cache, or it would time nothing.
         cache = Path(stack.enter_context(tempfile.TemporaryDirectory())) if trial else library_folder(library)
-        work = Work(stack.enter_context(contextlib.closing(Store(cache))), on_progress)
+        work = Work(
+            stack.enter_context(contextlib.closing(Store(cache))),
+            on_progress,
+            stack.enter_context(open_engine(engine, address)),
+        )
         draft = stack.enter_context(replacing(folder))
         rows = _captioned(used, rules, work, "interleaved" in write)
         if alive(rows):

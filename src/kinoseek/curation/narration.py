@@ -2,38 +2,25 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from kinoseek.curation.rows import Candidate, alive
 from kinoseek.curation.work import Work
 from kinoseek.encoders.naming import resolve
 from kinoseek.errors import MediaError
 from kinoseek.folders import library_folder
-from kinoseek.media.files import open_file
-from kinoseek.media.opening import Media
+from kinoseek.media.sidecars import SUFFIXES, sidecar_of
 from kinoseek.media.subtitles import (
-    SUFFIXES,
     Cue,
-    embedded_subtitles,
-    pack_cues,
     read_subtitles,
-    sidecar_of,
     unpack_cues,
 )
 from kinoseek.pipeline.progress import OnProgress, no_progress
-from kinoseek.pipeline.stage import Stage, Tick
+from kinoseek.pipeline.stage import Stage
 from kinoseek.pipeline.store import Store
+from kinoseek.remote import as_path
 from kinoseek.stages.speech import DEFAULT_SPEECH_MODEL, SpeechStage
-from kinoseek.types import Clip, PathLike
-
-
-class EmbeddedStage:
-    key, in_flight = "subtitles/1", 0
-
-    def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        with open_file(clip.path) as file:
-            cues = embedded_subtitles(file) if media.info.kind == "video" else []
-        return lambda: pack_cues(cues)
+from kinoseek.stages.subtitles import EmbeddedStage
+from kinoseek.types import PathLike
 
 
 def narrate(videos: Sequence[Candidate], work: Work, speech_model: PathLike | None) -> dict[Candidate, list[Cue]]:
@@ -64,7 +51,7 @@ def transcript(
     on_progress: OnProgress = no_progress,
 ) -> list[Cue]:
     """Subtitles beside or inside a video, else speech recognised by the Whisper `model`. Also reads a subtitle file."""
-    row = Candidate(Path(video).expanduser().absolute())
+    row = Candidate(as_path(video).absolute())
     if not row.path.is_file():
         raise MediaError(f"{row.path} is not a file.")
     if row.path.suffix.lower() in SUFFIXES:

@@ -1,7 +1,6 @@
 """The `shots` command."""
 
 import contextlib
-from pathlib import Path
 from typing import get_args
 
 from kinoseek.errors import MediaError, UsageError
@@ -9,6 +8,7 @@ from kinoseek.folders import library_folder
 from kinoseek.pipeline.progress import OnProgress, no_progress
 from kinoseek.pipeline.runner import outcomes
 from kinoseek.pipeline.store import Store
+from kinoseek.remote import as_path
 from kinoseek.stages.shots import Detector, Scan, ScanStage, Shot
 from kinoseek.types import Clip, PathLike
 
@@ -24,7 +24,7 @@ def shots(
     if detector not in get_args(Detector):
         raise UsageError(f"The detector must be `default` or `content`, not {detector!r}.")
     with contextlib.closing(Store(library_folder(library))) as store:
-        [outcome] = outcomes(ScanStage(detector), [Clip(Path(video).expanduser().absolute())], store, on_progress)
+        [outcome] = outcomes(ScanStage(detector), [Clip(as_path(video).absolute())], store, on_progress)
     if outcome.result is None or outcome.result.info.kind == "photo":
         raise MediaError(f"{outcome.clip}: {outcome.reason if outcome.error else 'a photo has no shots'}.")
     return Scan.of(outcome.result).shots

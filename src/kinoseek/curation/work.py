@@ -11,6 +11,7 @@ from typing import Any
 
 from kinoseek.curation.rows import Candidate, alive
 from kinoseek.errors import KinoseekError
+from kinoseek.pipeline.engine import Engine
 from kinoseek.pipeline.progress import OnProgress
 from kinoseek.pipeline.runner import outcomes
 from kinoseek.pipeline.stage import Result, Stage
@@ -26,6 +27,7 @@ UNREADABLE = "unreadable"
 class Work:
     store: Store
     on_progress: OnProgress
+    engine: Engine | None = None
 
     def results(self, task: str, stage: Stage, rows: Sequence[Candidate]) -> dict[Candidate, Result]:
         """For the rows that are still alive afterwards, in order."""
@@ -36,6 +38,7 @@ class Work:
                 [row.clip for row in rows],
                 self.store,
                 lambda state: self.on_progress(dataclasses.replace(state, task=task)),
+                self.engine,
             )
         for row, outcome in zip(rows, done, strict=True):
             if outcome.result:

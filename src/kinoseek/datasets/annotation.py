@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from kinoseek.errors import DatasetError
 from kinoseek.pickles import load_plain_data
+from kinoseek.remote import Remote
 from kinoseek.textfile import read_text
 
 Record = dict[str, Any]
@@ -164,7 +165,7 @@ class Annotation:
     def _objects(self) -> Iterator[Any]:
         if self.path.suffix.lower() == ".parquet":
             try:
-                table = pq.ParquetFile(self.path)
+                table = pq.ParquetFile(self.path.open("rb") if isinstance(self.path, Remote) else self.path)
                 if int((table.schema_arrow.metadata or {}).get(FORMAT_KEY, 0)) > FORMAT_VERSION:
                     raise self.error("it was written by a newer kinoseek. Upgrade to read it.")
                 batches = table.iter_batches()

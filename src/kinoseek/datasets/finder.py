@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 from kinoseek.errors import DatasetError
 from kinoseek.media.files import is_file
 from kinoseek.media.find import MEDIA_SUFFIXES, walk
+from kinoseek.remote import Remote, as_path
 from kinoseek.types import as_text
 
 # Where archives keep their media, as seen from a folder of annotations.
@@ -39,7 +40,9 @@ class Finder:
         return self._found[written]
 
     def _search(self, written: str) -> Path:
-        if is_file(direct := self._root / os.path.expanduser(written)):
+        if isinstance(named := as_path(written), Remote) or isinstance(self._root, Remote):
+            return named if named.is_absolute() else self._root / written  # looking for each would take a request
+        if is_file(direct := self._root / named):
             return Path(os.path.abspath(direct))
         if "\N{REPLACEMENT CHARACTER}" in written:  # stands for bytes of a name that a table cannot hold
             matches = glob.glob(glob.escape(str(direct)).replace("\N{REPLACEMENT CHARACTER}", "*"))

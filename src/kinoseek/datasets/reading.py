@@ -1,7 +1,5 @@
 """Read whatever a user gives as DATA."""
 
-from pathlib import Path
-
 import pyarrow as pa
 
 from kinoseek.datasets.annotation import Annotation
@@ -10,6 +8,7 @@ from kinoseek.datasets.plain import class_folder_rows, is_table_header, shard_ro
 from kinoseek.datasets.published import LAYOUTS, Layout, crosstask_steps
 from kinoseek.datasets.table import Dataset
 from kinoseek.errors import DatasetError, UsageError
+from kinoseek.remote import as_path
 from kinoseek.types import PathLike
 
 _LAYOUTS = [*LAYOUTS, Layout("table", lambda file: file.has_header(is_table_header), table_rows)]
@@ -21,7 +20,7 @@ def read_dataset(data: PathLike, *, media: PathLike | None = None, layout: str |
 
     `media` is the folder of the videos, if that is not near the file. `layout` overrides recognition.
     """
-    path = Path(data).expanduser().absolute()
+    path = as_path(data).absolute()
     if not path.exists():
         raise DatasetError(f"{path} does not exist.")
     path = next((file for pattern in _MAIN_FILES for file in sorted(path.glob(pattern))), path)
@@ -35,7 +34,7 @@ def read_dataset(data: PathLike, *, media: PathLike | None = None, layout: str |
         chosen = _choose(file, layout)
         steps = crosstask_steps(file) if chosen.name == "crosstask" else {}
         file.place = ""
-        rows = chosen.rows(file, Finder(path.parent, Path(media).expanduser() if media else None))
+        rows = chosen.rows(file, Finder(path.parent, as_path(media) if media else None))
         return Dataset.from_rows(rows, path, layout=chosen.name, steps=steps)
     except UsageError:
         raise

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from kinoseek.errors import DatasetError
+from kinoseek.remote import as_path
 from kinoseek.types import Clip, Integers, Span
 
 log = logging.getLogger(__name__)
@@ -130,4 +131,4 @@ class Dataset:
         numbers: dict[tuple[Any, ...], int] = {}
         keys = zip(*map(self.column, ("path", "start", "end", "gaps")), strict=True)
         owners = [numbers.setdefault((*key, tuple(map(tuple, gaps))), len(numbers)) for *key, gaps in keys]
-        return [Clip(Path(os.fsdecode(path)), *span) for path, *span in numbers], np.array(owners, np.int64)
+        return [Clip(as_path(path), *span) for path, *span in numbers], np.array(owners, np.int64)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from kinoseek.encoders.encoder import Encoder, best_torch_setting
 from kinoseek.encoders.naming import ModelRef, files_of
 from kinoseek.errors import ModelError
+from kinoseek.portable import Portable
 from kinoseek.types import Framing
 
 DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct", "google/flan-t5-base"
@@ -19,7 +20,7 @@ _ANSWER_START = " This is a photo of"  # begun for the model, which then skips i
 _MOST_TOKENS = 32
 
 
-class FrameCaptioner:
+class FrameCaptioner(Portable):
     """Acts as a tower whose vectors are token ids. The picture runs on the tuned runtime, the words in torch."""
 
     batch_size: int = 8
@@ -77,7 +78,7 @@ class FrameCaptioner:
         return self._tokenizer.decode(ids, skip_special_tokens=True)
 
 
-class CaptionMerger:
+class CaptionMerger(Portable):
     def __init__(self, ref: ModelRef) -> None:
         self.ref, self._one_at_a_time = ref, threading.Lock()
 

@@ -12,6 +12,7 @@ import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
 
+from kinoseek.cores import usable_cores
 from kinoseek.types import Floats
 
 # "by token" is `quantise.py`; its 7-bit weights suit processors without VNNI, whose sums can saturate.
@@ -60,6 +61,7 @@ class CpuTower:
             "PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY",
             "INFERENCE_PRECISION_HINT": precision.rest,
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": 128 if precision.linear == "int8 by group" else 0,
+            "INFERENCE_NUM_THREADS": usable_cores() if "KINOSEEK_CORES" in os.environ else 0,
             "ENABLE_CPU_PINNING": False,  # decoding shares the cores
         }
         self._compiled = core().compile_model(model, "CPU", settings)

@@ -1,6 +1,6 @@
 """The one interface through which indexing, search and evaluation use a model."""
 
-import copy
+import functools
 import json
 import os
 import platform
@@ -58,6 +58,10 @@ class Encoder:
         self._towers: dict[tuple[str, bool], Tower] = {}
         self._loading = threading.Lock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker loads its own, once for all stages. They embed frames, which no adapter changes."""
+        return _shared, (self.ref, self.mode)
+
     @classmethod
     def of_backbone(cls, stream: Stream) -> "Encoder":
         assert stream.backbone and stream.revision
@@ -74,7 +78,7 @@ class Encoder:
 
     @property
     def precision(self) -> str:
-        return f"half on {device}" if (device := best_gpu()) else str(Precision(**self._facts["video"]))
+        return self.tower("video", bulk=True).precision if best_gpu() else str(Precision(**self._facts["video"]))
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -94,13 +98,14 @@ class Encoder:
     def bank(self) -> Floats:
         return self.adapter.bank if self.adapter else self.general_bank
 
-    @property
+    @cached_property
     def bank_id(self) -> int:
         return xxhash.xxh32_intdigest(self.adapter.bank.tobytes()) if self.adapter else general_bank_id()
 
     def with_adapter(self, adapter: Adapter | None) -> "Encoder":
-        other = copy.copy(self)
-        other.adapter = adapter
+        other = object.__new__(Encoder)
+        vars(other).update(vars(self), adapter=adapter)
+        vars(other).pop("bank_id", None)
         return other
 
     def adapted(self, texts: Floats) -> Floats:
@@ -150,6 +155,11 @@ class Encoder:
             return tower(batches[0])
         with ThreadPoolExecutor(tower.streams) as pool:
             return np.concatenate([np.empty((0, self.spec.dim), np.float32), *pool.map(tower, batches)])
+
+
+@functools.cache
+def _shared(ref: ModelRef, mode: Mode) -> Encoder:
+    return Encoder(ref, mode)
 
 
 def frame_model(ref: ModelRef) -> ModelRef:

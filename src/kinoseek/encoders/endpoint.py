@@ -8,6 +8,7 @@ import urllib3
 
 from kinoseek.errors import MediaError, ModelError, UsageError
 from kinoseek.media.pictures import data_url
+from kinoseek.portable import Portable
 
 _RETRIES = urllib3.Retry(
     total=5,
@@ -21,7 +22,7 @@ _REFUSALS = (400, 413, 422)  # of one request; any other failure would repeat fo
 PARALLEL = 4
 
 
-class Endpoint:
+class Endpoint(Portable):
     """The key is read from KINOSEEK_API_KEY, so no key meant for another service is sent by accident."""
 
     def __init__(self, url: str, model: str) -> None:

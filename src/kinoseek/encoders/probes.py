@@ -1,5 +1,6 @@
 """Inputs on which a fast runtime must agree with float before it is trusted."""
 
+import functools
 from importlib import resources
 
 import numpy as np
@@ -19,6 +20,7 @@ def caption_bank() -> list[str]:
     return (resources.files(__package__) / "caption_bank.txt").read_text("utf-8").splitlines()
 
 
+@functools.cache
 def general_bank_id() -> int:
     return xxhash.xxh32_intdigest("\n".join(caption_bank()).encode())
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kinoseek.errors import UsageError
+from kinoseek.remote import as_path
 from kinoseek.textfile import decode_text
 
 # What XML forbids, what ends a line, and the surrogates that stand for bytes that are not text.
@@ -60,7 +61,7 @@ def read_hit(hit: object, number: int, place: str | None = None) -> Wanted:
     # A hit that was trimmed may have lost its best frame.
     time = time if time is not None and start <= time <= end else (start + end) / 2
     query, said = (plain(str(field(name) or "")) for name in ("query", "said"))
-    path = Path(os.path.expanduser(os.fsdecode(path))).absolute()
+    path = as_path(path).absolute()
     return Wanted(number, path, start, end, time, query, said, figure("score"), None if rank is None else int(rank))
 
 

@@ -1,11 +1,10 @@
 """The library's commands as functions. To search many times, keep a `Library` open instead."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kinoseek.library.catalogue import FileStatus
-from kinoseek.library.hits import Hit, Per
-from kinoseek.library.library import DEFAULT_TOP, Library
-from kinoseek.pipeline.progress import OnProgress, no_progress
+from kinoseek.library.hits import Hits
+from kinoseek.library.library import Library
 from kinoseek.types import PathLike, Paths
 
 if TYPE_CHECKING:
@@ -13,32 +12,24 @@ if TYPE_CHECKING:
 
 
 def index(
-    paths: Paths,
-    *,
-    library: PathLike | None = None,
-    model: PathLike | None = None,
-    on_progress: OnProgress = no_progress,
+    paths: Paths, *, library: PathLike | None = None, model: PathLike | None = None, **options: Any
 ) -> "IndexReport":
-    """Add or refresh videos and photos. See `Library.index`."""
+    """Add or refresh videos and photos. See `Library.index`, and `Library.watch` to keep them current."""
     with Library(library, model=model) as opened:
-        return opened.index(paths, on_progress=on_progress)
+        return opened.index(paths, **options)
 
 
 def search(
     query: str | list[str] | None = None,
     paths: Paths = (),
     *,
-    like: PathLike | None = None,
-    within: Paths = (),
-    per: Per = "moment",
-    top: int = DEFAULT_TOP,
     library: PathLike | None = None,
     model: PathLike | None = None,
-    on_progress: OnProgress = no_progress,
-) -> list[Hit]:
+    **options: Any,
+) -> Hits:
     """Find moments or files. See `Library.search`."""
     with Library(library, model=model) as opened:
-        return opened.search(query, paths, like=like, within=within, per=per, top=top, on_progress=on_progress)
+        return opened.search(query, paths, **options)
 
 
 def status(*, library: PathLike | None = None) -> list[FileStatus]:

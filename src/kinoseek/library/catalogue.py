@@ -1,22 +1,27 @@
 """Which files a library holds, in what state, and with which model."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from kinoseek.encoders.naming import ModelRef
 from kinoseek.errors import KinoseekError, NoPictureError
-from kinoseek.library.hits import Content
-from kinoseek.media.find import canonical
-from kinoseek.media.identity import Stamp, stamp
+from kinoseek.library.lines import Lines
+from kinoseek.media.find import Found, canonical
+from kinoseek.media.identity import Stamp
 from kinoseek.pipeline.stage import Outcome
-from kinoseek.pipeline.store import Store
+from kinoseek.pipeline.store import Store, number_of
+from kinoseek.remote import Remote, as_path, is_at_hand
 from kinoseek.types import Kind
 
+if TYPE_CHECKING:
+    from kinoseek.media.subtitles import Cue
+
 State = Literal["indexed", "partial", "skipped", "failed", "offline"]
-_AT_OR_UNDER = "(path = ? OR (path > ? AND path < ?))"
+AT_OR_UNDER = "(path = ? OR (path > ? AND path < ?))"
+OFFLINE = "not found: its drive is unplugged, or it was moved or deleted"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,121 +37,141 @@ class FileStatus:
     height: int | None = None
 
 
-def status_of(outcome: Outcome) -> FileStatus:
+@dataclass(frozen=True, slots=True)
+class Pending:
+    pictures: list[str]  # new, changed, indexed by a lesser method, or worth another try
+    unseen: list[str]  # those of them that are not searchable as they now are
+    subtitles: list[str]  # unchanged but for their subtitle file
+
+
+def status_of(outcome: Outcome, remark: str | None = None) -> FileStatus:
     path = outcome.clip.path
     if outcome.result is None:
         return FileStatus(path, "skipped" if isinstance(outcome.error, NoPictureError) else "failed", outcome.reason)
-    info = outcome.result.info
-    state: State = "partial" if info.damage else "indexed"
-    return FileStatus(path, state, info.damage, info.kind, info.duration, info.width, info.height)
+    info, reason = outcome.result.info, remark or outcome.result.info.damage
+    state: State = "partial" if reason else "indexed"
+    return FileStatus(path, state, reason, info.kind, info.duration, info.width, info.height)
+
+
+def bounds_of(path: Path) -> list[tuple[bytes, bytes, bytes]]:
+    """Values for `AT_OR_UNDER`: as given and with links resolved, as either may have been recorded."""
+    forms = {path} if isinstance(path, Remote) else {canonical(path), Path(os.path.abspath(path))}
+    slash = b"/" if isinstance(path, Remote) else os.sep.encode()
+    names = (os.fsencode(form).rstrip(slash) for form in forms)
+    return [(name, name + slash, name + bytes([ord(slash) + 1])) for name in names]
 
 
 class Catalogue:
     def __init__(self, store: Store) -> None:
-        self._store = store
-        self._replaced: set[str] = set()
+        self._store, self._lines = store, Lines(store)
+        self._replaced: set[tuple[str, str]] = set()
+
+    def setting(self, name: str) -> str | None:
+        return dict(self._store.execute("SELECT name, value FROM settings")).get(name)
+
+    def set(self, **settings: str) -> None:
+        if changed := [(name, value) for name, value in settings.items() if self.setting(name) != value]:
+            with self._store.transaction():
+                for setting in changed:
+                    self._store.execute("REPLACE INTO settings VALUES (?, ?)", setting)
 
     @property
     def model(self) -> ModelRef | None:
-        settings = dict(self._store.execute("SELECT name, value FROM settings"))
-        return ModelRef(settings["model"], settings["revision"]) if "model" in settings else None
+        name, revision = self.setting("model"), self.setting("revision")
+        return ModelRef(name, revision) if name and revision else None
 
-    def set_model(self, ref: ModelRef) -> None:
-        with self._store.transaction():
-            for setting in (("model", ref.name), ("revision", ref.revision)):
-                self._store.execute("REPLACE INTO settings VALUES (?, ?)", setting)
-
-    def statuses(self) -> list[FileStatus]:
-        rows = self._store.execute("SELECT path, state, reason, kind, duration, width, height FROM files")
-        offline = ("offline", "not found: its drive is unplugged, or it was moved or deleted")
+    def statuses(self, where: str = "1", *parameters: object) -> list[FileStatus]:
+        listing = f"SELECT path, state, reason, kind, duration, width, height FROM files WHERE {where}"
         return [
-            FileStatus(_as_path(row[0]), *(row[1:3] if os.path.exists(row[0]) else offline), *row[3:]) for row in rows
+            FileStatus(as_path(row[0]), *(row[1:3] if is_at_hand(row[0]) else ("offline", OFFLINE)), *row[3:])
+            for row in self._store.execute(listing, parameters)
         ]
 
     def files_under(self, path: Path) -> list[bytes]:
-        """Matched as given and with links resolved, as either may have been recorded."""
-        found: set[bytes] = set()
-        for form in {canonical(path), Path(os.path.abspath(path))}:
-            name = os.fsencode(form).rstrip(os.sep.encode())
-            bounds = name, name + os.sep.encode(), name + bytes([ord(os.sep) + 1])
-            found.update(row[0] for row in self._store.execute(f"SELECT path FROM files WHERE {_AT_OR_UNDER}", bounds))
-        return sorted(found)
+        listing = f"SELECT path FROM files WHERE {AT_OR_UNDER}"
+        return sorted({row[0] for bounds in bounds_of(path) for row in self._store.execute(listing, bounds)})
 
-    def contents(self, scopes: list[list[Path]]) -> tuple[list[Content], list[bytes]]:
-        """The searchable content that lies under some path of every scope, and its stored vectors."""
-        found: dict[tuple[str, str], Content] = {}
-        with self._store.transaction(write=False):
-            allowed = [{name for path in scope for name in self.files_under(path)} for scope in scopes]
-            listing = "SELECT path, fingerprint, key, duration FROM files WHERE key NOT NULL"
-            for path, content, key, duration in self._store.execute(listing):
-                if all(path in names for names in allowed):
-                    found.setdefault((content, key), Content([], duration)).paths.append(path)
-            reading = "SELECT data FROM results WHERE fingerprint = ? AND key = ?"
-            data = [self._store.execute(reading, key)[0][0] for key in found]
-        if not found:
-            where = " and ".join(" or ".join(map(str, scope)) for scope in scopes) or "the library"
-            raise KinoseekError(f"Nothing searchable is indexed in {where}. See `kinoseek status`.")
-        return list(found.values()), data
+    def pending(self, files: Mapping[str, Found], good_keys: Collection[str]) -> Pending:
+        rows = self._store.execute("SELECT path, version, sidecar, key FROM files WHERE key NOT NULL")
+        known, pending = {row[0]: row for row in rows}, Pending([], [], [])
+        for name, found in files.items():
+            _, version, sidecar, key = known.get(os.fsencode(name), (None,) * 4)
+            if version != found.version:
+                pending.pictures.append(name)
+                pending.unseen.append(name)
+            elif key not in good_keys:
+                pending.pictures.append(name)
+            elif sidecar != found.sidecar:
+                pending.subtitles.append(name)
+        return pending
 
-    def pending(self, paths: Iterable[Path], key: str) -> list[Path]:
-        """The files that are new, changed, indexed by an older method, or worth another try."""
-        done = dict(self._store.execute("SELECT path, version FROM files WHERE key = ?", (key,)))
-        return [path for path in paths if not _is_version(path, done.get(os.fsencode(path)))]
-
-    def record(self, outcome: Outcome, stamp: Stamp | None, key: str) -> FileStatus:
-        status, name = status_of(outcome), os.fsencode(outcome.clip.path)
-        earlier = self._store.execute("SELECT fingerprint FROM files WHERE path = ? AND key NOT NULL", (name,))
-        if earlier and (isinstance(outcome.error, OSError) or not os.path.exists(name)):
+    def record(self, outcome: Outcome, stamp: Stamp | None, key: str, remark: str | None = None) -> FileStatus:
+        status, name = status_of(outcome, remark), os.fsencode(outcome.clip.path)
+        earlier = self._store.execute("SELECT 1 FROM files WHERE path = ? AND key NOT NULL", (name,))
+        if earlier and (isinstance(outcome.error, OSError) or not is_at_hand(name)):
             return status  # the drive is at fault, so what is known of the file stays searchable
-        self._replaced.update(row[0] for row in earlier)
+        self._remove(name)
         version, inode = stamp[:2] if stamp else ("", "")
-        content = (outcome.fingerprint, key) if outcome.result else (None, None)
+        fingerprint = outcome.fingerprint if outcome.result else None
+        content = (fingerprint, key) if fingerprint else (None, None)
         reason = status.reason and status.reason.encode("utf-8", "replace").decode()
         facts = (status.state, reason, status.kind, status.duration, status.width, status.height)
+        numbers = number_of(name), fingerprint and number_of(fingerprint, key)
         self._store.execute(
-            "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (name, version, inode, *content, *facts)
+            f"INSERT INTO files VALUES ({'?, ' * 13} NULL, NULL)", (name, version, inode, *content, *facts, *numbers)
         )
         # The same inode, gone from its old path, is a move. A mere copy may be the twin of an unplugged file.
         same_file = "SELECT path FROM files WHERE inode = ? AND (fingerprint = ? OR version = ?)"
-        for (old,) in self._store.execute(same_file, (inode, content[0], version)) if stamp else []:
-            if not os.path.exists(old):
-                self._store.execute("DELETE FROM files WHERE path = ?", (old,))
+        for (old,) in self._store.execute(same_file, (inode, fingerprint, version)) if stamp else []:
+            if not is_at_hand(old):
+                self._remove(old)
         return status
 
+    def set_lines(self, path: Path, cues: "list[Cue]", sidecar: str) -> None:
+        name = os.fsencode(path)
+        for (old,) in self._store.execute("SELECT script FROM files WHERE path = ?", (name,)):
+            self._lines.remove(old)
+            changes = self._lines.add(cues), sidecar, name
+            self._store.execute("UPDATE files SET script = ?, sidecar = ? WHERE path = ?", changes)
+
     def drop_replaced(self) -> None:
-        """Delete the results of content that no file holds any more.
+        """Delete the results that no file uses any more.
 
         Left to the end of a run, as content may turn up again under another name.
         """
+        if not self._replaced:
+            return
         with self._store.transaction():
-            for content in self._replaced:
-                if not self._store.execute("SELECT 1 FROM files WHERE fingerprint = ?", (content,)):
-                    self._store.execute("DELETE FROM results WHERE fingerprint = ?", (content,))
+            for content, key in self._replaced:
+                used = {
+                    row[0] for row in self._store.execute("SELECT key FROM files WHERE fingerprint = ?", (content,))
+                }
+                stored = self._store.execute("SELECT key FROM results WHERE fingerprint = ?", (content,))
+                for unused in ({key} if used else {row[0] for row in stored}) - used:
+                    self._store.drop_result(content, unused)
+                if not used:
                     self._store.execute("DELETE FROM stamps WHERE fingerprint = ?", (content,))
         self._replaced.clear()
 
     def forget(self, paths: Iterable[Path]) -> int:
-        count = 0
         with self._store.transaction():
-            for name in {name for path in paths for name in self.require_files_under(path)}:
-                rows = self._store.execute("DELETE FROM files WHERE path = ? RETURNING fingerprint", (name,))
-                self._replaced.update(row[0] for row in rows if row[0])
-                count += 1
+            names = {name for path in paths for name in self.require_files_under(path)}
+            if any([self._remove(name) for name in names]):  # noqa: C419  # every one must be removed
+                self._lines.erase_removed()
             self.drop_replaced()
-        return count
+        return len(names)
 
     def require_files_under(self, path: Path) -> list[bytes]:
         if not (files := self.files_under(path)):
             raise KinoseekError(f"The library holds no videos or photos at {path}.")
         return files
 
-
-def _as_path(name: bytes) -> Path:
-    return Path(os.fsdecode(name))
-
-
-def _is_version(path: Path, version: str | None) -> bool:
-    try:
-        return version is not None and stamp(path).version == version
-    except OSError:
+    def _remove(self, name: bytes) -> bool:
+        """Returns whether the file had lines."""
+        removing = "DELETE FROM files WHERE path = ? RETURNING fingerprint, key, script"
+        for fingerprint, key, script in self._store.execute(removing, (name,)):
+            if key:
+                self._replaced.add((fingerprint, key))
+            self._lines.remove(script)
+            return script is not None
         return False

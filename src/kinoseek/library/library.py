@@ -1,41 +1,70 @@
 """A library of videos and photos, and what can be done with it."""
 
 import logging
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from kinoseek.encoders.encoder import Encoder, frame_model
 from kinoseek.encoders.naming import DEFAULT_MODEL, ModelRef, resolve
-from kinoseek.errors import KinoseekError, LibraryBusyError, ModelMismatchError, UsageError
+from kinoseek.errors import KinoseekError, LibraryBusyError, ModelMismatchError, NothingIndexedError, UsageError
 from kinoseek.folders import library_folder
 from kinoseek.library.catalogue import Catalogue, FileStatus
-from kinoseek.library.hits import Content, Hit, Per, find_hits
-from kinoseek.library.queries import check_query, embed_queries
+from kinoseek.library.finding import Finder
+from kinoseek.library.hits import Hits, Per
+from kinoseek.library.index.upkeep import SearchIndex, drop_forgotten
+from kinoseek.library.overview import remember_folders
+from kinoseek.library.queries import Example, check_query, embed_queries, phrase_of
 from kinoseek.library.ranking import Ranker
+from kinoseek.library.scope import Filter, Scope
+from kinoseek.media.find import Found, canonical, survey
+from kinoseek.pipeline.engines import EngineName, open_engine
 from kinoseek.pipeline.progress import OnProgress, no_progress
-from kinoseek.pipeline.store import FILE_NAME, Store
-from kinoseek.types import PathLike, Paths, as_paths
+from kinoseek.pipeline.store import FILE_NAME, Store, number_of
+from kinoseek.remote import as_path
+from kinoseek.stages.quality import DEFAULT_QUALITY, Quality, keys_from
+from kinoseek.stages.records import Records
+from kinoseek.types import Floats, PathLike, Paths, as_paths
 
 if TYPE_CHECKING:
     from kinoseek.library.indexing import IndexReport
+    from kinoseek.pipeline.engine import Engine
 
 log = logging.getLogger(__name__)
 
 DEFAULT_TOP = 10
 _PROBLEMS_LOGGED = 20
+_SCOPES_KEPT = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexOptions:
+    speech: bool = False  # recognise the speech of videos without subtitles, after the pictures
+    speech_model: PathLike | None = None
+    quality: Quality | None = None  # by default, the one that this library was last given
+    coarse_first: bool | None = None  # by default, if there is much new video
+    cpu: float | None = None  # the most to use of the machine, in percent
+    engine: EngineName = "local"
+    address: str | None = None  # of a Ray cluster
 
 
 class Library:
     """Keeps the model and the vectors loaded between calls, and sees what other processes add.
 
     `folder` defaults to KINOSEEK_LIBRARY, else the user's data folder; `model` to the library's own.
+    After `warm_up`, threads may share it.
     """
 
     def __init__(self, folder: PathLike | None = None, *, model: PathLike | None = None) -> None:
         self.folder = library_folder(folder)
         self._model = model
-        self._loaded: tuple[object, Ranker, list[Content]] | None = None
+        self._finders: dict[tuple[object, Scope], Finder] = {}
+        self._finding = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -44,6 +73,8 @@ class Library:
         self.close()
 
     def close(self) -> None:
+        self.__dict__.pop("_index", None)
+        self._finders.clear()
         if store := self.__dict__.pop("store", None):
             store.close()
 
@@ -53,48 +84,73 @@ class Library:
 
     @cached_property
     def encoder(self) -> Encoder:
-        own = self._catalogue.model
+        own = self.catalogue.model
         if own and (self._model is None or (str(self._model) == own.name and not own.is_local)):
             return Encoder(own)  # pinned to its revision, whatever the Hub has published since
         given = resolve(self._model or DEFAULT_MODEL)
         self._check_model(frame_model(given))
         return Encoder(given)
 
-    def index(self, paths: Paths, *, on_progress: OnProgress = no_progress) -> "IndexReport":
-        """Add what is new under `paths` and redo what has changed. Nothing is ever dropped."""
-        from kinoseek.library.indexing import index_files, list_files, only_writer
+    @property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.store)
 
-        files, encoder = list_files(as_paths(paths), self._catalogue), self.encoder
-        with only_writer(self.folder):
-            self._check_model(encoder.ref)  # another process may have been first
-            if files and self._catalogue.model != encoder.ref:
-                self._catalogue.set_model(encoder.ref)
-            report = index_files(files, encoder, self.store, on_progress)
-        for problem in report.problems[:_PROBLEMS_LOGGED]:
-            log.warning("%s (%s): %s", problem.path, problem.state, problem.reason)
-        if len(report.problems) > _PROBLEMS_LOGGED:
-            log.warning("...and %d more; `kinoseek status` lists them.", len(report.problems) - _PROBLEMS_LOGGED)
-        log.info("%s", report)
-        return report
+    def index(self, paths: Paths, *, on_progress: OnProgress = no_progress, **options: Any) -> "IndexReport":
+        """Add what is new under `paths` and redo what has changed. Nothing is ever dropped.
+
+        `options` are the fields of `IndexOptions`.
+        """
+        chosen, paths = IndexOptions(**options), as_paths(paths)
+        for path in (offline := self._offline(paths)):
+            log.warning("%s is offline; what was indexed there stays searchable.", path)
+        with open_engine(chosen.engine, chosen.address, chosen.cpu) as engine:
+            files = survey(path for path in paths if path not in offline)
+            return self._index_files(paths, files, chosen, engine, on_progress)
+
+    def watch(
+        self,
+        paths: Paths,
+        *,
+        stop: threading.Event | None = None,
+        on_progress: OnProgress = no_progress,
+        **options: Any,
+    ) -> Iterator["IndexReport"]:
+        """Index each file under `paths` once it has stopped changing, until `stop` is set. Yields after each batch."""
+        from kinoseek.library.watching import settled
+
+        chosen, paths, done = IndexOptions(**options), as_paths(paths), dict[str, Found]()
+        survey(path for path in paths if not path.exists() and path not in self._offline(paths))  # refuses a typo
+        with open_engine(chosen.engine, chosen.address, chosen.cpu) as engine:
+            for files in settled(lambda: survey(paths, missing_ok=True), done, stop or threading.Event()):
+                try:
+                    report = self._index_files(paths, files, chosen, engine, on_progress)
+                except LibraryBusyError:
+                    continue
+                done.update(files)
+                yield report
 
     def search(
         self,
         query: str | list[str] | None = None,
         paths: Paths = (),
         *,
-        like: PathLike | None = None,
+        like: PathLike | Example | None = None,
+        said: str | None = None,
         within: Paths = (),
+        only: Filter | None = None,
         per: Per = "moment",
         top: int = DEFAULT_TOP,
         on_progress: OnProgress = no_progress,
-    ) -> list[Hit]:
-        """The `top` hits of each query in turn, for a description, an example file `like`, or both.
+    ) -> Hits:
+        """The `top` hits of each query in turn, for a description, an example `like`, a phrase `said`, or several.
 
-        `paths` are indexed first. They and `within` each restrict the search, before ranking.
+        `paths` are indexed first. They, `within` and `only` each restrict the search, before ranking.
         """
         texts = [query] if isinstance(query, str) else list(query or ())
-        example, paths = None if like is None else Path(like).expanduser(), as_paths(paths)
-        check_query(texts, example)
+        example = like if like is None or isinstance(like, Example) else as_path(like)
+        paths, phrase = as_paths(paths), None if said is None else phrase_of(said)
+        if texts or example is not None or phrase is None:
+            check_query(texts, example)
         if per not in ("moment", "file") or top < 1:
             raise UsageError(f"Expected per='moment' or 'file' and top >= 1, got per={per!r} and top={top}.")
         if paths:
@@ -102,37 +158,103 @@ class Library:
                 self.index(paths, on_progress=on_progress)
             except LibraryBusyError:
                 log.warning("Another process is indexing, so only what is indexed so far is searched.")
-        if not self._exists or self._catalogue.model is None:
+        if not self.exists or self.catalogue.model is None:
             where = (
                 f"There are no videos or photos in {paths[0]}" if paths else f"The library at {self.folder} is empty"
             )
-            raise KinoseekError(f"{where}. Add some with `kinoseek index FOLDER`.")
-        ranker, contents = self._load([scope for scope in (paths, as_paths(within)) if scope])
-        queries = embed_queries(texts, example, self.encoder)
-        return list(find_hits(ranker, contents, texts or [str(like)], queries, per, top))
+            raise NothingIndexedError(f"{where}. Add some with `kinoseek index FOLDER`.")
+        places = tuple(tuple(path.absolute() for path in group) for group in (paths, as_paths(within)) if group)
+        finder = self._finder(scope := Scope(places, only or Filter()))
+        if not len(finder.view) and scope.filter == Filter():
+            raise NothingIndexedError(f"Nothing searchable is indexed in {scope}. See `kinoseek status`.")
+        names = texts or [str(said if like is None else like)]
+        queries = embed_queries(texts, example, self.encoder) if texts or example is not None else None
+        if queries and phrase is None:
+            return Hits(
+                finder.described(names, texts if like is None else [""] * len(names), queries, per, top), self.folder
+            )
+        assert phrase
+        each = zip(names, queries or [None], strict=True)
+        return Hits((hit for name, one in each for hit in finder.said(phrase, name, one, per, top)), self.folder)
+
+    def warm_up(self) -> None:
+        """Load now what the first search would."""
+        self._finder(Scope())
+        embed_queries(["a"], None, self.encoder)
+
+    def records(self, path: Path) -> Records | None:
+        """What is stored of a file's picture: one record for each stretch."""
+        view = self._finder(Scope()).view
+        for (content,) in self.store.execute("SELECT content FROM files WHERE id = ?", (number_of(str(path)),)):
+            return view.records(content) if content is not None and view.count(content) else None
+        return None
+
+    def scores(self, records: Records, query: str | None, like: Example | None) -> Floats:
+        """How well each of a file's records matches."""
+        queries = embed_queries([query] if query else [], like, self.encoder)
+        return np.ravel(next(Ranker([records.tobytes()], self.encoder).record_scores(queries)))
 
     def status(self) -> list[FileStatus]:
-        return self._catalogue.statuses() if self._exists else []
+        return self.catalogue.statuses() if self.exists else []
 
     def forget(self, paths: Paths) -> int:
         """Remove files and folders from the library, not from the disk. Returns the number of files."""
         from kinoseek.library.indexing import only_writer
 
-        if not self._exists:
+        if not self.exists:
             raise KinoseekError(f"There is no library at {self.folder}.")
         with only_writer(self.folder):
-            return self._catalogue.forget(as_paths(paths))
+            count = self.catalogue.forget(as_paths(paths))
+            drop_forgotten(self.store)
+        return count
 
     @property
-    def _catalogue(self) -> Catalogue:
-        return Catalogue(self.store)
-
-    @property
-    def _exists(self) -> bool:
+    def exists(self) -> bool:
         return (self.folder / FILE_NAME).exists()
 
+    @cached_property
+    def _index(self) -> SearchIndex:
+        return SearchIndex(self.store, self.encoder)
+
+    def _offline(self, paths: list[Path]) -> list[Path]:
+        """A path that is known but absent is no error: its drive may be unplugged."""
+        return [path for path in paths if not path.exists() and self.catalogue.files_under(path)]
+
+    def _index_files(
+        self,
+        paths: list[Path],
+        files: Mapping[str, Found],
+        options: IndexOptions,
+        engine: "Engine",
+        on_progress: OnProgress,
+    ) -> "IndexReport":
+        from kinoseek.library.activity import announcing
+        from kinoseek.library.indexing import Indexer, only_writer
+
+        encoder, catalogue = self.encoder, self.catalogue
+        with only_writer(self.folder), announcing(self.folder, on_progress) as announce:
+            self._check_model(encoder.ref)  # another process may have been first
+            quality: Any = options.quality or catalogue.setting("quality") or DEFAULT_QUALITY
+            keys_from(quality, encoder)  # refuses an unknown one
+            if files:
+                catalogue.set(model=encoder.ref.name, revision=encoder.ref.revision, quality=quality)
+                remember_folders(self.store, [canonical(path) for path in paths if path.is_dir()])
+            indexer = Indexer(files, self.store, encoder, engine, announce)
+            indexer.look(quality, options.coarse_first)
+            if indexer.report.embedded or indexer.report.reused:
+                self._index.refresh()
+            if options.speech or options.speech_model:
+                indexer.listen(options.speech_model)
+        report = indexer.report
+        for problem in report.problems[:_PROBLEMS_LOGGED]:
+            log.warning("%s (%s): %s", problem.path, problem.state, problem.reason)
+        if len(report.problems) > _PROBLEMS_LOGGED:
+            log.warning("...and %d more; `kinoseek status` lists them.", len(report.problems) - _PROBLEMS_LOGGED)
+        log.info("%s", report)
+        return report
+
     def _check_model(self, given: ModelRef) -> None:
-        own = self._catalogue.model
+        own = self.catalogue.model
         if own and own.revision != given.revision:
             other = "another version of it" if own.name == given.name else given.name
             raise ModelMismatchError(
@@ -140,10 +262,10 @@ class Library:
                 "compared with it. Leave out --model, or use another --library."
             )
 
-    def _load(self, scopes: list[list[Path]]) -> tuple[Ranker, list[Content]]:
-        encoder, wanted = self.encoder, (self.store.generation, [[p.absolute() for p in s] for s in scopes])
-        loaded = self._loaded
-        if loaded is None or loaded[0] != wanted:
-            contents, data = self._catalogue.contents(scopes)
-            loaded = self._loaded = wanted, Ranker(data, encoder), contents
-        return loaded[1:]
+    def _finder(self, scope: Scope) -> Finder:
+        with self._finding:
+            state = self._index.refresh()
+            finder = self._finders.pop((state, scope), None) or Finder(self.store, self._index, scope)
+            recent = [item for item in self._finders.items() if item[0][0] is state][1 - _SCOPES_KEPT :]
+            self._finders = dict([*recent, ((state, scope), finder)])
+            return finder

@@ -1,6 +1,7 @@
 """From words and example files to query vectors."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from kinoseek.encoders.encoder import Encoder
 from kinoseek.errors import MediaError, UsageError
 from kinoseek.library.ranking import Queries
+from kinoseek.library.terms import terms_of
 from kinoseek.types import Clip, Floats, unit
 
 log = logging.getLogger(__name__)
@@ -16,35 +18,54 @@ MAX_QUERY_CHARACTERS = 10_000
 _EXAMPLE_WEIGHT = 0.3  # pictures resemble each other far more than they do text, and would drown it
 
 
-def check_query(texts: list[str], like: Path | None) -> None:
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A picture that is embedded already."""
+
+    name: str
+    vector: Floats
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def phrase_of(said: str) -> list[str]:
+    check_query([said], None)
+    if not (terms := terms_of(said)):
+        raise UsageError(f"There are no words in {said!r}.")
+    return terms
+
+
+def check_query(texts: list[str], like: Path | Example | None) -> None:
     if not texts and like is None:
-        raise UsageError("Say what to look for: a description, or an example with --like.")
+        raise UsageError("Say what to look for: a description, an example with --like, or words with --said.")
     if not all(text.strip() for text in texts):
         raise UsageError("The query is empty.")
     if any(len(text) > MAX_QUERY_CHARACTERS for text in texts):
         raise UsageError(f"A query may have at most {MAX_QUERY_CHARACTERS} characters.")
-    if like is not None and not like.is_file():
+    if isinstance(like, Path) and not like.is_file():
         raise MediaError(f"The example {like} is not a file.")
 
 
-def embed_queries(texts: list[str], like: Path | None, encoder: Encoder) -> Queries:
+def embed_queries(texts: list[str], like: Path | Example | None, encoder: Encoder) -> Queries:
+    like = embed_example(like, encoder) if isinstance(like, Path) else like
     if not texts:
         assert like is not None
-        return Queries(_embed_example(like, encoder)[None], from_text=False)
+        return Queries(like.vector[None], from_text=False)
     if long := sum(map(encoder.tokenizer.is_too_long, texts)):
         log.info("%d of the queries run past the model's length; their parts are averaged.", long)
     vectors = encoder.adapted(encoder.embed_text(texts))
     if like is not None:
-        vectors = unit(vectors + _EXAMPLE_WEIGHT * _embed_example(like, encoder))
+        vectors = unit(vectors + _EXAMPLE_WEIGHT * like.vector)
     return Queries(vectors, from_text=like is None)
 
 
-def _embed_example(path: Path, encoder: Encoder) -> Floats:
-    from kinoseek.pipeline.runner import process
+def embed_example(path: Path, encoder: Encoder) -> Example:
+    from kinoseek.pipeline.engine import process
     from kinoseek.stages.views import ClipStage
 
     try:
         with ClipStage(encoder, bulk=False) as stage:
-            return np.frombuffer(process(stage, Clip(path))().data, np.float32)
+            return Example(str(path), np.frombuffer(process(stage, Clip(path))().data, np.float32))
     except MediaError as error:
         raise MediaError(f"The example {path} cannot be used: {error}.") from error

@@ -1,12 +1,12 @@
 """Decode chosen frames, and as few others as the codec allows."""
 
 import heapq
-import os
 from collections import deque
 from collections.abc import Iterator
 
 import av
 
+from kinoseek.cores import usable_cores
 from kinoseek.media.packets import Slot, Timeline
 
 _REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
@@ -29,7 +29,7 @@ class Decoder:
         self._codec = timeline.stream.codec_context
         self.pixels = self._codec.width * self._codec.height
         if not self._codec.is_open:
-            threads = min(os.cpu_count() or 1, 8) * (1 + roughly)  # a skipped frame still takes a thread's turn
+            threads = min(usable_cores(), 8) * (1 + roughly)  # a skipped frame still takes a thread's turn
             self._codec.thread_type = "AUTO"
             self._codec.thread_count = threads if self.pixels > _THREADED_PIXELS else 1
         self._roughly = roughly and self.pixels > _THREADED_PIXELS  # a small video is quick in any case

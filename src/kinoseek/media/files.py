@@ -8,23 +8,24 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from kinoseek.errors import MediaError
+from kinoseek.remote import Remote
 
 
 def open_file(path: Path) -> BinaryIO:
     if inside := _member(path):
         return io.BufferedReader(_Slice(*inside))
-    return open(path, "rb")
+    return path.open("rb")
 
 
 def file_stat(path: Path) -> tuple[os.stat_result, int, int]:
     """The status of the file on disk, and the offset and size of `path` within it."""
     if inside := _member(path):
-        return os.stat(inside[0]), *inside[1:]
-    return (stat := os.stat(path)), 0, stat.st_size
+        return inside[0].stat(), *inside[1:]
+    return (stat := path.stat()), 0, stat.st_size
 
 
 def is_file(path: Path) -> bool:
-    return os.path.isfile(path) or _member(path) is not None
+    return (path.is_file() if isinstance(path, Remote) else os.path.isfile(path)) or _member(path) is not None
 
 
 def shard_members(shard: Path) -> dict[str, tuple[int, int]]:
@@ -35,7 +36,7 @@ def shard_members(shard: Path) -> dict[str, tuple[int, int]]:
 @functools.lru_cache(maxsize=256)
 def _read_members(shard: Path, version: int) -> dict[str, tuple[int, int]]:
     try:
-        with tarfile.open(shard, "r:") as tar:
+        with shard.open("rb") as file, tarfile.open(fileobj=file, mode="r:") as tar:
             members = [(Path(m.name.lstrip("/")).as_posix(), m) for m in tar if m.isfile()]
     except tarfile.TarError as error:
         raise MediaError(f"{shard} is not a whole, uncompressed tar file: {error}") from error
@@ -54,7 +55,7 @@ def _member(path: Path) -> tuple[Path, int, int] | None:
 
 class _Slice(io.RawIOBase):
     def __init__(self, shard: Path, offset: int, size: int) -> None:
-        self._file, self._offset, self._size, self._at = io.FileIO(shard), offset, size, 0
+        self._file, self._offset, self._size, self._at = shard.open("rb", buffering=0), offset, size, 0
 
     def readable(self) -> bool:
         return True

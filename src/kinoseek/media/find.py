@@ -3,9 +3,16 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
+from stat import S_ISREG
+from typing import NamedTuple
 
 from kinoseek.errors import KinoseekError
+from kinoseek.media.identity import version_of
+from kinoseek.media.sidecars import SUFFIXES as SUBTITLE_SUFFIXES
+from kinoseek.media.sidecars import Sidecars, sidecar_of
+from kinoseek.remote import Remote, as_path
 
 log = logging.getLogger(__name__)
 
@@ -30,38 +37,81 @@ def canonical(path: Path) -> Path:
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
+class Found(NamedTuple):
+    """Enough to tell whether a file, or its subtitles, changed."""
+
+    version: str
+    sidecar: str = ""  # the subtitle file's version
+
+    @property
+    def size(self) -> int:
+        return int(self.version.partition(":")[0])
+
+
 def find_media(paths: Iterable[Path]) -> list[Path]:
     """Files named outright, and media files at any depth in folders, each once."""
-    found: dict[Path, None] = {}
+    return list(map(as_path, survey(paths)))
+
+
+def survey(paths: Iterable[Path], *, missing_ok: bool = False) -> dict[str, Found]:
+    """As `find_media`, with versions. Paths stay strings, as making a `Path` costs more than a `stat`."""
+    found: dict[str, Found] = {}
     for path in map(canonical, paths):
         if path.is_dir():
-            found.update(dict.fromkeys(walk(path)))
+            versions = dict(_versions(path, MEDIA_SUFFIXES | {*SUBTITLE_SUFFIXES}))
+            subtitles = {name: versions.pop(name) for name in [*versions] if name[-4:].lower() in SUBTITLE_SUFFIXES}
+            sidecars = Sidecars(subtitles)
+            for name, version in versions.items():
+                found[name] = Found(version, subtitles.get(sidecars.of(name) or "", "") if subtitles else "")
         elif path.is_file():
-            found[path] = None
-        else:
+            found[str(path)] = Found(version_of(path.stat()), _sidecar_version(path))
+        elif not missing_ok:
             raise KinoseekError(f"{path} is not a file or folder. If it is on a drive, plug that in.")
-    return list(found)
+    return found
 
 
 def walk(root: Path, suffixes: frozenset[str] = MEDIA_SUFFIXES) -> Iterator[Path]:
-    seen: set[Path] = set()
-    folders, links = [root], list[Path]()
+    return (as_path(name) for name, _ in _versions(root, suffixes))
+
+
+def _sidecar_version(video: Path) -> str:
+    try:
+        return version_of(sidecar.stat()) if (sidecar := sidecar_of(video)) else ""
+    except OSError:
+        return ""
+
+
+def _is_searched(folder: str) -> bool:
+    return not folder.startswith(".") and folder not in _SYSTEM_FOLDERS
+
+
+def _versions(root: Path, suffixes: frozenset[str]) -> Iterator[tuple[str, str]]:
+    if isinstance(root, Remote):
+        for path, status in root.listing(deep=True).items():
+            wanted = S_ISREG(status.st_mode) and path.suffix.lower() in suffixes
+            if wanted and all(map(_is_searched, path.parts[len(root.parts) : -1])):
+                yield str(path), version_of(status)
+        return
+    seen: set[str] = set()
+    folders, links = [str(root)], list[str]()
     # Links wait until last, so that a folder reachable both ways is listed under its real name.
     while folders or links:
         folder = (folders or links).pop()
-        if (real := folder.resolve()) in seen:
+        if (real := os.path.realpath(folder)) in seen:
             continue
         seen.add(real)
         try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            entries = sorted(os.scandir(folder), key=attrgetter("name"))
         except OSError as error:
             log.warning("Cannot list %s: %s", folder, error.strerror)
             continue
         for entry in entries:
-            if entry.is_symlink() and not os.path.exists(entry):
+            try:
+                _, dot, ending = entry.name.rpartition(".")
+                if entry.is_dir():
+                    if _is_searched(entry.name):
+                        (links if entry.is_symlink() else folders).append(entry.path)
+                elif (dot and dot + ending.lower()) in suffixes and entry.is_file():
+                    yield entry.path, version_of(entry.stat())
+            except OSError:  # a link in a loop, or a file that went while we looked
                 continue
-            if entry.is_dir():
-                if not entry.name.startswith(".") and entry.name not in _SYSTEM_FOLDERS:
-                    (links if entry.is_symlink() else folders).append(folder / entry.name)
-            elif os.path.splitext(entry.name)[1].lower() in suffixes and entry.is_file():
-                yield folder / entry.name

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -19,7 +19,11 @@ class Stamp(NamedTuple):
 
 def stamp(path: Path) -> Stamp:
     stat, offset, size = file_stat(path)
-    return Stamp(f"{size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}", f"{stat.st_ino}+{offset}", size)
+    return Stamp(version_of(stat, size), f"{stat.st_ino}+{offset}", size)
+
+
+def version_of(stat: Any, size: int | None = None) -> str:
+    return f"{stat.st_size if size is None else size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
 
 
 def fingerprint(path: Path, tick: Callable[[], None] = lambda: None) -> str:

@@ -67,6 +67,8 @@ class Photo:
     def at(self, times: Iterable[float]) -> Iterator[Picture]:
         return (self._picture for _ in times)
 
+    near = at
+
     def looks(self, gap: float, start: float = 0.0, end: float = math.inf) -> Iterator[Picture]:
         yield self._picture
 

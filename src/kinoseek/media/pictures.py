@@ -19,8 +19,8 @@ _STILL_PIXELS = 220
 _WIDEST_CROPPED = 8  # times the short side; a longer strip is squeezed, which bounds memory
 
 
-def data_url(jpeg: bytes) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+def data_url(image: bytes, kind: str = "jpeg") -> str:
+    return f"data:image/{kind};base64," + base64.b64encode(image).decode()
 
 
 @dataclass(frozen=True, slots=True)

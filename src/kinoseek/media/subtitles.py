@@ -1,10 +1,7 @@
 """Subtitles beside a video or inside it."""
 
-import collections
-import functools
 import html
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
@@ -20,10 +17,8 @@ from kinoseek.errors import KinoseekError, MediaError
 from kinoseek.media.packets import open_container
 from kinoseek.textfile import read_text
 
-SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 MAX_BYTES = 50_000_000
 _TAG = re.compile(r"</?(?:[ibus]|font|c|v|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE)
-_LANGUAGE_PART = re.compile(r"[a-z]{2,3}([-_][a-z0-9]+)*|english|forced|default", re.IGNORECASE)
 _FLICKER_SECONDS = 0.05  # YouTube shows each finished line alone for 10 ms
 
 Lines = tuple[float, float, list[str]]
@@ -43,29 +38,6 @@ def pack_cues(cues: Iterable[Cue]) -> bytes:
 
 def unpack_cues(data: bytes) -> list[Cue]:
     return [Cue(*cue) for cue in json.loads(data)]
-
-
-def sidecar_of(video: Path) -> Path | None:
-    """`name.srt`, `name.en.vtt`, `name.mp4.srt` and the like. No language, then English, is preferred."""
-    found = _sidecars(video.parent, video.parent.stat().st_mtime_ns)
-    ranked = found.get(video.stem.casefold(), []) + found.get(video.name.casefold(), [])
-    return min(ranked)[1] if ranked else None
-
-
-@functools.lru_cache(maxsize=16)
-def _sidecars(folder: Path, version: int) -> dict[str, list[tuple[tuple[bool, bool, bool, int], Path]]]:
-    found = collections.defaultdict(list)
-    for name in os.listdir(folder):
-        stem, suffix = os.path.splitext(name.casefold())
-        tags: list[str] = []
-        while suffix in SUFFIXES:
-            preference = "forced" in tags, bool(tags), not any(tag.startswith("en") for tag in tags)
-            found[stem].append(((*preference, SUFFIXES.index(suffix)), folder / name))
-            stem, _, tag = stem.rpartition(".")
-            if not stem or not _LANGUAGE_PART.fullmatch(tag):
-                break
-            tags.append(tag)
-    return dict(found)
 
 
 def read_subtitles(path: Path) -> list[Cue]:

@@ -23,8 +23,8 @@ class Video:
         self._timeline = Timeline(file)
         self._display: Display | None = None
         self.stated_duration = self._timeline.stated_duration
-
         self.rate = self._timeline.rate
+        self.has_subtitles = bool(self._timeline.container.streams.subtitles)
 
     def close(self) -> None:
         self._timeline.container.close()
@@ -63,6 +63,19 @@ class Video:
             if picture is None:
                 raise MediaError("no frame can be decoded")
             yield picture
+
+    def near(self, times: Iterable[float]) -> Iterator[Picture]:
+        """As `at`, but the keyframe before each time will do, where one can seek to it."""
+        if not self._timeline.seekable:
+            yield from self.at(times)
+            return
+        for time in times:
+            decoder = Decoder(self._timeline, time)
+            if slot := next(filter(is_shown, decoder), None):
+                if slot.key:
+                    decoder.skip_to(slot)
+                if picture := self._picture(decoder, slot, alone=slot.key):
+                    yield picture
 
     def every(self, start: float = 0.0, end: float = math.inf, *, roughly: bool = False) -> Iterator[Picture]:
         """Each picture of a span; or `roughly`, only those that are quick to decode."""

@@ -1,35 +1,26 @@
-"""Run a stage over clips on this machine, skipping whatever the store already holds."""
+"""Run a stage over clips on some engine, skipping whatever the store already holds."""
 
 import itertools
-import math
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any
 
-from kinoseek.errors import MediaError, ModelError
-from kinoseek.media.identity import Stamp, fingerprint, stamp
-from kinoseek.media.opening import open_media
+from kinoseek.errors import EngineError, MediaError, ModelError
+from kinoseek.media.identity import Stamp, stamp
+from kinoseek.pipeline.engine import Engine, LocalEngine
 from kinoseek.pipeline.progress import OnProgress, Progress, no_progress
 from kinoseek.pipeline.stage import Outcome, Result, Stage
-from kinoseek.pipeline.store import Store
+from kinoseek.pipeline.store import Store, number_of
+from kinoseek.remote import Remote
 from kinoseek.types import Clip
 
-_MOST_DECODERS = 6  # each holds its reference frames: up to 200 MB for 4K
 _FILE_BYTES = 1_000_000  # added to a file's size, as even the smallest costs an embedding
 _OUTCOMES_A_COMMIT = 500
 _REPORT_SECONDS = 0.25
-
-
-def process(stage: Stage, clip: Clip, report: Callable[[float], None] = lambda share: None) -> Callable[[], Result]:
-    """The work on one file. Returns once the file is read, with a function that waits for the result."""
-    with open_media(clip.path) as media:
-        length = min(clip.end, media.stated_duration or math.inf) - clip.start
-        finish = stage(media, clip, lambda time: report((time - clip.start) / length if length > 0 else 0))
-        info = media.info
-    return lambda: Result(info, finish())
+_MOST_IN_FLIGHT = 2048
+_REMOTE_LOOKS = 32  # at once: in object storage, each stamp is a request
 
 
 def result_key(stage: Stage, clip: Clip) -> str:
@@ -43,15 +34,27 @@ def run(
     store: Store,
     on_outcome: Callable[[Outcome, Stamp | None], None],
     on_progress: OnProgress = no_progress,
+    engine: Engine | None = None,
+    *,
+    hashing: bool = True,
 ) -> None:
-    """Call `on_outcome` once for each clip, in any order, inside the transaction that stores its result."""
-    _Run(stage, clips, store, on_outcome, on_progress).finish()
+    """Call `on_outcome` once for each clip, in any order, inside the transaction that stores its result.
+
+    Without `hashing`, a result is tied to the file's path and version rather than to its content.
+    """
+    _Run(stage, clips, store, on_outcome, on_progress, engine or LocalEngine(), hashing).finish()
 
 
-def outcomes(stage: Stage, clips: Sequence[Clip], store: Store, on_progress: OnProgress = no_progress) -> list[Outcome]:
+def outcomes(
+    stage: Stage,
+    clips: Sequence[Clip],
+    store: Store,
+    on_progress: OnProgress = no_progress,
+    engine: Engine | None = None,
+) -> list[Outcome]:
     """In the order of `clips`."""
     found: dict[Clip, Outcome] = {}
-    run(stage, clips, store, lambda outcome, _: found.update({outcome.clip: outcome}), on_progress)
+    run(stage, clips, store, lambda outcome, _: found.update({outcome.clip: outcome}), on_progress, engine)
     return [found[clip] for clip in clips]
 
 
@@ -68,6 +71,10 @@ class _Job:
             self.error = error
         self.weight = _FILE_BYTES + (self.stamp.size if self.stamp else 0)
 
+    def check_unchanged(self) -> None:
+        if stamp(self.clip.path) != self.stamp:
+            raise MediaError("the file changed while it was being read; run again when it is complete")
+
 
 class _Run:
     """Workers hash and process files; only the calling thread touches the store."""
@@ -79,23 +86,24 @@ class _Run:
         store: Store,
         on_outcome: Callable[[Outcome, Stamp | None], None],
         on_progress: OnProgress,
+        engine: Engine,
+        hashing: bool,
     ) -> None:
-        self._stage, self._store = stage, store
+        self._stage, self._store, self._engine, self._hashing = stage, store, engine, hashing
         self._on_outcome, self._on_progress = on_outcome, on_progress
-        self._todo = deque(map(_Job, clips))
+        with ThreadPoolExecutor(_REMOTE_LOOKS) as asking:
+            self._todo = deque((asking.map if any(isinstance(c.path, Remote) for c in clips) else map)(_Job, clips))
         self._count, self._done_count = len(clips), 0
         self._weight, self._done_weight = sum(job.weight for job in self._todo), 0
         # Jobs that need the same file hashed, or the same content processed, wait on one future.
         self._futures: dict[Future[Any], object] = {}
         self._waiting: dict[object, list[_Job]] = {}
         self._stopping = threading.Event()
-        self._decoders = min(os.cpu_count() or 1, _MOST_DECODERS)
-        self._decoding = threading.Semaphore(self._decoders)
-        self._pool = ThreadPoolExecutor(max_workers=1024)  # threads start on demand; `_fill` sets the limit
+        self._pool = ThreadPoolExecutor(max_workers=_MOST_IN_FLIGHT)  # threads start on demand; `_fill` sets the limit
 
     @property
     def _limit(self) -> int:
-        return self._decoders + self._stage.in_flight
+        return min(self._engine.slots(self._stage), _MOST_IN_FLIGHT)
 
     def finish(self) -> None:
         try:
@@ -119,6 +127,8 @@ class _Run:
             job = self._todo.popleft()
             if job.stamp is None:
                 self._settle(job, error=job.error)
+            elif not self._hashing:
+                self._identified(job, f"unread {number_of(str(job.clip.path), job.stamp.version)}")
             elif known := self._store.known_fingerprint(job.clip.path, job.stamp):
                 self._identified(job, known)
             else:
@@ -140,7 +150,7 @@ class _Run:
         first, *others = jobs = self._waiting.pop(self._futures.pop(future))
         try:
             value = future.result()
-        except ModelError:
+        except (ModelError, EngineError):
             raise
         except Exception as error:  # whatever one file does, the run goes on
             self._settle(first, error=error)
@@ -154,7 +164,7 @@ class _Run:
         else:
             self._store.put_result(first.fingerprint, result_key(self._stage, first.clip), value)
             for job in jobs:
-                self._settle(job, result=value, cached=job is not first)
+                self._settle(job, result=Result(value.info, value.data), cached=job is not first)
 
     def _settle(
         self, job: _Job, result: Result | None = None, error: Exception | None = None, cached: bool = False
@@ -176,8 +186,8 @@ class _Run:
             raise CancelledError
 
     def _hash(self, job: _Job) -> str:
-        content = fingerprint(job.clip.path, self._check_running)
-        self._check_unchanged(job)
+        content = self._engine.fingerprint(job.clip.path, self._check_running, job.weight)
+        job.check_unchanged()
         return content
 
     def _process(self, job: _Job) -> Result:
@@ -185,13 +195,6 @@ class _Run:
             self._check_running()
             job.share = min(max(share, 0.0), 1.0)
 
-        with self._decoding:
-            self._check_running()
-            finish = process(self._stage, job.clip, report)
-        self._check_unchanged(job)
-        return finish()
-
-    @staticmethod
-    def _check_unchanged(job: _Job) -> None:
-        if stamp(job.clip.path) != job.stamp:
-            raise MediaError("the file changed while it was being read; run again when it is complete")
+        result = self._engine.process(self._stage, job.clip, report, job.weight)
+        job.check_unchanged()
+        return result

@@ -1,6 +1,6 @@
 """The contract between the runner and the work done on one file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -9,13 +9,23 @@ from kinoseek.types import Clip, MediaInfo
 if TYPE_CHECKING:  # a search reads results, and need not load the decoder
     from kinoseek.media.opening import Media
 
+SUBTITLES_KEY = "subtitles/1"
 Tick = Callable[[float], None]  # reports the time reached; raises if the run is stopping
+
+
+@dataclass(frozen=True, slots=True)
+class Extras:
+    """What is cheap to take while a file is open, and is stored beside a result."""
+
+    stills: Sequence[tuple[float, bytes]] = ()  # each with the time from which it stands for the picture
+    subtitles: bytes | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
     info: MediaInfo
     data: bytes
+    extras: Extras = Extras()  # only on its way to the store
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +52,7 @@ class Stage(Protocol):
     def in_flight(self) -> int:
         """How many files must be under way to keep the stage's model busy."""
 
-    def __call__(self, media: "Media", clip: Clip, tick: Tick) -> Callable[[], bytes]:
+    def __call__(self, media: "Media", clip: Clip, tick: Tick) -> Callable[[], bytes | tuple[bytes, Extras]]:
         """Read the open file, then return a function that waits for the result.
 
         The file is closed, and the next one begun, while the model is still at work.

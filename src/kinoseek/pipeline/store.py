@@ -10,10 +10,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import xxhash
+
 from kinoseek.errors import LibraryError
 from kinoseek.media.identity import Stamp
-from kinoseek.pipeline.stage import Result
-from kinoseek.types import MediaInfo
+from kinoseek.pipeline.stage import SUBTITLES_KEY, Result
+from kinoseek.types import Integers, MediaInfo
 
 FILE_NAME = "library.sqlite"
 # Step N takes a library from format N to N + 1. A released step is never edited.
@@ -34,10 +37,30 @@ _MIGRATIONS = [
         "CREATE TABLE stamps (stamp BLOB PRIMARY KEY, fingerprint TEXT NOT NULL) WITHOUT ROWID",
         "CREATE TABLE texts (key BLOB PRIMARY KEY, vector BLOB NOT NULL)",
         "CREATE INDEX stamps_by_content ON stamps (fingerprint)",
-    ]
+    ],
+    [
+        "ALTER TABLE files ADD COLUMN id INTEGER",  # `number_of` the path
+        "ALTER TABLE files ADD COLUMN content INTEGER",  # `number_of` the fingerprint and key
+        "ALTER TABLE files ADD COLUMN sidecar TEXT",  # the version of the subtitle file that was read
+        "ALTER TABLE files ADD COLUMN script INTEGER",  # the high bits of its lines' row numbers
+        "UPDATE files SET id = number_of(path), content = iif(key IS NULL, NULL, number_of(fingerprint, key))",
+        "CREATE INDEX files_by_id ON files (id)",
+        "CREATE INDEX files_by_vectors ON files (content, id)",
+        "CREATE INDEX files_by_script ON files (script, id) WHERE script NOT NULL",
+        "CREATE TABLE stills (content INTEGER NOT NULL, start REAL NOT NULL, image BLOB NOT NULL)",
+        "CREATE INDEX stills_by_time ON stills (content, start)",
+        """CREATE VIRTUAL TABLE lines USING fts5 (
+            terms, text UNINDEXED, start UNINDEXED, end UNINDEXED, tokenize = 'porter ascii', columnsize = 0
+        )""",
+    ],
 ]
 FORMAT_VERSION = len(_MIGRATIONS)
 _WAIT_SECONDS = 120
+
+
+def number_of(*names: str | bytes) -> int:
+    """A stable number for a path or a result, which SQLite and NumPy can both hold."""
+    return xxhash.xxh3_64_intdigest(b" ".join(map(os.fsencode, names))) >> 1
 
 
 class Store:
@@ -63,6 +86,11 @@ class Store:
         with self._lock, self._explained():
             return self._db.execute(sql, parameters).fetchall()
 
+    def numbers(self, column: str, rest: str, parameters: Sequence[Any] = ()) -> Integers:
+        """`SELECT column rest`, ten times as fast as through Python's tuples."""
+        [(joined,)] = self.execute(f"SELECT group_concat(n) FROM (SELECT {column} AS n {rest})", parameters)
+        return np.fromstring(joined or "", np.int64, sep=",")
+
     @contextlib.contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
         """All or nothing; or, for reading, one consistent view."""
@@ -86,7 +114,17 @@ class Store:
 
     def put_result(self, fingerprint: str, key: str, result: Result) -> None:
         info = json.dumps(dataclasses.asdict(result.info))
-        self.execute("REPLACE INTO results VALUES (?, ?, ?, ?)", (fingerprint, key, info, result.data))
+        with self.transaction():
+            self.drop_result(fingerprint, key)
+            for name, data in ((key, result.data), (SUBTITLES_KEY, result.extras.subtitles)):
+                if data is not None:
+                    self.execute("REPLACE INTO results VALUES (?, ?, ?, ?)", (fingerprint, name, info, data))
+            for still in result.extras.stills:
+                self.execute("INSERT INTO stills VALUES (?, ?, ?)", (number_of(fingerprint, key), *still))
+
+    def drop_result(self, fingerprint: str, key: str) -> None:
+        self.execute("DELETE FROM results WHERE fingerprint = ? AND key = ?", (fingerprint, key))
+        self.execute("DELETE FROM stills WHERE content = ?", (number_of(fingerprint, key),))
 
     def known_fingerprint(self, path: Path, stamp: Stamp) -> str | None:
         """Spares reading a file again, also after its folder has moved."""
@@ -106,6 +144,7 @@ class Store:
         return version
 
     def _migrate(self) -> None:
+        self._db.create_function("number_of", -1, number_of)
         with self.transaction():
             for statements in _MIGRATIONS[self._format() :]:
                 for statement in statements:

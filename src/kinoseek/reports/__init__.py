@@ -22,12 +22,16 @@ def is_report(path: Path) -> bool:
 
 
 def render(template: str, path: Path, **values: Any) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text(template, **values), "utf-8")
+
+
+def text(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters.update(stills=_stills, data_url=data_url)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(environment.get_template(template).render(values), "utf-8", errors="replace")
+    return environment.get_template(template).render(values).encode(errors="replace").decode()
 
 
 def _stills(clip: Clip, count: int = 3) -> list[str]:

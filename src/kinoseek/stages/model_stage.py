@@ -16,6 +16,7 @@ from kinoseek.media.opening import Media
 from kinoseek.media.sampling import clip_times
 from kinoseek.pipeline.batching import Batcher
 from kinoseek.pipeline.stage import Tick
+from kinoseek.portable import Portable
 from kinoseek.stages.features import Rows, pool, row_range, stored_rows
 from kinoseek.types import Clip, Floats, Pixels, Stream, unit
 
@@ -23,7 +24,7 @@ WINDOW_STEP = 0.5  # seconds between the frames given to a model that takes seve
 _BACKBONE_STEP = 1 / 24
 
 
-class Feeder:
+class Feeder(Portable):
     """Hands pictures to encoders in batches. A model loads only if some file needs it."""
 
     def __init__(self, *, bulk: bool = True) -> None:

@@ -15,6 +15,7 @@ from kinoseek.media.files import open_file
 from kinoseek.media.opening import Media
 from kinoseek.media.subtitles import Cue, pack_cues
 from kinoseek.pipeline.stage import Tick
+from kinoseek.portable import Portable
 from kinoseek.types import Clip, Floats
 
 DEFAULT_SPEECH_MODEL = "openai/whisper-base"
@@ -23,7 +24,7 @@ _BLOCK_SAMPLES = 600 * _RATE  # bounds memory, at the price of one split word in
 _WINDOW_SECONDS = 30  # what Whisper takes
 
 
-class SpeechStage:
+class SpeechStage(Portable):
     """Whisper invents words for silence, tones and noise, so it hears only what a voice detector passes."""
 
     in_flight = 0

@@ -1,0 +1,142 @@
+"""The vectors that one search may see, and the best of them for a query."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kinoseek.encoders.encoder import Encoder
+from kinoseek.library.index import codes
+from kinoseek.library.index.segment import Segment
+from kinoseek.library.ranking import Queries, Ranker, passage_of
+from kinoseek.stages.records import Records
+from kinoseek.types import Floats, Integers
+
+_LEAST_SCANNED, _SHARE_SCANNED = 60_000, 0.08  # of the codes
+_REACH = 2.5  # deviations above its centre that a cluster's best record is expected at
+_CODES_AT_ONCE = 4096
+
+
+class Best(NamedTuple):
+    """Records with their exact scores, best first."""
+
+    contents: Integers
+    numbers: Integers  # within the content
+    scores: Floats
+
+
+class _Part:
+    """What may be seen of one segment."""
+
+    def __init__(self, segment: Segment, allowed: Integers) -> None:
+        self.segment, self.allowed = segment, np.isin(segment.contents, allowed, assume_unique=True)
+        self._rows, self._starts = None, segment.starts
+        if not self.allowed.all():
+            self._rows = np.flatnonzero(np.repeat(self.allowed, np.diff(segment.bounds))[segment.order])
+            self._starts = np.searchsorted(self._rows, segment.starts)
+        self.sizes = np.diff(self._starts)
+
+    def estimates(self, query: Queries, centres: Floats, clusters: Integers) -> Iterator[tuple[Integers, Floats]]:
+        """Rows of codes in these clusters, and their approximate scores before pooling."""
+        sizes = self.sizes[clusters]
+        rows = np.arange(sizes.sum()) + np.repeat(self._starts[clusters] - (sizes.cumsum() - sizes), sizes)
+        rows, bases = rows if self._rows is None else self._rows[rows], np.repeat(centres[clusters], sizes)
+        coded = codes.quantised(query.vectors @ self.segment.projection)
+        for at in range(0, len(rows), _CODES_AT_ONCE):
+            some = self.segment.codes.take(rows[at : at + _CODES_AT_ONCE], mode="clip")
+            offsets = codes.products(some, coded) - query.correction * some["typical"]
+            yield rows[at : at + _CODES_AT_ONCE], bases[at : at + _CODES_AT_ONCE] + offsets
+
+
+class View:
+    """Contents that no segment holds yet are `loose`, and are ranked exactly."""
+
+    def __init__(
+        self, segments: Sequence[Segment], loose: Mapping[int, bytes], allowed: Integers, encoder: Encoder
+    ) -> None:
+        self.encoder, self._parts = encoder, []
+        for segment in segments:
+            if (part := _Part(segment, allowed)).allowed.any():
+                self._parts.append(part)
+                allowed = np.setdiff1d(allowed, segment.contents, assume_unique=True)
+        self._loose = np.array([content for content in allowed.tolist() if content in loose], np.int64)
+        self._ranker = Ranker([loose[content] for content in self._loose.tolist()], encoder)
+        self._coded = sum(int(part.sizes.sum()) for part in self._parts)
+
+    def __len__(self) -> int:
+        return self._coded + len(self._ranker.records)
+
+    def count(self, content: int) -> int:
+        """A content's records; 0 if it is not in view."""
+        _, first, last = self._place(content)
+        return last - first
+
+    def records(self, content: int, first: int = 0, last: int | None = None) -> Records:
+        segment, start, end = self._place(content)
+        first, last = start + first, end if last is None else start + last
+        if segment is None:
+            return self._ranker.records[first:last]
+        return np.frombuffer(segment.read(first, last), self._ranker.records.dtype)
+
+    def loose_scores(self, queries: Queries) -> Iterator[Floats]:
+        """For each query in turn; many are quicker together."""
+        return (scores for block in self._ranker.record_scores(queries) for scores in block.T)
+
+    def best(self, query: Queries, loose_scores: Floats, count: int) -> Best:
+        """The `count` best records. A few of them may be missed, more likely the later ones."""
+        top = _largest(loose_scores, count)
+        files = np.searchsorted(self._ranker.bounds, top, "right") - 1
+        found = [Best(self._loose[files], top - self._ranker.bounds[files], loose_scores[top])]
+        found += [self._rescored(query, count)] if self._parts else []
+        contents, numbers, scores = (np.concatenate(column) for column in zip(*found, strict=True))
+        order = np.lexsort((numbers, contents, -scores))[:count]
+        return Best(contents[order], numbers[order], scores[order])
+
+    def _rescored(self, query: Queries, count: int) -> Best:
+        data, contents, firsts = list[bytes](), [], []
+        for part, numbers in zip(self._parts, self._candidates(query, count), strict=True):
+            segment = part.segment
+            files = np.searchsorted(segment.bounds, numbers, "right") - 1
+            starts = segment.bounds[files]
+            first, last = passage_of(numbers - starts, segment.bounds[files + 1] - starts)
+            once = np.unique(starts + first, return_index=True)[1]
+            data += map(segment.read, (starts + first)[once].tolist(), (starts + last)[once].tolist())
+            contents.append(segment.contents[files[once]])
+            firsts.append(first[once])
+        passages = Ranker(data, self.encoder)
+        lengths, scores = np.diff(passages.bounds), next(passages.record_scores(query))[:, 0]
+        numbers = np.arange(len(scores)) + np.repeat(np.concatenate(firsts) - passages.bounds[:-1], lengths)
+        return Best(np.repeat(np.concatenate(contents), lengths), numbers, scores)
+
+    def _candidates(self, query: Queries, count: int) -> list[Integers]:
+        """For each part, its share of the records whose codes score best."""
+        centres = [part.segment.centres @ query.vectors[0] for part in self._parts]
+        hopes = [
+            centre - query.correction * part.segment.typical + _REACH * part.segment.reach
+            for centre, part in zip(centres, self._parts, strict=True)
+        ]
+        order = np.argsort(-(hope := np.concatenate(hopes)))
+        reached = np.concatenate([part.sizes for part in self._parts])[order].cumsum()
+        wanted = min(self._coded, max(_LEAST_SCANNED, _SHARE_SCANNED * self._coded, 50 * count))
+        least_hope = hope[order[np.searchsorted(reached, wanted)]]
+        kept = []
+        for part, centre, own in zip(self._parts, centres, hopes, strict=True):
+            blocks = list(part.estimates(query, centre, np.flatnonzero(own >= least_hope)))
+            rows, scores = map(np.concatenate, zip(*blocks or [(order[:0], hope[:0])], strict=True))
+            top = _largest(scores, count)
+            kept.append((part.segment.order[rows[top]], scores[top]))
+        everything = np.concatenate([scores for _, scores in kept])
+        least = everything[_largest(everything, count)].min()
+        return [numbers[scores >= least].astype(np.int64) for numbers, scores in kept]
+
+    def _place(self, content: int) -> tuple[Segment | None, int, int]:
+        for segment in [None, *(part.segment for part in self._parts)]:
+            contents, bounds = (segment.contents, segment.bounds) if segment else (self._loose, self._ranker.bounds)
+            at = contents.searchsorted(content)
+            if at < len(contents) and contents[at] == content:
+                return segment, int(bounds[at]), int(bounds[at + 1])
+        return None, 0, 0
+
+
+def _largest(scores: Floats, count: int) -> Integers:
+    return np.argpartition(scores, -count)[-count:] if count < len(scores) else np.arange(len(scores))

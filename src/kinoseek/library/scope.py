@@ -1,0 +1,73 @@
+"""Which files a search may return."""
+
+import datetime
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from kinoseek.errors import UsageError
+from kinoseek.library.catalogue import AT_OR_UNDER, bounds_of
+from kinoseek.pipeline.store import Store
+from kinoseek.types import Integers, Kind
+
+_MODIFIED = "CAST(substr(version, instr(version, ':') + 1) AS INTEGER) / 1e9"
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Dates are of a file's last change, in local time, and both are included. Lengths are in seconds."""
+
+    kind: Kind | None = None
+    since: datetime.date | None = None
+    until: datetime.date | None = None
+    min_length: float | None = None
+    max_length: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in (None, *get_args(Kind)):
+            raise UsageError(f"The kind is `video` or `photo`, not {self.kind!r}.")
+
+
+@dataclass(frozen=True)
+class Scope:
+    places: tuple[tuple[Path, ...], ...] = ()  # a file must lie under some path of every group
+    filter: Filter = Filter()
+
+    def __str__(self) -> str:
+        return " and ".join(" or ".join(map(str, group)) for group in self.places) or "the library"
+
+    def files(self, store: Store) -> tuple[Integers, Integers] | None:
+        """The searchable files' ids, in rising order, and their contents. None stands for all."""
+        if self == Scope():
+            return None
+        rules = {
+            "kind = ?": self.filter.kind,
+            f"{_MODIFIED} >= ?": _moment(self.filter.since, datetime.time.min),
+            f"{_MODIFIED} <= ?": _moment(self.filter.until, datetime.time.max),
+            "duration >= ?": self.filter.min_length,
+            "duration <= ?": self.filter.max_length,
+        }
+        rules = {rule: value for rule, value in rules.items() if value is not None}
+        pair, rest = "id || ',' || content", " AND ".join(["FROM files WHERE key NOT NULL", *rules])
+        groups = [
+            np.concatenate(
+                [
+                    store.numbers(pair, f"{rest} AND {AT_OR_UNDER}", (*rules.values(), *bounds))
+                    for path in group
+                    for bounds in bounds_of(path)
+                ]
+            )
+            for group in self.places
+        ] or [store.numbers(pair, rest, [*rules.values()])]
+        ids = reduce(np.intersect1d, (group[::2] for group in groups[1:]), np.unique(groups[0][::2]))
+        return ids, groups[0][1::2][np.isin(groups[0][::2], ids)]
+
+
+def _moment(day: datetime.date | None, time: datetime.time) -> float | None:
+    if day is None:
+        return None
+    # A date field passes through years such as 0002 as it is typed, which have no timestamp.
+    return datetime.datetime.combine(day, time).replace(year=min(max(day.year, 1904), 2996)).timestamp()

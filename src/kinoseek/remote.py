@@ -1,0 +1,130 @@
+"""Paths in object storage, which the rest of the package handles like any other."""
+
+import fnmatch
+import functools
+import io
+import os
+import re
+import stat
+import urllib.parse
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import xxhash
+
+_URL = re.compile(r"(s3):/+")  # `Path` folds the two slashes into one
+_READ_AHEAD = 1 << 21
+
+
+def as_path(name: str | bytes | os.PathLike[str]) -> Path:
+    text = os.fsdecode(name)
+    return Remote(text) if _URL.match(text) else Path(os.path.expanduser(text))
+
+
+def is_at_hand(name: bytes | Path) -> bool:
+    """Object storage counts as always there, so that a search never touches the network."""
+    return os.path.exists(name) or bool(_URL.match(os.fsdecode(name)))
+
+
+class Status(NamedTuple):
+    st_mode: int
+    st_ino: int
+    st_size: int
+    st_mtime_ns: int
+    st_ctime_ns: int = 0
+
+
+class Remote(type(Path())):  # type: ignore[misc]
+    """`s3://bucket/key`, through PyArrow."""
+
+    def __str__(self) -> str:
+        return _URL.sub(r"\1://", super().__str__().replace(os.sep, "/"), count=1)
+
+    def is_absolute(self) -> bool:
+        return True
+
+    def as_uri(self) -> str:
+        return urllib.parse.quote(str(self), safe=":/")
+
+    def absolute(self) -> "Remote":
+        return self
+
+    def expanduser(self) -> "Remote":
+        return self
+
+    def resolve(self, strict: bool = False) -> "Remote":
+        return self
+
+    def stat(self, *, follow_symlinks: bool = True) -> Status:
+        if (status := self._status(self.store.get_file_info(self.key))) is None:
+            raise FileNotFoundError(2, "No such object", str(self))
+        return status
+
+    def exists(self) -> bool:
+        return self.store.get_file_info(self.key).type.name != "NotFound"
+
+    def is_dir(self) -> bool:
+        return self.store.get_file_info(self.key).type.name == "Directory"
+
+    def is_file(self) -> bool:
+        return bool(self.store.get_file_info(self.key).is_file)
+
+    def open(self, mode: str = "rb", buffering: int = -1) -> Any:
+        assert mode == "rb"
+        file = self.store.open_input_file(self.key)
+        return io.BufferedReader(file, _READ_AHEAD) if buffering else file
+
+    def upload(self, file: Path) -> None:
+        """The object appears only when it is whole."""
+        from pyarrow.fs import copy_files
+
+        copy_files(str(file), self.key, destination_filesystem=self.store)
+
+    def unlink(self, missing_ok: bool = False) -> None:
+        self.store.delete_file(self.key)
+
+    def iterdir(self) -> Generator["Remote", None, None]:
+        yield from self.listing(deep=False)
+
+    def glob(self, pattern: str) -> Generator["Remote", None, None]:
+        yield from (path for path in self.iterdir() if fnmatch.fnmatchcase(path.name, pattern))
+
+    def listing(self, *, deep: bool) -> dict["Remote", Status]:
+        """What lies below, with the status that the one request gave."""
+        from pyarrow.fs import FileSelector
+
+        infos = self.store.get_file_info(FileSelector(self.key, allow_not_found=True, recursive=deep))
+        found = {Remote(self.parts[0], info.path): self._status(info) for info in infos}
+        return {path: status for path, status in sorted(found.items()) if status}
+
+    @property
+    def store(self) -> Any:
+        return _store()
+
+    @property
+    def key(self) -> str:
+        return "/".join(self.parts[1:])
+
+    @staticmethod
+    def _status(info: Any) -> Status | None:
+        if info.type.name == "NotFound":
+            return None
+        kind = stat.S_IFREG if info.is_file else stat.S_IFDIR
+        # Whole seconds, as a listing can be more precise than a look at one object.
+        changed = (info.mtime_ns or 0) // 10**9 * 10**9
+        return Status(kind, xxhash.xxh3_64_intdigest(info.path.encode()), info.size or 0, changed)
+
+
+def forbid_metadata_lookups() -> None:
+    """The AWS client would otherwise ask a link-local address for its region and keys. Users may still opt in."""
+    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+
+
+@functools.cache
+def _store() -> Any:
+    forbid_metadata_lookups()
+    from pyarrow import fs
+
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    return fs.S3FileSystem(endpoint_override=endpoint)

@@ -1,0 +1,107 @@
+"""The `serve` command."""
+
+import contextlib
+import logging
+import os
+import re
+import socket
+import webbrowser
+from importlib import metadata
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+
+from kinoseek.errors import KinoseekError, LibraryError, MediaError, ModelError, UsageError
+from kinoseek.library.library import Library
+from kinoseek.pipeline.engine import LocalEngine
+from kinoseek.types import PathLike, Paths, as_paths
+from kinoseek.web import playing, searching, selects
+from kinoseek.web.guard import Guard, is_loopback
+from kinoseek.web.searching import AsciiJSON
+from kinoseek.web.state import State
+
+log = logging.getLogger(__name__)
+
+DEFAULT_PORT = 8765
+_TOKEN = re.compile(r"[\w.~-]{16,}", re.ASCII)
+_STATUSES = {UsageError: 400, MediaError: 415, FileNotFoundError: 404, LibraryError: 503, ModelError: 503}
+
+
+def serve(
+    paths: Paths = (),
+    *,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    token: str | None = None,
+    open: bool = True,
+    cpu: float | None = None,
+    library: PathLike | None = None,
+    model: PathLike | None = None,
+) -> None:
+    """Serve the page and its API until interrupted, indexing `paths` meanwhile.
+
+    Any `host` but loopback needs a `token`, or KINOSEEK_TOKEN. `port` defaults to 8765 or, if that is taken, any.
+    """
+    token = token or os.environ.get("KINOSEEK_TOKEN") or None
+    if (token and not _TOKEN.fullmatch(token)) or not (token or is_loopback(host)):
+        raise UsageError(
+            f"Listening on {host} needs a token of 16 or more letters and digits. Set KINOSEEK_TOKEN to, for instance, "
+            "the output of `python -c 'import secrets; print(secrets.token_hex())'`."
+        )
+    LocalEngine(cpu)  # refuses a senseless limit now, not when a folder is added
+    if missing := [path for path in as_paths(paths) if not path.exists()]:
+        raise KinoseekError(f"{missing[0]} is not a file or folder. If it is on a drive, plug that in.")
+    with _listening(host, port) as listener, Library(library, model=model) as opened:
+        opened.warm_up()
+        with contextlib.closing(state := State(opened, cpu)):
+            for path in as_paths(paths):
+                state.folders.add(path.absolute(), speech=False)
+            name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+            address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/"
+            log.info("Serving %s at %s%s (Ctrl-C stops it)", opened.folder, address, "?token=TOKEN" * bool(token))
+            if open:
+                webbrowser.open(address + (f"?token={token}" if token else ""))
+            # No access log: it would keep every query.
+            config = uvicorn.Config(
+                make_app(state, token),
+                log_level="warning",
+                ws="none",
+                timeout_graceful_shutdown=2,
+                h11_max_incomplete_event_size=1 << 19,
+            )
+            uvicorn.Server(config).run([listener])
+
+
+def make_app(state: State, token: str | None) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from elsewhere.
+    app = FastAPI(title="kinoseek", version=metadata.version("kinoseek"), docs_url=None, redoc_url=None)
+    app.state.kinoseek = state
+    for routes in (searching, playing, selects):
+        app.include_router(routes.router)
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
+    for kind in (KinoseekError, OSError, RequestValidationError):
+        app.add_exception_handler(kind, _explained)
+    app.add_middleware(Guard, token=token)
+    return app
+
+
+def _explained(request: Request, error: Exception) -> AsciiJSON:
+    if isinstance(error, RequestValidationError):
+        return AsciiJSON({"detail": "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors())}, 422)
+    return AsciiJSON({"detail": str(error)}, next((n for kind, n in _STATUSES.items() if isinstance(error, kind)), 409))
+
+
+def _listening(host: str, port: int | None) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
+    except OSError as error:
+        if port is None:
+            return _listening(host, 0)
+        raise KinoseekError(f"Cannot listen on {host}, port {port}: {os.strerror(error.errno or 0)}.") from error
+    # Connections inherit this; without it, each answer's last packet waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
