@@ -34,11 +34,17 @@ class Annotation:
 
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, path.name.lower()
+        self.on_bad_row: Callable[[str], None] | None = None  # if set, is told the cause, and reading goes on
         self.place = ""
         self.decimal_comma = False
 
     def error(self, cause: str) -> DatasetError:
         return DatasetError(f"{self.path}{self.place and ', '}{self.place}: {cause}")
+
+    def reject_row(self, cause: str) -> None:
+        if self.on_bad_row is None:
+            raise self.error(cause)
+        self.on_bad_row(cause)
 
     def named(self, pattern: str) -> bool:
         return re.fullmatch(pattern, self.name) is not None
@@ -115,8 +121,8 @@ class Annotation:
         width = max(at for at, name in enumerate(names) if name) + 1
         for cells in self._rows(delimiter, skipped):
             if any(cells[len(names) :]) or (any(cells[width:]) and width < len(names) and delimiter == ","):
-                raise self.error(f"more cells than the header's {width}. Put quotes round text with a {delimiter!r}.")
-            if any(cells) and not (column_name(cells[0]) == names[0] and [*map(column_name, cells)] == names):
+                self.reject_row(f"more cells than the header's {width}. Put quotes round text with a {delimiter!r}.")
+            elif any(cells) and not (column_name(cells[0]) == names[0] and [*map(column_name, cells)] == names):
                 yield dict(itertools.zip_longest(names, cells[: len(names)], fillvalue=""))
 
     @property
@@ -147,19 +153,25 @@ class Annotation:
         reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
         while True:
             self.place = f"line {skipped + reader.line_num + 1}"
+            offset, lines_before = lines.tell(), reader.line_num
             try:
                 cells = next(reader, None)
             except csv.Error as error:
-                raise self.error(f"a quote is misplaced or never closed ({error}).") from error
+                self.reject_row(f"a quote is misplaced or never closed ({error}).")
+                lines.seek(offset)  # the open quote swallowed the rows after it
+                lines.readline()
+                skipped -= reader.line_num - lines_before - 1
+                continue
             if cells is None:
                 return
             yield [cell.strip() for cell in cells]
 
     def _structured(self) -> Iterator[Record]:
         for record in self._objects():
-            if not isinstance(record, dict):
-                raise self.error("expected an object with named fields.")
-            yield {column_name(key): value for key, value in record.items()}
+            if isinstance(record, dict):
+                yield {column_name(key): value for key, value in record.items()}
+            else:
+                self.reject_row("expected an object with named fields.")
 
     def _objects(self) -> Iterator[Any]:
         if self.path.suffix.lower() == ".parquet":
@@ -178,7 +190,7 @@ class Annotation:
                 try:
                     yield json.loads(line)
                 except json.JSONDecodeError as error:
-                    raise self.error(f"not valid JSON: {error.msg}.") from error
+                    self.reject_row(f"not valid JSON: {error.msg}.")
 
     def _numbered(self, rows: Any) -> Iterator[Any]:
         for number, row in enumerate(rows, 1):
