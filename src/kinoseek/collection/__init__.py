@@ -1,0 +1,1 @@
+"""From lists of tasks, ids or URLs to a folder of media with metadata."""
