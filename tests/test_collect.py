@@ -121,12 +121,12 @@ def test_bad_rows_are_listed_by_line_and_stop_nothing(site, tmp_path):
     (secret := tmp_path / "secret.jpg").write_bytes(jpeg())
     bad = [f"{site.url}/9,too,many", f'{site.url}/9,"open', ",no url", f"{secret.as_uri()},x", f"{secret},x"]
     bad += ["ftp://127.0.0.1/a,x", "http://[oops/a,x", "http://nowhere.invalid/a,x"]
-    report = collect(written(tmp_path / "t.csv", "url,caption", f"{site.url}/0,a", *bad, f"{site.url}/1,b"))
+    report = collect(written(tmp_path / "t.csv", "url,caption", f"{site.url}/0,action", *bad, f"{site.url}/1,b"))
 
     assert (report.downloaded, report.failed) == (2, {"bad row": 3, "bad URL": 4, "unknown host": 1})
     assert sorted(int(row["place"].split()[1]) for row in listed(report.out)) == [*range(3, 11)]
     good = json.dumps({"url": f"{site.url}/2", "caption": "\ud800", "id": "\ud800"})
-    report = collect(written(tmp_path / "t.jsonl", json.dumps({"url": ""}), "{", "[]", good))
+    report = collect(written(tmp_path / "t.jsonl", "{", json.dumps({"url": ""}), "[]", good))
     assert (report.downloaded, report.failed) == (1, {"bad row": 3})
 
 

@@ -56,19 +56,20 @@ class Source:
 
     def _recognise(self) -> str:
         file = self._file
+        file.on_bad_row = lambda cause: None  # it is met again, and listed, when the rows are read
         for layout in LAYOUTS:
             if layout.name in URL_LAYOUTS + ID_LAYOUTS and layout.fits(file):
                 return layout.name
-        if self._has_header(_QUERY_COLUMNS[:-1]):  # a table of tasks may link to their articles
+        if file.has_columns("task", "url"):  # tasks with links to their articles
             return "tasks"
-        if self._has_header(_URL_COLUMNS) or file.starts_like(r"\w+://"):
+        if self._has_header(_URL_COLUMNS) or file.starts_like(r"\w+://\S+ *([\r\n]|$)"):
             return "urls"
         if _is_list(file) or self._has_header(_QUERY_COLUMNS) or file.starts_like(r"\d+\t"):
             return "tasks"
         file.place = ""
         raise file.error(
             "expected a header with `url` or `task`, a .txt file with a task on each line, "
-            "or the layout of WebVid, CC3M, CC12M, InternVid or HowTo100M."
+            "or the layout of WebVid, CC3M, CC12M, InternVid or HowTo100M. If only its first row is odd, give --layout."
         )
 
     def _has_header(self, names: Iterable[str]) -> bool:
@@ -83,7 +84,7 @@ class Source:
         wanted = (
             _QUERY_COLUMNS if self.layout == "tasks" else _ID_COLUMNS if self.layout in ID_LAYOUTS else _URL_COLUMNS
         )
-        if self.layout == "webvid" or self._has_header(wanted) or not file.text:
+        if self.layout == "webvid" or file.named(r".*\.(jsonl?|ndjson|parquet)") or self._has_header(wanted):
             return file.records(_any_of(wanted))
         if self.layout == "tasks" and file.starts_like(r"\d+\t"):  # HowTo100M's task_ids.csv
             return self._cells("task_id", "task")
@@ -175,4 +176,6 @@ def _is_list(file: Annotation) -> bool:
 def _opened(path: Path) -> Annotation:
     if not (path := path.expanduser().absolute()).is_file():
         raise DatasetError(f"{path} is not a file.")
+    if not path.stat().st_size:
+        raise DatasetError(f"{path} is empty.")
     return Annotation(path)

@@ -1,5 +1,6 @@
 """Search for videos and fetch them through yt-dlp. Each rule is applied before the request that it can save."""
 
+import logging
 import re
 import threading
 from collections.abc import Collection, Mapping
@@ -17,6 +18,8 @@ from kinoseek.collection.ytdlp import Downloader, load_plugins
 from kinoseek.errors import MediaError
 from kinoseek.media import subtitles
 
+log = logging.getLogger(__name__)
+
 _RESULT_FACTS = ("view_count", "duration", "live_status", "age_limit")
 # The rest of yt-dlp's record is mostly signed links, which expire and can hold the user's address and cookies.
 _KEPT_FACTS = (
@@ -30,7 +33,8 @@ class Videos:
         self._settings, self._excluded, self._network, self._cache = settings, excluded, network, cache
         self._threads = threading.local()
         load_plugins(settings.plugins)
-        self._downloader()  # so that a bad cookie file stops the run, rather than failing each item
+        if not self._downloader().can_join:  # made now, so that a bad cookie file stops the run
+            log.warning("There is no ffmpeg program to join picture and sound, so videos may come small or silent.")
 
     def search(self, search: Item) -> list[Item]:
         with (downloader := self._downloader()).plain_errors():

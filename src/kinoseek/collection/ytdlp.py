@@ -53,14 +53,14 @@ class Downloader(YoutubeDL):  # type: ignore[misc]
     def __init__(self, settings: Settings, network: Network, cache: Path) -> None:
         self._network = network
         self._last_miss: Missed | None = None
-        can_join = FFmpegMergerPP().available
+        self.can_join = FFmpegMergerPP().available
         super().__init__(
             {
                 "logger": _Quiet(),
                 "noprogress": True,
                 "proxy": "",  # not the environment's
                 "cachedir": str(cache),
-                "format": "/".join(["bv*{0}+ba{0}"] * can_join + ["b{0}", "bv*{0}"]).format(_OWN_PROTOCOLS),
+                "format": "/".join(["bv*{0}+ba{0}"] * self.can_join + ["b{0}", "bv*{0}"]).format(_OWN_PROTOCOLS),
                 "format_sort": [f"res:{settings.height}", "vcodec:h264"],
                 "check_formats": False,
                 "postprocessor_args": {"merger+ffmpeg_i": _PLAIN_INPUT},
