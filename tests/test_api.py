@@ -15,6 +15,7 @@ from footage import ffmpeg, photo, save_photo
 from PIL import Image
 
 import kinoseek
+from kinoseek.pipeline.store import number_of
 
 ODD_NAME = os.fsdecode(b"caf\xe9 <b>&.mp4")
 POOL = urllib3.PoolManager(maxsize=20, retries=False)
@@ -65,8 +66,6 @@ def test_a_file_is_served_in_ranges_with_its_strip(ask, drive):
 
 
 def test_only_indexed_media_is_served(ask, drive, tmp_path):
-    from kinoseek.pipeline.store import number_of
-
     for file in (f"{number_of(str(drive / 'secret.mp4')):016x}", "0" * 16, "..%2f..%2fetc%2fpasswd"):
         assert {ask(f"/api/files/{file}/{part}").status for part in ("video", "picture", "preview/0")} <= {404, 422}
     assert ask("/%2e%2e/guard.py").status == 404

@@ -181,7 +181,7 @@ def test_search_works_while_indexing(many, encoder):
 
 
 def test_a_full_disk_keeps_what_was_finished(many):
-    full = run("index", many, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (90_000, 90_000)))
+    full = run("index", many, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (250_000, 250_000)))
     kept = len(kinoseek.status())
 
     assert (full.status, "cannot be used" in full.errors, "Traceback" in full.errors) == (1, True, False)

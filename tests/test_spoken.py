@@ -119,15 +119,18 @@ def test_a_bad_subtitle_file_is_reported_and_the_track_inside_is_used(talk, tmp_
 
 def test_speech_is_transcribed_only_where_there_are_no_subtitles_and_is_kept(talk, tmp_path):
     library, folder = talk
-    subprocess.run(["espeak-ng", "-s", "140", "-w", tmp_path / "a.wav", "The weather is good today."], check=True)
-    slideshow(folder / "voice.mp4", [("grass", 4)], "-i", tmp_path / "a.wav", *X264)
+    subprocess.run(
+        ["espeak-ng", "-s", "140", "-w", tmp_path / "a.wav", "Good morning. The weather is very nice today."],
+        check=True,
+    )
+    slideshow(folder / "voice.mp4", [("grass", 5)], "-i", tmp_path / "a.wav", *X264)
     library.index(folder)
-    assert library.search(said="good today") == []
+    assert library.search(said="good morning") == []
 
     assert (library.index(folder, speech=True).transcribed, library.index(folder, speech=True).transcribed) == (1, 0)
     (folder / "voice.mp4").rename(folder / "renamed.mp4")
     library.index(folder)
-    assert [hit.path.name for hit in library.search(said="good today")] == ["renamed.mp4"]
+    assert [hit.path.name for hit in library.search(said="good morning")] == ["renamed.mp4"]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

@@ -3,7 +3,6 @@
 import collections
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ from conftest import command, run
 from footage import save_photo
 from motion import make_motion_clips
 from safetensors.torch import load_file
+from servers import free_ports
 
 import kinoseek
 from kinoseek.datasets.table import Dataset, Row
@@ -52,11 +52,21 @@ def weights(folder):
 
 
 def launch(*arguments):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    """As on two machines: `accelerate launch` once for each."""
+    [port] = free_ports(1)
+    launcher = [
+        sys.executable,
+        "-m",
+        "accelerate.commands.launch",
+        "--multi_gpu",
+        "--num_machines=2",
+        "--num_processes=2",
+    ]
+    launcher += ["--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
     local = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "KINOSEEK_DEVICE": "cpu"}
-    subprocess.run([*launcher, f"--master-port={port}", *map(str, arguments)], env=os.environ | local, check=True)
+    commands = ([*launcher, f"--machine_rank={rank}", *map(str, arguments)] for rank in range(2))
+    machines = [subprocess.Popen(command, env=os.environ | local) for command in commands]
+    assert [machine.wait() for machine in machines] == [0, 0]
 
 
 @pytest.mark.parametrize("recipe", ["frozen", "viclip"])

@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kinoseek.collection.collect import CollectReport as CollectReport
+    from kinoseek.collection.collect import collect as collect
     from kinoseek.curation.curate import CurateReport as CurateReport
     from kinoseek.curation.curate import curate as curate
     from kinoseek.curation.narration import transcript as transcript
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a search does not pay for training's libraries.
 _EXPORTS = {
+    "collection.collect": ["CollectReport", "collect"],
     "curation.curate": ["CurateReport", "curate"],
     "curation.narration": ["transcript"],
     "curation.shots": ["shots"],

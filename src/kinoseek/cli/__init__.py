@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from kinoseek.cli import curation, evaluation, exporting, library, training, web
+from kinoseek.cli import collection, curation, evaluation, exporting, library, training, web
 from kinoseek.cli.output import LogToTerminal, say
 from kinoseek.errors import KinoseekError, UsageError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.add_typer(library.app)
 app.add_typer(web.app)
 app.add_typer(exporting.app)
+app.add_typer(collection.app)
 app.add_typer(curation.app)
 app.add_typer(evaluation.app)
 app.add_typer(training.app)

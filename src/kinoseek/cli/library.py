@@ -4,6 +4,7 @@ import itertools
 import os
 import sys
 from collections import Counter
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -103,7 +104,10 @@ def search(
             model=model,
             on_progress=on_progress,
         )
-    (print_json if as_json else _print_hits)(hits)
+    if as_json:
+        print_json({name: value for name, value in asdict(hit).items() if value is not None} for hit in hits)
+    else:
+        _print_hits(hits)
     if not hits:
         say("Nothing found." + " Videos without subtitles need `kinoseek index --speech`." * bool(said))
 

@@ -22,7 +22,7 @@ from kinoseek.collection.network import Network, host_of
 from kinoseek.collection.scheduler import run_all
 from kinoseek.collection.settings import RECIPES, Recipe, Settings
 from kinoseek.collection.sources import ID_LAYOUTS, URL_LAYOUTS, Listed, Source, read_ids
-from kinoseek.errors import DatasetError, KinoseekError, UsageError
+from kinoseek.errors import DatasetError, MissingExtraError, UsageError
 from kinoseek.pipeline.progress import OnProgress, Progress, no_progress
 from kinoseek.settings import checked
 from kinoseek.types import PathLike, Paths, as_paths
@@ -113,7 +113,7 @@ def _paper(layout: str, recipe: str | None) -> str | None:
 
 def _videos(rules: Settings, excluded: Collection[str], network: Network, folder: Folder) -> "Videos":
     if importlib.util.find_spec("yt_dlp") is None:
-        raise KinoseekError('Searches and video ids need yt-dlp: run `pip install ".[collect]"` in kinoseek\'s folder.')
+        raise MissingExtraError("Collecting by search or video id", "collect")
     from kinoseek.collection.videos import Videos
 
     return Videos(rules, excluded, network, folder.root / ".cache")

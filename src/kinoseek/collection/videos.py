@@ -16,7 +16,7 @@ from kinoseek.collection.network import Network
 from kinoseek.collection.settings import Settings
 from kinoseek.collection.ytdlp import Downloader, load_plugins
 from kinoseek.errors import MediaError
-from kinoseek.media import subtitles
+from kinoseek.media import sidecars, subtitles
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class Videos:
         usable = [
             language
             for language, track in offered.items()
-            if f".{track['ext']}" in subtitles.SUFFIXES and re.fullmatch(r"[a-z]{2,3}(-[A-Za-z0-9]{1,20})*", language)
+            if f".{track['ext']}" in sidecars.SUFFIXES and re.fullmatch(r"[a-z]{2,3}(-[A-Za-z0-9]{1,20})*", language)
         ]
         if not usable:
             if least:

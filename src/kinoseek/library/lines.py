@@ -18,7 +18,7 @@ _LINE_BITS = 24  # a row's number is its script's number, then its place in the 
 _OVERLAP = 12  # terms of the following lines that are indexed with each, so that a phrase may run on
 _PAUSE_SECONDS = 5.0  # no phrase runs across more
 _COMMON = 50_000  # a term in more lines than this says nothing
-_MOST_TERMS = 16
+_MOST_TERMS, _MOST_LINES = 16, 3  # of one mention
 _STOP_WORDS = frozenset(
     """a about an and are as at be being by for from has have he her his i in into is it its of on or s she some
     someone something that the their there they this to was we were while who with you""".split()  # noqa: SIM905
@@ -101,10 +101,9 @@ class Lines:
         if scripts is not None:
             wanted &= np.isin(rows >> _LINE_BITS, scripts)
         for at in np.flatnonzero(wanted)[np.argsort(-shares[wanted], kind="stable")][:most]:
-            lines = list(itertools.islice(self._from(int(rows[at])), 2))
-            if lines:
-                runs_on = len(lines) > 1 and not {*terms} & {*terms_of(lines[1].text)} <= {*terms_of(lines[0].text)}
-                yield Mention(_joined(lines[: 1 + runs_on]), float(shares[at]), int(counts[at]))
+            with_terms = int(np.searchsorted(rows, rows[at] + _MOST_LINES)) - at
+            if lines := list(itertools.islice(self._from(int(rows[at])), with_terms)):
+                yield Mention(_joined(lines), float(shares[at]), int(counts[at]))
 
     def _matching(self, phrase: list[str], scripts: Integers | None, limit: int = -1) -> Integers:
         # Terms hold letters and digits only, so in quotes they are never query syntax.

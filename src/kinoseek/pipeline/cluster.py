@@ -156,7 +156,7 @@ class RayEngine:
         except (OSError, RuntimeError, ValueError) as error:
             raise EngineError(f"Ray cannot be {f'reached at {address}' if address else 'started'}: {error}") from error
 
-    def _hire(self, cores: int, gpus: int) -> None:
+    def _hire(self, cores: int, gpus: int, attempts: int = _ATTEMPTS) -> None:
         actor = self._remote.options(num_cpus=cores, num_gpus=gpus).remote(cores)
         self._workers.append(worker := _Hired(actor, cores, gpus, slots=cores + 1))
 
@@ -165,6 +165,8 @@ class RayEngine:
                 if error := answer.exception():
                     self._cause = str(error).strip().splitlines()[-1]
                     self._workers.remove(worker)
+                    if attempts > 1 and not self._closed:
+                        self._hire(cores, gpus, attempts - 1)
                 worker.ready = True
                 self._changed.notify_all()
 
