@@ -4,9 +4,11 @@ python benchmarks/scale.py [tenth] [whole] [unchanged]. `whole` needs 7 GB of di
 """
 
 import pickle
+import re
 import statistics
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from archive import archive
@@ -56,6 +58,7 @@ def answer(folder, exact, out):
         if not exact:
             finder, vectors = library._finder(Scope()), embed_queries(QUERIES, None, library.encoder)
             found["ranking"] = median_ms(lambda one: list(finder.described([""], [""], one, "moment", 10)), vectors)
+    found["megabytes"] = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
     with open(out, "wb") as file:
         pickle.dump(found, file)
 
@@ -67,15 +70,15 @@ def searching(hours):
     print(f"{hours} hours: index ready in {time.perf_counter() - started:.0f} s", flush=True)
     if not (folder / "exact.pickle").exists():
         timed(sys.executable, __file__, "--answer", folder, "exact", folder / "exact.pickle")
-    run = timed(sys.executable, __file__, "--answer", folder, "", folder / "ours.pickle")
+    timed(sys.executable, __file__, "--answer", folder, "", folder / "ours.pickle")
     ours, exact = (pickle.loads((folder / f"{name}.pickle").read_bytes()) for name in ("ours", "exact"))
     for name in CASES:
         share = len(ours[name][0] & exact[name][0]) / len(exact[name][0])
         print(f"  {name}: {ours[name][1]:.1f} ms with the text encoder, {share:.1%} of the exact top 10")
-    print(f"  ranking alone {ours['ranking']:.1f} ms; peak memory {run.megabytes:.0f} MB", flush=True)
+    print(f"  ranking alone {ours['ranking']:.1f} ms; peak memory {ours['megabytes']:.0f} MB", flush=True)
     timed(*KINOSEEK, "search", "a cat", kinoseek.make_sample(), "--library", tiny := scratch())
     cold = [
-        statistics.median(timed(*KINOSEEK, "search", q, "--library", f).seconds for q in QUERIES[:5])
+        statistics.median(timed(*KINOSEEK, "search", q, "--library", f, "--json").seconds for q in QUERIES[:5])
         for f in (folder, tiny)
     ]
     print(f"  cold {cold[0]:.2f} s against {cold[1]:.2f} s on a tiny library", flush=True)

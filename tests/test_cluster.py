@@ -63,7 +63,9 @@ def test_a_killed_worker_and_a_killed_node_lose_and_double_nothing(sources, libr
     folder, local = sources
     with ray_cluster() as (address, head):
         arguments = command("index", folder, "--engine", "ray", "--address", address, "--json")
-        with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=os.environ | RAY_ENV) as child:
+        with subprocess.Popen(
+            arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=os.environ | RAY_ENV
+        ) as child:
             while len(kinoseek.status()) < 3 or len(found := workers(head)) < 2:
                 assert child.poll() is None, child.stderr.read()
                 time.sleep(0.02)

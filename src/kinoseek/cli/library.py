@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import sys
 from collections import Counter
 from dataclasses import asdict
 from datetime import datetime
@@ -50,7 +49,6 @@ def index(
         for report in opened.watch(paths, **options) if watch else [opened.index(paths, **options)]:
             if as_json:
                 print_json([report])
-                sys.stdout.flush()
 
 
 @app.command()

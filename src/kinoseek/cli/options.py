@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from kinoseek.cli.output import reserve_stdout
 from kinoseek.errors import UsageError
 
 LibraryOption = Annotated[
@@ -18,7 +19,9 @@ AnyModelOption = Annotated[str | None, Option("--model", help="A Hub name or a f
 CacheOption = Annotated[Path | None, Option("--library", metavar="DIR", help="The library that caches results.")]
 MediaOption = Annotated[Path | None, Option("--media", metavar="DIR", help="Where the videos are, if not near DATA.")]
 LayoutOption = Annotated[str | None, Option("--layout", help="A published layout by name. Default: recognised.")]
-JsonOption = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
+JsonOption = Annotated[
+    bool, Option("--json", callback=reserve_stdout, help="Print JSON Lines, and nothing else, on standard output.")
+]
 SetOption = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")]
 CpuOption = Annotated[float | None, Option(metavar="PERCENT", help="The most of the machine that indexing may use.")]
 EngineOption = Annotated[Literal["local", "ray"], Option(help="Where files are read and embedded.")]

@@ -43,10 +43,19 @@ class LogToTerminal(logging.Handler):
         say(record.getMessage(), "yellow" if record.levelno >= logging.WARNING else None)
 
 
+def reserve_stdout(as_json: bool) -> bool:
+    """Ray, for one, prints its warnings to standard output. With --json, all such go to standard error."""
+    if as_json:
+        sys.stdout = sys.stderr
+    return as_json
+
+
 def print_json(rows: Iterable[Any]) -> None:
     for row in rows:
         fields = row if isinstance(row, dict) else dataclasses.asdict(row)
-        print(json.dumps(fields, default=os.fspath, allow_nan=False))
+        print(json.dumps(fields, default=os.fspath, allow_nan=False), file=sys.__stdout__)
+    if sys.__stdout__:
+        sys.__stdout__.flush()
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:

@@ -27,6 +27,10 @@ class Queries:
     def __iter__(self) -> Iterator["Queries"]:
         return (Queries(vector[None], self.from_text) for vector in self.vectors)
 
+    def products(self, rows: Floats) -> Floats:
+        """(rows, queries). One query avoids BLAS's threads, which would go on spinning while the next is encoded."""
+        return np.vecdot(rows, self.vectors[0])[:, None] if len(self.vectors) == 1 else rows @ self.vectors.T
+
     @property
     def correction(self) -> np.float32:
         """How much of a record's `typical` is taken off its similarity."""
@@ -86,7 +90,7 @@ def _scored(records: Records, queries: Queries, grams: Floats | None) -> tuple[F
     codes, scales = records["vector"].astype(np.float32), records["scale"][..., None]
     if grams is None:
         grams = codes @ codes.transpose(0, 2, 1) * scales * scales.transpose(0, 2, 1)
-    similarity = (codes.reshape(records.size, -1) @ queries.vectors.T).reshape(*records.shape, -1) * scales
+    similarity = queries.products(codes.reshape(records.size, -1)).reshape(*records.shape, -1) * scales
     bias = records["typical"][..., None] * queries.correction
     own, spread = similarity - bias, records["spread"].mean(1)[:, None, None]
     best = own.max(1, keepdims=True)

@@ -14,10 +14,10 @@ _CLIPPED_AT = 2.6  # deviations: the least error for a normal variable in 15 lev
 
 
 def fit_projection(offsets: Floats, rng: np.random.Generator) -> Floats:
-    """(dim, DIMENSIONS): the main axes, turned at random so that each dimension is as wide as any other."""
+    """(DIMENSIONS, dim): the main axes, turned at random so that each dimension is as wide as any other."""
     axes = np.linalg.eigh(offsets.T @ offsets)[1][:, ::-1][:, :DIMENSIONS]
     turn = np.linalg.qr(rng.normal(size=(DIMENSIONS, DIMENSIONS)))[0]
-    return (axes @ turn[: axes.shape[1]]).astype(np.float32)
+    return (axes @ turn[: axes.shape[1]]).T.astype(np.float32)
 
 
 def quantised(projected: Floats) -> tuple[NDArray[np.int8], Floats]:

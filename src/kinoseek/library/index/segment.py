@@ -21,6 +21,7 @@ from kinoseek.types import Floats, Integers
 SUFFIX = ".segment"
 _CLUSTER_RECORDS = 256
 _SAMPLES_A_CLUSTER = 40
+_CLUSTERED_DIMENSIONS = 192
 _CHUNK = 8192
 _ALIGNMENT = 64
 
@@ -92,16 +93,20 @@ def write(folder: Path, contents: list[int], ranker: Ranker, bank: Floats) -> No
     records, rng = ranker.records, np.random.default_rng(0)
     count = max(1, len(records) // _CLUSTER_RECORDS)
     sample = vectors_of(records[rng.permutation(len(records))[: max(count * _SAMPLES_A_CLUSTER, _CHUNK)]])
-    means = KMeans(count, init="random", n_init=1, max_iter=6, random_state=0).fit(sample)
-    centres = means.cluster_centers_
+    # Clustered by how they score for captions, which is a small part of how pictures differ.
+    _, strengths, axes = np.linalg.svd(bank - bank.mean(0), full_matrices=False)
+    lens = (axes.T * strengths)[:, :_CLUSTERED_DIMENSIONS]
+    means = KMeans(count, init="random", n_init=1, max_iter=10, random_state=0).fit(sample @ lens)
+    centres = np.array([sample[means.labels_ == at].sum(0) for at in range(count)])
+    centres /= np.maximum(np.bincount(means.labels_, minlength=count), 1)[:, None]
     projection = codes.fit_projection(sample - centres[means.labels_], rng)
     probes = bank[:: max(1, len(bank) // 64)]
     coded, clusters, variances = np.empty(len(records), codes.CODE), [], []
     for at in range(0, len(records), _CHUNK):
         vectors, part = vectors_of(records[at : at + _CHUNK]), coded[at : at + _CHUNK]
-        clusters.append(means.predict(vectors))
+        clusters.append(means.predict(vectors @ lens))
         offsets = vectors - centres[clusters[-1]]
-        part["nibbles"], part["scale"] = codes.quantised(offsets @ projection)
+        part["nibbles"], part["scale"] = codes.quantised(offsets @ projection.T)
         variances.append(((offsets @ probes.T) ** 2).mean(1))
     coded["typical"], cluster = records["typical"], np.concatenate(clusters)
     order = np.argsort(cluster, kind="stable").astype(np.int32)

@@ -1,10 +1,13 @@
 """The vectors that one search may see, and the best of them for a query."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
+from kinoseek.cores import usable_cores
 from kinoseek.encoders.encoder import Encoder
 from kinoseek.library.index import codes
 from kinoseek.library.index.segment import Segment
@@ -12,9 +15,10 @@ from kinoseek.library.ranking import Queries, Ranker, passage_of
 from kinoseek.stages.records import Records
 from kinoseek.types import Floats, Integers
 
-_LEAST_SCANNED, _SHARE_SCANNED = 60_000, 0.08  # of the codes
-_REACH = 2.5  # deviations above its centre that a cluster's best record is expected at
-_CODES_AT_ONCE = 4096
+_LEAST_SCANNED, _SHARE_SCANNED = 60_000, 0.12  # of the codes
+_REACH = 3.0  # deviations above its centre that a cluster's best record is expected at
+_CODES_AT_ONCE = 8192
+_MOST_THREADS = 4
 
 
 class Best(NamedTuple):
@@ -36,16 +40,17 @@ class _Part:
             self._starts = np.searchsorted(self._rows, segment.starts)
         self.sizes = np.diff(self._starts)
 
-    def estimates(self, query: Queries, centres: Floats, clusters: Integers) -> Iterator[tuple[Integers, Floats]]:
-        """Rows of codes in these clusters, and their approximate scores before pooling."""
+    def best_codes(self, query: Queries, centres: Floats, clusters: Integers, count: int) -> tuple[Integers, Floats]:
+        """The records of these clusters whose codes score best, and those scores, which leave out pooling."""
         sizes = self.sizes[clusters]
         rows = np.arange(sizes.sum()) + np.repeat(self._starts[clusters] - (sizes.cumsum() - sizes), sizes)
-        rows, bases = rows if self._rows is None else self._rows[rows], np.repeat(centres[clusters], sizes)
-        coded = codes.quantised(query.vectors @ self.segment.projection)
+        rows, scores = rows if self._rows is None else self._rows[rows], np.repeat(centres[clusters], sizes)
+        coded = codes.quantised(query.products(self.segment.projection).T)
         for at in range(0, len(rows), _CODES_AT_ONCE):
             some = self.segment.codes.take(rows[at : at + _CODES_AT_ONCE], mode="clip")
-            offsets = codes.products(some, coded) - query.correction * some["typical"]
-            yield rows[at : at + _CODES_AT_ONCE], bases[at : at + _CODES_AT_ONCE] + offsets
+            scores[at : at + _CODES_AT_ONCE] += codes.products(some, coded) - query.correction * some["typical"]
+        top = _largest(scores, count)
+        return self.segment.order[rows[top]].astype(np.int64), scores[top]
 
 
 class View:
@@ -110,7 +115,7 @@ class View:
 
     def _candidates(self, query: Queries, count: int) -> list[Integers]:
         """For each part, its share of the records whose codes score best."""
-        centres = [part.segment.centres @ query.vectors[0] for part in self._parts]
+        centres = [query.products(part.segment.centres)[:, 0] for part in self._parts]
         hopes = [
             centre - query.correction * part.segment.typical + _REACH * part.segment.reach
             for centre, part in zip(centres, self._parts, strict=True)
@@ -119,15 +124,12 @@ class View:
         reached = np.concatenate([part.sizes for part in self._parts])[order].cumsum()
         wanted = min(self._coded, max(_LEAST_SCANNED, _SHARE_SCANNED * self._coded, 50 * count))
         least_hope = hope[order[np.searchsorted(reached, wanted)]]
-        kept = []
-        for part, centre, own in zip(self._parts, centres, hopes, strict=True):
-            blocks = list(part.estimates(query, centre, np.flatnonzero(own >= least_hope)))
-            rows, scores = map(np.concatenate, zip(*blocks or [(order[:0], hope[:0])], strict=True))
-            top = _largest(scores, count)
-            kept.append((part.segment.order[rows[top]], scores[top]))
+        clusters = [np.flatnonzero(own >= least_hope) for own in hopes]
+        with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
+            kept = list(pool.map(_Part.best_codes, self._parts, repeat(query), centres, clusters, repeat(count)))
         everything = np.concatenate([scores for _, scores in kept])
         least = everything[_largest(everything, count)].min()
-        return [numbers[scores >= least].astype(np.int64) for numbers, scores in kept]
+        return [numbers[scores >= least] for numbers, scores in kept]
 
     def _place(self, content: int) -> tuple[Segment | None, int, int]:
         for segment in [None, *(part.segment for part in self._parts)]:

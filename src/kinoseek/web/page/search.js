@@ -59,15 +59,15 @@ async function searchByFile(file) {
 }
 
 function changed(how) {
+  top = PAGE;
+  search(); // first, so that the server works while the rest is done
   const query = String(fields());
   if (how && query !== location.search.slice(1)) history[how](null, "", query ? `/?${query}` : "/");
   const [id, time] = form.like.value.split("@");
   $("#example").hidden = !id;
   if (id) $("#example img").src = time ? stillUrl(id, time) : uploadUrl ?? "icon.svg";
   document.title = [form.q.value || form.said.value, "kinoseek"].filter(Boolean).join(" · ");
-  top = PAGE;
   $("main").scrollTop = 0;
-  search();
 }
 
 function readUrl() {
