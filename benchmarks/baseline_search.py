@@ -11,6 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from common import DEVICE
 from transformers import AutoModel, AutoProcessor
 
 MODEL = "google/siglip2-base-patch16-224"
@@ -27,24 +28,24 @@ def frames_of(path):
 
 @torch.inference_mode()
 def main(action, source, store, dtype):
-    model = AutoModel.from_pretrained(MODEL, dtype=getattr(torch, dtype), local_files_only=True).eval()
+    model = AutoModel.from_pretrained(MODEL, dtype=getattr(torch, dtype), local_files_only=True).to(DEVICE).eval()
     processor = AutoProcessor.from_pretrained(MODEL, local_files_only=True)
 
     def unit(output):
-        return torch.nn.functional.normalize(output.pooler_output.float(), dim=-1).numpy()
+        return torch.nn.functional.normalize(output.pooler_output.float(), dim=-1).cpu().numpy()
 
     if action == "index":
         vectors = {}
         for path in sorted(Path(source).iterdir()):
             pixels = torch.cat([processor(images=f, return_tensors="pt").pixel_values for f in frames_of(path)])
-            batches = pixels.to(model.dtype).split(8)
+            batches = pixels.to(DEVICE, model.dtype).split(8)
             vectors[path.name] = np.concatenate([unit(model.get_image_features(pixel_values=b)) for b in batches])
         np.savez(store, **vectors)
         return
     files = dict(np.load(store))
     texts = Path(source).read_text().lower().splitlines()
     ids = processor(text=texts, padding="max_length", max_length=64, truncation=True, return_tensors="pt")
-    for batch in ids.input_ids.split(32):
+    for batch in ids.input_ids.to(DEVICE).split(32):
         for query in unit(model.get_text_features(input_ids=batch)):
             print(json.dumps({"path": max(files, key=lambda name: (files[name] @ query).max())}))
 

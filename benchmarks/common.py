@@ -13,6 +13,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 DATA = Path(os.environ.get("KINOSEEK_DATA", HERE.parent.parent / "shared" / "data")).resolve()
 WORK = Path(tempfile.gettempdir()) / "kinoseek-benchmarks"
+DEVICE = os.environ.get("KINOSEEK_DEVICE", "cpu")  # of the baselines too
 KINOSEEK = [sys.executable, "-m", "kinoseek"]
 
 

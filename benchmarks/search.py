@@ -1,6 +1,6 @@
 """Indexing speed, recall, cold search and memory, beside the baseline.
 
-python benchmarks/search.py [clips] [hd] [memory] [--alone]
+python benchmarks/search.py [clips] [hd] [memory] [--alone] [--qualities]
 """
 
 import statistics
@@ -14,19 +14,25 @@ DTYPES = [] if "--alone" in sys.argv else ["float32", "bfloat16"]
 
 
 def index_beside_baseline(folder, work):
-    ours = timed(*KINOSEEK, "index", folder, "--library", work / "library")
+    ours = timed(*KINOSEEK, "index", folder, "--library", work / "balanced")
     print(f"index {folder}: {ours.seconds:.1f} s, {ours.megabytes:.0f} MB", flush=True)
+    seconds = {"balanced": ours.seconds}
+    for quality in ("fast", "best") if "--qualities" in sys.argv else ():
+        seconds[quality] = timed(*KINOSEEK, "index", folder, "--library", work / quality, "--quality", quality).seconds
+        print(f"  {quality}: {seconds[quality]:.1f} s", flush=True)
     for dtype in DTYPES:
         theirs = timed(*BASELINE, "index", folder, work / f"{dtype}.npz", dtype)
         print(f"  baseline {dtype}: {theirs.seconds:.1f} s, {theirs.seconds / ours.seconds:.2f}x", flush=True)
+        seconds[dtype] = theirs.seconds
+    return seconds
 
 
 def clips():
     work, rows = scratch(), read_csv(DATA / "msrvtt_1ka" / "captions.csv")
-    index_beside_baseline(DATA / "msrvtt_1ka" / "videos", work)
+    seconds = index_beside_baseline(DATA / "msrvtt_1ka" / "videos", work)
     (work / "all.txt").write_text("\n".join(row["caption"] for row in rows))
     (work / "one.txt").write_text(query := "a dog runs on the beach")
-    search = [*KINOSEEK, "search", "--library", work / "library", "--json"]
+    search = [*KINOSEEK, "search", "--library", work / "balanced", "--json"]
 
     def recall(run):
         right = [Path(hit["path"]).name == Path(row["path"]).name for hit, row in zip(run.rows, rows, strict=True)]
@@ -43,6 +49,10 @@ def clips():
         theirs = cold(*BASELINE, "search", work / "one.txt", store, dtype)
         found = recall(timed(*BASELINE, "search", work / "all.txt", store, dtype))
         print(f"  baseline {dtype}: {found}; cold search {theirs:.2f} s, {theirs / ours:.1f}x", flush=True)
+    if "--qualities" in sys.argv:
+        from qualities import plot
+
+        plot(work, seconds)
 
 
 def hd():

@@ -13,7 +13,7 @@ import time
 
 import numpy as np
 import torch
-from common import DATA, HERE, KINOSEEK, WORK, parts, read_csv, scratch, timed
+from common import DATA, DEVICE, HERE, KINOSEEK, WORK, parts, read_csv, scratch, timed
 
 import kinoseek
 from kinoseek.media.opening import open_media
@@ -69,7 +69,7 @@ def trained(name, data, recipe, *arguments, **settings):
 def plain_loop(settings, rows, steps):
     """Seconds a step in float32, decoding each clip when it is needed."""
     model, rng = start_model(settings, None, []), np.random.default_rng(0)
-    module, frozen_text = model.module.train(), settings.architecture == "viclip"
+    module, frozen_text = model.module.to(DEVICE).train(), settings.architecture == "viclip"
     if frozen_text:
         module.mask_ratio, module.drop_path = settings.mask_ratio, settings.drop_path
         module.model.text_model.requires_grad_(False)
@@ -84,11 +84,14 @@ def plain_loop(settings, rows, steps):
                         media, [times[n] for n in random_frames(len(times), settings.frames, rng)], model.spec.framing
                     )
                 )
-        videos = module.encode_video(torch.from_numpy(np.stack(clips)).permute(0, 1, 4, 2, 3) / 127.5 - 1)
-        texts = module.encode_text(torch.from_numpy(model.tokenizer.truncated([row["caption"] for row in batch])))
+        videos = module.encode_video(torch.from_numpy(np.stack(clips)).to(DEVICE).permute(0, 1, 4, 2, 3) / 127.5 - 1)
+        texts = module.encode_text(
+            torch.from_numpy(model.tokenizer.truncated([row["caption"] for row in batch])).to(DEVICE)
+        )
         optimiser.zero_grad()
         contrastive(torch.cosine_similarity(texts[:, None], videos, dim=-1), 0.05).backward()
         optimiser.step()
+        videos.sum().item()  # waits for a GPU
         yield time.perf_counter() - started
 
 

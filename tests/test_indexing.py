@@ -92,7 +92,7 @@ def test_a_higher_quality_redoes_a_file_and_a_lower_one_does_not(tmp_path, opene
 
     fast, best = counts[0][1], counts[2][1]
     assert counts == [(1, fast), (0, fast), (1, best), (0, best)]
-    assert best >= 12 > 2 * fast - 2
+    assert best >= max(12, fast + 1)
     assert opened.store.execute("SELECT count(*) FROM results") == [(1,)]
 
 

@@ -111,6 +111,22 @@ def test_a_small_thing_entering_a_still_scene_is_embedded_even_in_the_dark(tmp_p
         assert any(8 <= time < 11 for time in stored(library)["time"])
 
 
+@pytest.mark.parametrize("codec", ["libx264 -x264-params", "libx265 -x265-params"])
+def test_a_still_screen_is_hardly_decoded_yet_a_small_brief_change_is_seen(tmp_path, codec):
+    screen = photo("page", (1280, 720))
+    toast = screen.copy()
+    toast[640:672, 1100:1164] = (200, 30, 30)
+    options = f"-preset ultrafast -pix_fmt yuv420p -c:v {codec} keyint=100:qp=24:scenecut=0:bframes=3".split()
+    video = slideshow(tmp_path / "a.mp4", [(screen, 23.2), (toast, 2.6), (screen, 14.2)], *options, rate=5)
+
+    with open_media(video) as media:
+        looks = [picture.time for picture in media.looks(2.47)]
+        seen = [chosen for chosen in choose(media, Clip(video), Framing(224)) if chosen.glance.pixels[204, 198, 1] < 60]
+
+    assert seen and seen[0].start == pytest.approx(23.2, abs=1.3)
+    assert not [time for time in looks if 10 < time < 20 or time > 32]
+
+
 def test_fast_cutting_gets_more_frames_than_a_slow_pan(tmp_path):
     wide, names = photo("coffee", (400, 192)), ["chelsea", "rocket", "coffee", "brick", "coins"] * 2
     pan = encode(tmp_path / "pan.mp4", [wide[:, n // 4 : n // 4 + 320].copy() for n in range(300)])

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from kinoseek.errors import MediaError, NoPictureError
 from kinoseek.media.opening import open_media
-from kinoseek.stages.selection import GAP_SECONDS, choose
+from kinoseek.stages.quality import PACES
+from kinoseek.stages.selection import choose
 from kinoseek.types import Clip, Framing
 
 X265 = ["-c:v", "libx265", "-preset", "ultrafast", "-crf", "18", "-x265-params", "log-level=none:keyint=30"]
@@ -87,7 +88,7 @@ def slack(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_looks_show_the_right_picture_at_the_right_time(made, name):
     with open_media(made / name) as video:
-        looks = [(look.time, look.render(*SIZE, "bicubic")) for look in video.looks(GAP_SECONDS)]
+        looks = [(look.time, look.render(*SIZE, "bicubic")) for look in video.looks(PACES["balanced"].gap)]
         info = video.info
 
     assert (info.kind, info.damage) == ("video", None)
@@ -133,14 +134,14 @@ def test_dense_keyframes_are_the_only_frames_looked_at(tmp_path):
     ffmpeg("-f", "lavfi", "-i", "testsrc2=s=1280x720:r=25:d=10", *X264, "-preset", "ultrafast", tmp_path / "a.mp4")
 
     with open_media(tmp_path / "a.mp4") as video:
-        assert [look.time for look in video.looks(GAP_SECONDS)] == [0, 2, 4, 6, 8]
+        assert [look.time for look in video.looks(PACES["balanced"].gap)] == [0, 2, 4, 6, 8]
 
 
 def test_a_held_frame_stays_on_screen_until_the_next(tmp_path):
     keep = ["-vf", "select='lt(n,20)+gt(n,169)'", "-fps_mode", "passthrough"]
     with open_media(encode(tmp_path / "held.mkv", film(), *keep, *X264)) as video:
         assert [number_on(picture.rgb()) for picture in video.at([0.5, 3.0, 6.7, 6.8])] == [12, 19, 19, 170]
-        assert 19 in [number_on(look.rgb()) for look in video.looks(GAP_SECONDS)]
+        assert 19 in [number_on(look.rgb()) for look in video.looks(PACES["balanced"].gap)]
 
 
 def test_an_edit_list_hides_the_frames_before_it(made, tmp_path):
@@ -157,14 +158,16 @@ def test_sound_that_starts_first_and_ends_last_shifts_the_picture_and_is_no_dama
     ffmpeg("-itsoffset", "2", "-i", made / "plain.mp4", *sound, tmp_path / "late.mkv")
 
     with open_media(tmp_path / "late.mkv") as video:
-        assert all(number_on(look.rgb()) == round((look.time - 2) * RATE) for look in video.looks(GAP_SECONDS))
+        assert all(
+            number_on(look.rgb()) == round((look.time - 2) * RATE) for look in video.looks(PACES["balanced"].gap)
+        )
         assert video.info.damage is None
 
 
 def test_a_span_holds_only_its_own_frames(made):
     with open_media(made / "open_gop.mp4") as video:
         np.testing.assert_allclose(video.frame_times(3.0, 5.0), np.arange(75, 125) / RATE)
-        assert all(3 <= look.time < 7 for look in video.looks(GAP_SECONDS, 3.0, 7.0))
+        assert all(3 <= look.time < 7 for look in video.looks(PACES["balanced"].gap, 3.0, 7.0))
 
 
 @pytest.mark.parametrize("name", ["plain.mp4", "open_gop.mkv", "b_frames.avi"])
@@ -173,7 +176,7 @@ def test_a_half_copied_video_is_read_as_far_as_it_goes(made, tmp_path, name):
     (tmp_path / name).write_bytes(content[: len(content) * 6 // 10])
 
     with open_media(tmp_path / name) as video:
-        times = [look.time for look in video.looks(GAP_SECONDS)]
+        times = [look.time for look in video.looks(PACES["balanced"].gap)]
         assert video.info.damage.startswith("cut short")
         assert video.info.duration - 2.5 <= times[-1] < video.info.duration < 7
 

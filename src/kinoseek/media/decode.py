@@ -12,6 +12,7 @@ from kinoseek.media.packets import Slot, Timeline
 _REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
 _PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
 _THREADED_PIXELS = 640 * 480
+_PIXELS_AN_IDLE_BYTE = 25_000  # x264 spends 70 to 90 bytes on an unchanged 1080p frame
 
 
 class Decoder:
@@ -28,6 +29,9 @@ class Decoder:
         self._read()  # this seeks or reopens, so it comes before touching the codec
         self._codec = timeline.stream.codec_context
         self.pixels = self._codec.width * self._codec.height
+        # Not VP9 or AV1, where a few bytes can show a picture that was sent earlier and hidden.
+        may_idle = self._codec.codec.canonical_name in ("h264", "hevc") and self.pixels > _THREADED_PIXELS
+        self._idle_bytes = 20 + self.pixels // _PIXELS_AN_IDLE_BYTE if may_idle else 0
         if not self._codec.is_open:
             threads = min(usable_cores(), 8) * (1 + roughly)  # a skipped frame still takes a thread's turn
             self._codec.thread_type = "AUTO"
@@ -47,6 +51,10 @@ class Decoder:
             if self._upcoming and self._upcoming[0][0] > slot.time:
                 slot.until = self._upcoming[0][0]
             yield slot
+
+    def is_idle(self, slot: Slot) -> bool:
+        """Whether the packet has room for little more than "as before", as most of a screen recording's do."""
+        return not slot.key and slot.packet.size <= self._idle_bytes
 
     def skip_to(self, key: Slot) -> None:
         """Promise that nothing shown before this keyframe will be asked for."""

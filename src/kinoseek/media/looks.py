@@ -23,7 +23,12 @@ def plan_looks(
         waiting.append(following)
         following = next(slots, None)
         reached = min(end, waiting[-1].until)
-        while waiting and (reached >= unseen_from + gap or following is None):
+        while waiting:
+            if looked and decoder.is_idle(waiting[0]):  # the last look still stands
+                unseen_from = waiting.pop(0).until
+                continue
+            if reached < unseen_from + gap and following is not None:
+                break
             needed = reached >= unseen_from + gap or not looked
             chosen, alone = _choose(waiting, decoder, unseen_from + gap * 0.45, needed)
             if not chosen:
@@ -34,7 +39,7 @@ def plan_looks(
 
 
 def _choose(waiting: list[Slot], decoder: Decoder, earliest: float, needed: bool) -> tuple[list[Slot], bool]:
-    """A keyframe from `earliest` on, if that spares real decoding; else a run that ends at the last slot."""
+    """A keyframe from `earliest` on, if that spares real decoding; else a run that ends at the last change."""
     if len(waiting) * decoder.pixels > _CHEAP_PIXELS or decoder.pixels > _CHEAP_PIXELS / 20:
         if keys := [slot for slot in waiting if slot.key]:
             decoder.skip_to(keys[-1])
@@ -43,6 +48,8 @@ def _choose(waiting: list[Slot], decoder: Decoder, earliest: float, needed: bool
             waiting = waiting[waiting.index(keys[-1]) :]
         if not needed:
             return [], False
+    while len(waiting) > 1 and decoder.is_idle(waiting[-1]):
+        waiting = waiting[:-1]
     run = waiting[-1:]
     for slot in reversed(waiting):
         if slot.time <= run[-1].time - _GLANCE_SECONDS:

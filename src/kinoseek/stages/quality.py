@@ -15,7 +15,7 @@ class Pace(NamedTuple):
 
 
 # The gaps fall just short of the promise, which whole frames can round down.
-PACES: dict[Quality, Pace] = {"fast": Pace(4.97, 2.0), "balanced": Pace(2.47, 0.8), "best": Pace(0.97, 0.3)}
+PACES: dict[Quality, Pace] = {"fast": Pace(4.97, 0.8), "balanced": Pace(2.47, 0.8), "best": Pace(0.97, 0.3)}
 
 
 def key_of(quality: str, encoder: Encoder) -> str:

@@ -55,12 +55,12 @@ def choose(media: Media, clip: Clip, framing: Framing, pace: Pace = PACES[DEFAUL
     for picture in media.looks(pace.gap, start, clip.end):
         if glances and picture.time > glances[0].time + _CHUNK_SECONDS and len(glances) > 1:
             kept = _best_cover(glances, start, glances[-1].until, settled, pace)
-            yield from _with_starts(glances, kept, start, settled)
+            yield from _with_starts(glances, kept, start, settled, pace)
             glances, settled = glances[kept[-1] :], True
         glances.append(Glance(picture, framing))
     if glances:
         kept = _best_cover(glances, start, min(clip.end, media.info.duration), settled, pace)
-        yield from _with_starts(glances, kept, start, settled)
+        yield from _with_starts(glances, kept, start, settled, pace)
 
 
 def _best_cover(glances: list[Glance], start: float, end: float, settled: bool, pace: Pace) -> list[int]:
@@ -87,11 +87,13 @@ def _best_cover(glances: list[Glance], start: float, end: float, settled: bool, 
     return kept[::-1]
 
 
-def _with_starts(glances: list[Glance], kept: list[int], start: float, settled: bool) -> Iterator[Chosen]:
+def _with_starts(glances: list[Glance], kept: list[int], start: float, settled: bool, pace: Pace) -> Iterator[Chosen]:
     """One chosen glance takes over from the last where the picture changes most."""
     if not settled:
         yield Chosen(glances[kept[0]], start)
     jumps = np.abs(np.diff([glance.outline for glance in glances], axis=0)).sum(1)
     for left, right in itertools.pairwise(kept):
         at = left + int(jumps[left:right].argmax())
-        yield Chosen(glances[right], (min(glances[at].until, glances[at + 1].time) + glances[at + 1].time) / 2)
+        changed = glances[at + 1].time
+        # Looks are further apart than the gap only where nothing happened.
+        yield Chosen(glances[right], changed - min(max(changed - glances[at].until, 0), pace.gap) / 2)
