@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import DATA, KINOSEEK, WORK, parts, read_csv, scratch, timed
+from common import DATA, DEVICE, KINOSEEK, WORK, parts, read_csv, scratch, timed
 from PIL import Image
 
 import kinoseek
@@ -62,7 +62,7 @@ def captions():
     from kinoseek.media.opening import open_media
 
     found, ours = caption_all(SAMPLE, 1)
-    model = transformers.AutoModelForImageTextToText.from_pretrained(DEFAULT_CAPTION_MODEL, dtype="float32")
+    model = transformers.AutoModelForImageTextToText.from_pretrained(DEFAULT_CAPTION_MODEL, dtype="float32").to(DEVICE)
     processor, raw = (transformers.AutoProcessor.from_pretrained(DEFAULT_CAPTION_MODEL, do_image_splitting=False), {})
     message = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": FRAME_PROMPT}]}
     prompt, started = (processor.apply_chat_template([message], add_generation_prompt=True), time.perf_counter())
@@ -72,7 +72,7 @@ def captions():
                 text=prompt,
                 images=[Image.fromarray(next(media.at([media.stated_duration / 2])).rgb())],
                 return_tensors="pt",
-            )
+            ).to(DEVICE)
         raw[path] = processor.decode(
             model.generate(**inputs, max_new_tokens=32)[0, inputs.input_ids.shape[1] :], skip_special_tokens=True
         )

@@ -11,13 +11,14 @@ from common import DATA, HERE, KINOSEEK, hd_video, parts, read_csv, scratch, tim
 
 BASELINE = [sys.executable, HERE / "baseline_search.py"]
 DTYPES = [] if "--alone" in sys.argv else ["float32", "bfloat16"]
+QUALITIES = ["fast", "best"] if "--qualities" in sys.argv else []
 
 
-def index_beside_baseline(folder, work):
+def index_beside_baseline(folder, work, qualities=QUALITIES):
     ours = timed(*KINOSEEK, "index", folder, "--library", work / "balanced")
     print(f"index {folder}: {ours.seconds:.1f} s, {ours.megabytes:.0f} MB", flush=True)
     seconds = {"balanced": ours.seconds}
-    for quality in ("fast", "best") if "--qualities" in sys.argv else ():
+    for quality in qualities:
         seconds[quality] = timed(*KINOSEEK, "index", folder, "--library", work / quality, "--quality", quality).seconds
         print(f"  {quality}: {seconds[quality]:.1f} s", flush=True)
     for dtype in DTYPES:
@@ -49,7 +50,7 @@ def clips():
         theirs = cold(*BASELINE, "search", work / "one.txt", store, dtype)
         found = recall(timed(*BASELINE, "search", work / "all.txt", store, dtype))
         print(f"  baseline {dtype}: {found}; cold search {theirs:.2f} s, {theirs / ours:.1f}x", flush=True)
-    if "--qualities" in sys.argv:
+    if QUALITIES:
         from qualities import plot
 
         plot(work, seconds)

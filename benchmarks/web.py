@@ -75,9 +75,7 @@ def clients():
         with ThreadPoolExecutor(20) as threads:
             statuses, seconds = zip(*(answer for own in threads.map(client, range(20)) for answer in own), strict=True)
     errors = sum(status != 200 for status in statuses)
-    print(
-        f"20 clients while 500 photos are indexed: {errors} errors in {len(statuses)}, median {statistics.median(seconds):.2f} s"
-    )
+    print(f"20 clients during indexing: {errors} errors in {len(statuses)}, median {statistics.median(seconds):.2f} s")
     shutil.rmtree(folder)
 
 

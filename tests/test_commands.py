@@ -76,6 +76,55 @@ def test_a_terminal_shows_progress_with_time_left(footage):
     assert b"left" in os.read(ours, 1 << 16)
 
 
+def test_doctor_tells_what_will_be_used_and_changes_nothing(indexed, library, tmp_path):
+    [known] = run("doctor", "--json", "--library", indexed.folder).rows
+    bare = os.environ | {"HF_HOME": str(tmp_path / "hub"), "HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1"}
+    [fresh] = run("doctor", "--json", env=bare).rows
+
+    assert (known["precision"], known["files"]) == (indexed.encoder.precision, 4)
+    assert [found["models"][0]["downloaded"] for found in (known, fresh)] == [True, False]
+    assert (fresh["precision"], library.exists()) == (None, False)
+    assert "Precision" in run("doctor").output
+    assert "hf download google/siglip2" in run("index", tmp_path, env=bare).errors
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("se", ["search", "serve"]), ("index --quality b", ["balanced", "best"])]
+)
+def test_bash_completes_commands_and_values(typed, offered):
+    folder, words = os.path.dirname(sys.executable), ["kinoseek", *typed.split()]
+    script = subprocess.run(
+        ["bash", "-c", "kinoseek --show-completion; true"],
+        capture_output=True,
+        text=True,
+        env=(env := os.environ | {"PATH": f"{folder}:{os.environ['PATH']}"}),
+    ).stdout
+    ask = f"COMP_WORDS=({' '.join(words)}); COMP_CWORD={len(words) - 1}; _kinoseek_completion kinoseek; echo ${{COMPREPLY[*]}}"
+
+    assert (
+        subprocess.run(["bash", "-c", f"{script}\n{ask}"], capture_output=True, text=True, env=env).stdout.split()
+        == offered
+    )
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "call"),
+    [
+        ("ray", "ray", "kinoseek.index('.', engine='ray')"),
+        ("yt_dlp", "collect", "kinoseek.collect('tasks.txt', recipe='internvid', out='out')"),
+        ("pillow_heif", "heic", "kinoseek.transcript('a.heic')"),
+    ],
+)
+def test_a_missing_extra_names_its_install_command(module, extra, call, tmp_path):
+    (tmp_path / "tasks.txt").write_text("peel an apple")
+    (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic")
+    script = f"import sys; sys.modules[{module!r}] = None; import kinoseek; {call}"
+
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+
+    assert f'pip install ".[{extra}]"' in done.stderr
+
+
 def test_the_demo_finds_its_cat():
     assert 8 <= run("demo", "--json").rows[0]["time"] < 12
 

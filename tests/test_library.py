@@ -140,6 +140,14 @@ def test_another_model_is_refused_by_name(drive, tmp_path):
         kinoseek.search("a cat", model=tmp_path / "other")
 
 
+def test_an_open_empty_library_notices_that_it_was_begun_with_another_model():
+    with kinoseek.Library() as opened:
+        opened.warm_up()
+        opened.catalogue.set(model="other/model", revision="1")
+        with pytest.raises(ModelMismatchError, match="other/model"):
+            opened.search("a cat")
+
+
 def test_a_newer_format_and_a_foreign_file_are_refused_untouched(drive, library):
     with sqlite3.connect(library / "library.sqlite") as db:
         db.execute("PRAGMA user_version = 99")

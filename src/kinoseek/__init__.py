@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from kinoseek.datasets.reading import read_dataset as read_dataset
     from kinoseek.datasets.table import Dataset as Dataset
     from kinoseek.demo import make_sample as make_sample
+    from kinoseek.diagnosis import Diagnosis as Diagnosis
+    from kinoseek.diagnosis import doctor as doctor
     from kinoseek.errors import KinoseekError as KinoseekError
     from kinoseek.evaluation.evaluate import Evaluation as Evaluation
     from kinoseek.evaluation.evaluate import eval as eval
@@ -48,6 +50,7 @@ _EXPORTS = {
     "datasets.reading": ["read_dataset"],
     "datasets.table": ["Dataset"],
     "demo": ["make_sample"],
+    "diagnosis": ["Diagnosis", "doctor"],
     "errors": ["KinoseekError"],
     "evaluation.evaluate": ["Evaluation", "eval"],
     "evaluation.labels": ["Labelled", "classify"],

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from kinoseek.cli import collection, curation, evaluation, exporting, library, training, web
+from kinoseek.cli import collection, curation, doctor, evaluation, exporting, library, training, web
 from kinoseek.cli.output import LogToTerminal, say
 from kinoseek.errors import KinoseekError, UsageError
 
@@ -23,6 +23,7 @@ app.add_typer(collection.app)
 app.add_typer(curation.app)
 app.add_typer(evaluation.app)
 app.add_typer(training.app)
+app.add_typer(doctor.app)
 
 
 def main() -> None:

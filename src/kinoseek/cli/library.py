@@ -81,11 +81,9 @@ def search(
     kinoseek search "a dog catches a ball" ~/Videos
     """
     paths = paths or []
-    if query and (like or queries) and os.path.exists(query):
+    if query and (like or said or queries) and os.path.exists(query):
         paths = [Path(query), *paths]
         query = None
-    if query and said and os.sep in query and os.path.exists(query):  # a bare word may well be a description
-        paths, query = [Path(query), *paths], None
     if query is not None and queries:
         raise UsageError(f"Give a query or --queries, not both. If {query!r} is a path, it does not exist.")
     with progress_bar() as on_progress:

@@ -32,6 +32,9 @@ def source_rows(files: Sequence[Path]) -> list[Candidate]:
 
 
 def internvid(videos: list[Candidate], rules: settings.InternVid, work: Work, needs_speech: bool) -> list[Candidate]:
+    for video in videos:
+        if video.language:  # its metadata decides, so it need not be decoded
+            _set_language(video, [], rules.language)
     scans = _scans(videos, work, rules.detector)
     # Narration plays no part in the captions, so bad subtitles cost a video nothing else.
     twins = {dataclasses.replace(video): video for video in scans}

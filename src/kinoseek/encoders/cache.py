@@ -21,11 +21,14 @@ Mode = Literal["fast", "exact", "backbone", "captioner"]  # the last two have no
 _CONVERSION_VERSION = 1
 
 
-def converted(ref: ModelRef, mode: Mode) -> Path:
+def place_of(ref: ModelRef, mode: Mode) -> Path:
     # A local model's path counts too, as its folder may hold backbones and features.
     key = f"{_CONVERSION_VERSION} {ref} {mode} {hardware()}"
-    folder = cache_folder() / "models" / xxhash.xxh3_64_hexdigest(os.fsencode(key))
-    if not folder.exists():
+    return cache_folder() / "models" / xxhash.xxh3_64_hexdigest(os.fsencode(key))
+
+
+def converted(ref: ModelRef, mode: Mode) -> Path:
+    if not (folder := place_of(ref, mode)).exists():
         _convert(ref, folder, mode)
     return folder
 

@@ -56,13 +56,11 @@ def files_of(ref: ModelRef) -> Path:
 
 def hub_folder(name: str, revision: str | None = None, *, weights: bool = True) -> Path:
     """A Hub model's folder. The network is touched only if the cache lacks it."""
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import snapshot_download
 
     try:
-        for file in ("config.json", OPEN_CLIP_CONFIG) if weights else ("tokenizer_config.json",):
-            config = try_to_load_from_cache(name, file, revision=revision)
-            if isinstance(config, str) and (not weights or _is_complete(Path(config).parent)):
-                return Path(config).parent
+        if cached := downloaded(name, revision, weights=weights):
+            return cached
         log.info("Downloading %s from Hugging Face (once).", name)
         # Small files first: weights on disk then mean that the rest is there too.
         folder = Path(snapshot_download(name, revision=revision, allow_patterns=_SMALL_FILES))
@@ -77,6 +75,17 @@ def hub_folder(name: str, revision: str | None = None, *, weights: bool = True) 
     if weights and not _has_weights(folder):
         raise ModelError(f"{name} has no weights in a format of transformers, nor an {OPEN_CLIP_WEIGHTS}.")
     return folder
+
+
+def downloaded(name: str, revision: str | None = None, *, weights: bool = True) -> Path | None:
+    """A Hub model's folder, if all of it is in the cache."""
+    from huggingface_hub import try_to_load_from_cache
+
+    for file in ("config.json", OPEN_CLIP_CONFIG) if weights else ("tokenizer_config.json",):
+        config = try_to_load_from_cache(name, file, revision=revision)
+        if isinstance(config, str) and (not weights or _is_complete(Path(config).parent)):
+            return Path(config).parent
+    return None
 
 
 def is_open_clip(folder: Path) -> bool:

@@ -3,8 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from kinoseek.library.catalogue import FileStatus
-from kinoseek.library.hits import Hits
-from kinoseek.library.library import Library
+from kinoseek.library.hits import Hits, Per
+from kinoseek.library.library import DEFAULT_TOP, Library
+from kinoseek.library.scope import Filter
+from kinoseek.pipeline.progress import OnProgress, no_progress
 from kinoseek.types import PathLike, Paths
 
 if TYPE_CHECKING:
@@ -23,13 +25,21 @@ def search(
     query: str | list[str] | None = None,
     paths: Paths = (),
     *,
+    like: PathLike | None = None,
+    said: str | None = None,
+    within: Paths = (),
+    only: Filter | None = None,
+    per: Per = "moment",
+    top: int = DEFAULT_TOP,
     library: PathLike | None = None,
     model: PathLike | None = None,
-    **options: Any,
+    on_progress: OnProgress = no_progress,
 ) -> Hits:
     """Find moments or files. See `Library.search`."""
     with Library(library, model=model) as opened:
-        return opened.search(query, paths, **options)
+        return opened.search(
+            query, paths, like=like, said=said, within=within, only=only, per=per, top=top, on_progress=on_progress
+        )
 
 
 def status(*, library: PathLike | None = None) -> list[FileStatus]:

@@ -40,7 +40,7 @@ class FileStatus:
 @dataclass(frozen=True, slots=True)
 class Pending:
     pictures: list[str]  # new, changed, indexed by a lesser method, or worth another try
-    unseen: list[str]  # those of them that are not searchable as they now are
+    unseen: list[str]  # those of them that are not searchable at all
     subtitles: list[str]  # unchanged but for their subtitle file
 
 
@@ -96,20 +96,22 @@ class Catalogue:
         known, pending = {row[0]: row for row in rows}, Pending([], [], [])
         for name, found in files.items():
             _, version, sidecar, key = known.get(os.fsencode(name), (None,) * 4)
-            if version != found.version:
+            if version != found.version or key not in good_keys:
                 pending.pictures.append(name)
-                pending.unseen.append(name)
-            elif key not in good_keys:
-                pending.pictures.append(name)
+                if key is None:
+                    pending.unseen.append(name)
             elif sidecar != found.sidecar:
                 pending.subtitles.append(name)
         return pending
 
     def record(self, outcome: Outcome, stamp: Stamp | None, key: str, remark: str | None = None) -> FileStatus:
         status, name = status_of(outcome, remark), os.fsencode(outcome.clip.path)
-        earlier = self._store.execute("SELECT 1 FROM files WHERE path = ? AND key NOT NULL", (name,))
-        if earlier and (isinstance(outcome.error, OSError) or not is_at_hand(name)):
-            return status  # the drive is at fault, so what is known of the file stays searchable
+        earlier = self._store.execute(
+            "SELECT version, fingerprint, key FROM files WHERE path = ? AND key NOT NULL", (name,)
+        )
+        unchanged = bool(earlier and stamp and earlier[0][0] == stamp.version)
+        if earlier and (isinstance(outcome.error, OSError) or not is_at_hand(name) or (unchanged and outcome.error)):
+            return status  # the content is not at fault, so what is known of the file stays searchable
         self._remove(name)
         version, inode = stamp[:2] if stamp else ("", "")
         fingerprint = outcome.fingerprint if outcome.result else None
@@ -120,6 +122,8 @@ class Catalogue:
         self._store.execute(
             f"INSERT INTO files VALUES ({'?, ' * 13} NULL, NULL)", (name, version, inode, *content, *facts, *numbers)
         )
+        if unchanged:  # only done better, so the old result will not be asked for
+            self._drop_if_unused(*earlier[0][1:])
         # The same inode, gone from its old path, is a move. A mere copy may be the twin of an unplugged file.
         same_file = "SELECT path FROM files WHERE inode = ? AND (fingerprint = ? OR version = ?)"
         for (old,) in self._store.execute(same_file, (inode, fingerprint, version)) if stamp else []:
@@ -142,16 +146,8 @@ class Catalogue:
         if not self._replaced:
             return
         with self._store.transaction():
-            for content, key in self._replaced:
-                used = {
-                    row[0] for row in self._store.execute("SELECT key FROM files WHERE fingerprint = ?", (content,))
-                }
-                stored = self._store.execute("SELECT key FROM results WHERE fingerprint = ?", (content,))
-                for unused in ({key} if used else {row[0] for row in stored}) - used:
-                    self._store.drop_result(content, unused)
-                if not used:
-                    self._store.execute("DELETE FROM stamps WHERE fingerprint = ?", (content,))
-        self._replaced.clear()
+            for fingerprint, key in list(self._replaced):
+                self._drop_if_unused(fingerprint, key)
 
     def forget(self, paths: Iterable[Path]) -> int:
         with self._store.transaction():
@@ -165,6 +161,18 @@ class Catalogue:
         if not (files := self.files_under(path)):
             raise KinoseekError(f"The library holds no videos or photos at {path}.")
         return files
+
+    def _drop_if_unused(self, fingerprint: str, key: str) -> None:
+        """If no file has the content any more, everything made from it goes."""
+        self._replaced.discard((fingerprint, key))
+        used, stored = (
+            {row[0] for row in self._store.execute(f"SELECT key FROM {table} WHERE fingerprint = ?", (fingerprint,))}
+            for table in ("files", "results")
+        )
+        for unused in ({key} if used else stored) - used:
+            self._store.drop_result(fingerprint, unused)
+        if not used:
+            self._store.execute("DELETE FROM stamps WHERE fingerprint = ?", (fingerprint,))
 
     def _remove(self, name: bytes) -> bool:
         """Returns whether the file had lines."""

@@ -205,6 +205,7 @@ class Library:
             raise KinoseekError(f"There is no library at {self.folder}.")
         with only_writer(self.folder):
             count = self.catalogue.forget(as_paths(paths))
+            remember_folders(self.store, [], tidy=True)
             drop_forgotten(self.store)
         return count
 
@@ -263,6 +264,7 @@ class Library:
             )
 
     def _finder(self, scope: Scope) -> Finder:
+        self._check_model(self.encoder.ref)  # another process may have begun an empty library with another
         with self._finding:
             state = self._index.refresh()
             finder = self._finders.pop((state, scope), None) or Finder(self.store, self._index, scope)

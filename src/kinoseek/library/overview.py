@@ -24,9 +24,10 @@ class Overview:
     problems: list[FileStatus]
 
 
-def remember_folders(store: Store, paths: list[Path]) -> None:
-    """The folders that were indexed, as the user named them."""
-    names = dict.fromkeys([*map(str, _named_folders(store)), *map(str, paths)])
+def remember_folders(store: Store, paths: list[Path], *, tidy: bool = False) -> None:
+    """The folders that were indexed, as the user named them. `tidy` drops those that hold no file any more."""
+    kept = [folder for folder in _named_folders(store) if not tidy or _some_files(store, folder)]
+    names = dict.fromkeys(map(str, kept + paths))
     Catalogue(store).set(folders=json.dumps(list(names)))
 
 
@@ -43,12 +44,13 @@ def _counted(store: Store, generation: object) -> tuple[int, float, int, dict[Pa
     [(files, seconds, problems)] = store.execute(
         f"SELECT count(key), total(duration), count(*) FILTER (WHERE {_PROBLEM}) FROM files"
     )
-    ends = [f"SELECT path FROM files WHERE path > ? AND path < ? ORDER BY path {way} LIMIT 3" for way in ("", "DESC")]
-    samples = {
-        folder: [row[0] for end in ends for bounds in bounds_of(folder) for row in store.execute(end, bounds[1:])]
-        for folder in _named_folders(store) or _common_folder(store)
-    }
+    samples = {folder: _some_files(store, folder) for folder in _named_folders(store) or _common_folder(store)}
     return files, seconds, problems, {folder: some for folder, some in samples.items() if some}
+
+
+def _some_files(store: Store, folder: Path) -> list[bytes]:
+    ends = [f"SELECT path FROM files WHERE path > ? AND path < ? ORDER BY path {way} LIMIT 3" for way in ("", "DESC")]
+    return [row[0] for end in ends for bounds in bounds_of(folder) for row in store.execute(end, bounds[1:])]
 
 
 def _named_folders(store: Store) -> list[Path]:

@@ -2,7 +2,6 @@
 
 import datetime
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import get_args
 
@@ -62,8 +61,10 @@ class Scope:
             )
             for group in self.places
         ] or [store.numbers(pair, rest, [*rules.values()])]
-        ids = reduce(np.intersect1d, (group[::2] for group in groups[1:]), np.unique(groups[0][::2]))
-        return ids, groups[0][1::2][np.isin(groups[0][::2], ids)]
+        pairs = groups[0].reshape(-1, 2)
+        for group in groups[1:]:
+            pairs = pairs[np.isin(pairs[:, 0], group[::2])]
+        return np.sort(pairs[:, 0]), pairs[:, 1]
 
 
 def _moment(day: datetime.date | None, time: datetime.time) -> float | None:

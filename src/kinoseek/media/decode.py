@@ -13,6 +13,7 @@ _REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
 _PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
 _THREADED_PIXELS = 640 * 480
 _PIXELS_AN_IDLE_BYTE = 25_000  # x264 spends 70 to 90 bytes on an unchanged 1080p frame
+_HEADER_SLACK, _IDLE_REPEATS = 12, 5
 
 
 class Decoder:
@@ -24,6 +25,7 @@ class Decoder:
         self._source = timeline.slots(start)
         self._upcoming: list[tuple[float, int, Slot]] = []  # read but not yet listed
         self._backlog: deque[Slot] = deque()  # read but not yet decoded
+        self._sizes: deque[int] = deque(maxlen=128)  # of the last packets read
         self._fed: deque[float] = deque()
         self._ready: deque[tuple[float, av.VideoFrame]] = deque()
         self._read()  # this seeks or reopens, so it comes before touching the codec
@@ -53,8 +55,15 @@ class Decoder:
             yield slot
 
     def is_idle(self, slot: Slot) -> bool:
-        """Whether the packet has room for little more than "as before", as most of a screen recording's do."""
-        return not slot.key and slot.packet.size <= self._idle_bytes
+        """Whether the packet only says "as before", as most of a screen recording's do.
+
+        Being small is not enough, as a flat shape costs a few bytes. It must be as small as its
+        neighbours get, and of a size that keeps recurring.
+        """
+        size = slot.packet.size
+        if slot.key or size > self._idle_bytes:
+            return False
+        return size <= min(self._sizes) + _HEADER_SLACK and self._sizes.count(size) >= _IDLE_REPEATS
 
     def skip_to(self, key: Slot) -> None:
         """Promise that nothing shown before this keyframe will be asked for."""
@@ -97,6 +106,7 @@ class Decoder:
         slot = next(self._source, None)
         if slot is not None:
             self._backlog.append(slot)
+            self._sizes.append(slot.packet.size)
             heapq.heappush(self._upcoming, (slot.time, slot.number, slot))
         return slot is not None
 

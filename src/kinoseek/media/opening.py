@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 
-from kinoseek.errors import MediaError, NoPictureError
+from kinoseek.errors import MediaError, MissingExtraError, NoPictureError
 from kinoseek.media.files import open_file
 from kinoseek.media.find import HEIF_SUFFIXES, RAW_SUFFIXES
 from kinoseek.media.photo import Photo, is_photo, reads_heif
@@ -29,8 +29,8 @@ def open_media(path: Path) -> Iterator[Media]:
         if is_photo(file):
             yield Photo(file)
         elif suffix in HEIF_SUFFIXES:  # FFmpeg would return one tile of it
-            hint = "HEIC needs the heic extra: run `pip install pillow-heif`"
-            raise MediaError("not a readable HEIC photo" if reads_heif() else hint)
+            missing = str(MissingExtraError("HEIC", "heic")).rstrip(".")
+            raise MediaError("not a readable HEIC photo" if reads_heif() else missing)
         else:
             with contextlib.closing(Video(file)) as video:
                 try:

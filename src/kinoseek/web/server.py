@@ -5,7 +5,9 @@ import logging
 import os
 import re
 import socket
+import threading
 import webbrowser
+from collections.abc import AsyncIterator
 from importlib import metadata
 from pathlib import Path
 
@@ -63,7 +65,8 @@ def serve(
             address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/"
             log.info("Serving %s at %s%s (Ctrl-C stops it)", opened.folder, address, "?token=TOKEN" * bool(token))
             if open:
-                webbrowser.open(address + (f"?token={token}" if token else ""))
+                page = address + (f"?token={token}" if token else "")
+                threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()  # some browsers block
             # No access log: it would keep every query.
             config = uvicorn.Config(
                 make_app(state, token),
@@ -76,8 +79,15 @@ def serve(
 
 
 def make_app(state: State, token: str | None) -> FastAPI:
+    @contextlib.asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        state.close()  # here, as after SIGTERM the server ends the process itself
+
     # FastAPI's own documentation pages load scripts from elsewhere.
-    app = FastAPI(title="kinoseek", version=metadata.version("kinoseek"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="kinoseek", version=metadata.version("kinoseek"), docs_url=None, redoc_url=None, lifespan=lifespan
+    )
     app.state.kinoseek = state
     for routes in (searching, playing, selects):
         app.include_router(routes.router)

@@ -46,7 +46,7 @@ class SearchIndex:
         with self._lock:
             generation = self._store.generation
             if generation != self._generation or not all(segment.is_intact for segment in self._segments):
-                self._contents = np.unique(self._store.numbers("content", "FROM files"))
+                self._contents = _distinct(self._store.numbers("content", "FROM files"))
                 if not self._load(MOST_LOOSE):
                     self._extend()
                 self._generation, self._state = generation, object()
@@ -54,7 +54,7 @@ class SearchIndex:
 
     def view(self, allowed: Integers | None) -> View:
         with self._lock:
-            allowed = self._contents if allowed is None else np.intersect1d(allowed, self._contents)
+            allowed = self._contents if allowed is None else _distinct(allowed)
             return View(self._segments, self._loose, allowed, self._encoder)
 
     def _load(self, most_loose: float) -> bool:
@@ -115,7 +115,7 @@ class SearchIndex:
 
     def _uncovered(self, covering: list[Segment]) -> Integers:
         covered = np.concatenate([self._contents[:0], *(segment.contents for segment in covering)])
-        return self._contents[~np.isin(self._contents, covered)]
+        return self._contents[~np.isin(self._contents, _distinct(covered), assume_unique=True)]
 
     def _read(self, contents: Integers) -> Iterator[tuple[int, bytes]]:
         """Passes over what has left the library meanwhile."""
@@ -133,6 +133,12 @@ def drop_forgotten(store: Store) -> None:
     for path in (store.folder / FOLDER).glob("*/*" + segments.SUFFIX):
         if (segment := _opened(path)) and not np.isin(segment.contents, contents).all():
             segments.delete(path)
+
+
+def _distinct(numbers: Integers) -> Integers:
+    """As `np.unique`, which hashes first and takes ten times as long."""
+    numbers = np.sort(numbers)
+    return numbers[np.diff(numbers, prepend=-1) != 0]
 
 
 def _opened(path: Path) -> Segment | None:

@@ -6,6 +6,7 @@ from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinoseek.cores import usable_cores
 from kinoseek.encoders.encoder import Encoder
@@ -32,11 +33,10 @@ class Best(NamedTuple):
 class _Part:
     """What may be seen of one segment."""
 
-    def __init__(self, segment: Segment, allowed: Integers) -> None:
-        self.segment, self.allowed = segment, np.isin(segment.contents, allowed, assume_unique=True)
-        self._rows, self._starts = None, segment.starts
-        if not self.allowed.all():
-            self._rows = np.flatnonzero(np.repeat(self.allowed, np.diff(segment.bounds))[segment.order])
+    def __init__(self, segment: Segment, allowed: NDArray[np.bool_]) -> None:
+        self.segment, self._rows, self._starts = segment, None, segment.starts
+        if not allowed.all():
+            self._rows = np.flatnonzero(np.repeat(allowed, np.diff(segment.bounds))[segment.order])
             self._starts = np.searchsorted(self._rows, segment.starts)
         self.sizes = np.diff(self._starts)
 
@@ -59,12 +59,15 @@ class View:
     def __init__(
         self, segments: Sequence[Segment], loose: Mapping[int, bytes], allowed: Integers, encoder: Encoder
     ) -> None:
-        self.encoder, self._parts = encoder, []
-        for segment in segments:
-            if (part := _Part(segment, allowed)).allowed.any():
-                self._parts.append(part)
-                allowed = np.setdiff1d(allowed, segment.contents, assume_unique=True)
-        self._loose = np.array([content for content in allowed.tolist() if content in loose], np.int64)
+        """`allowed` is in rising order."""
+        self.encoder, self._parts, unclaimed = encoder, [], np.ones(len(allowed), bool)
+        for segment in segments if len(allowed) else ():
+            places = allowed.searchsorted(segment.contents).clip(max=len(allowed) - 1)
+            # While segments are being merged, two may hold the same content.
+            if (own := (allowed[places] == segment.contents) & unclaimed[places]).any():
+                self._parts.append(_Part(segment, own))
+                unclaimed[places[own]] = False
+        self._loose = np.array([content for content in allowed[unclaimed].tolist() if content in loose], np.int64)
         self._ranker = Ranker([loose[content] for content in self._loose.tolist()], encoder)
         self._coded = sum(int(part.sizes.sum()) for part in self._parts)
 

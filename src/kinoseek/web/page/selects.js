@@ -50,7 +50,8 @@ form.onsubmit = async (event) => {
   const [button, output] = [$("button", form), $("output", form)];
   [button.disabled, output.value] = [true, "Exporting…"];
   try {
-    const made = await api("exports", { selects, format: form.format.value, handles: form.handles.valueAsNumber || 0 });
+    const spans = selects.map(({ id, start, end, time, query, said }) => ({ id, start, end, time, query, said }));
+    const made = await api("exports", { selects: spans, format: form.format.value, handles: form.handles.valueAsNumber || 0 });
     Object.assign(document.createElement("a"), { href: made.url, download: "" }).click();
     output.value = made.problems.length ? ["Exported, with these problems:", ...made.problems].join("\n") : "Saved to your downloads.";
   } catch (error) {
