@@ -33,7 +33,7 @@ def pan(name, zoom):
 (folder := (work := scratch()) / "footage").mkdir()
 for reel, names in REELS.items():
     write_video(folder / f"{reel}.mp4", (f for name in names for f in pan(name, 0.2 * (reel == "night sky"))), 25)
-(folder / "launch day.srt").write_text("1\n00:00:04,500 --> 00:00:07,500\nNext week the rocket takes us to space.\n")
+(folder / "launch day.srt").write_text("1\n00:00:00,500 --> 00:00:03,500\nNext week this rocket goes to space.\n")
 kinoseek.index(folder, library=work / "library")
 with serving("--library", work / "library") as address, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

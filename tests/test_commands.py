@@ -99,7 +99,8 @@ def test_bash_completes_commands_and_values(typed, offered):
         text=True,
         env=(env := os.environ | {"PATH": f"{folder}:{os.environ['PATH']}"}),
     ).stdout
-    ask = f"COMP_WORDS=({' '.join(words)}); COMP_CWORD={len(words) - 1}; _kinoseek_completion kinoseek; echo ${{COMPREPLY[*]}}"
+    ask = f"COMP_WORDS=({' '.join(words)}); COMP_CWORD={len(words) - 1}; _kinoseek_completion kinoseek"
+    ask += "; echo ${COMPREPLY[*]}"
 
     assert (
         subprocess.run(["bash", "-c", f"{script}\n{ask}"], capture_output=True, text=True, env=env).stdout.split()

@@ -20,7 +20,7 @@ DOCS = ROOT / "docs"
     ("guide", "printed", "made"),
     [
         ("archive", r'"Time for a break."', "reel.mp4"),
-        ("dataset", r"(?m)^8\.0 12\.0 .*cat|000000003\.mp4", "dataset/report.html"),
+        ("dataset", r"000000003\.mp4", "dataset/report.html"),
         ("training", r"(?m)^\s*1 .* 0:(08|09|10|11)\.\d +media/tour.mp4", "my-model/loss.png"),
     ],
 )

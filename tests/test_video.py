@@ -120,7 +120,7 @@ def test_any_frame_can_be_asked_for_by_time(made, name, numbers):
 )
 def test_no_gap_between_chosen_frames_exceeds_the_guarantee(tmp_path_factory, keyframes, b_frames, size, count, rate):
     path = tmp_path_factory.mktemp("gaps") / "clip.mp4"
-    source = ["-f", "lavfi", "-i", f"color=red:s={size}:r={rate}", "-frames:v", count]
+    source = ["-f", "lavfi", "-i", f"color=red:s={size}:r={rate},hue=H=n/7", "-frames:v", count]
     ffmpeg(*source, *X264, "-preset", "ultrafast", "-g", keyframes, "-bf", b_frames, path)
 
     with open_media(path) as video:

@@ -12,8 +12,8 @@ from kinoseek.media.packets import Slot, Timeline
 _REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
 _PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
 _THREADED_PIXELS = 640 * 480
-_PIXELS_AN_IDLE_BYTE = 25_000  # x264 spends 70 to 90 bytes on an unchanged 1080p frame
-_HEADER_SLACK, _IDLE_REPEATS = 12, 5
+_PIXELS_AN_IDLE_BYTE = 25_000  # x264 and x265 spend about 80 bytes on an unchanged HD frame
+_HEADER_SLACK, _IDLE_REPEATS, _IDLE_SHARE = 12, 8, 0.01
 
 
 class Decoder:
@@ -26,6 +26,7 @@ class Decoder:
         self._upcoming: list[tuple[float, int, Slot]] = []  # read but not yet listed
         self._backlog: deque[Slot] = deque()  # read but not yet decoded
         self._sizes: deque[int] = deque(maxlen=128)  # of the last packets read
+        self._key_bytes = 0
         self._fed: deque[float] = deque()
         self._ready: deque[tuple[float, av.VideoFrame]] = deque()
         self._read()  # this seeks or reopens, so it comes before touching the codec
@@ -33,7 +34,7 @@ class Decoder:
         self.pixels = self._codec.width * self._codec.height
         # Not VP9 or AV1, where a few bytes can show a picture that was sent earlier and hidden.
         may_idle = self._codec.codec.canonical_name in ("h264", "hevc") and self.pixels > _THREADED_PIXELS
-        self._idle_bytes = 20 + self.pixels // _PIXELS_AN_IDLE_BYTE if may_idle else 0
+        self._idle_bytes = 80 + self.pixels // _PIXELS_AN_IDLE_BYTE if may_idle else 0
         if not self._codec.is_open:
             threads = min(usable_cores(), 8) * (1 + roughly)  # a skipped frame still takes a thread's turn
             self._codec.thread_type = "AUTO"
@@ -58,10 +59,10 @@ class Decoder:
         """Whether the packet only says "as before", as most of a screen recording's do.
 
         Being small is not enough, as a flat shape costs a few bytes. It must be as small as its
-        neighbours get, and of a size that keeps recurring.
+        neighbours get, of a size that keeps recurring, and a tiny part of what a whole picture costs.
         """
         size = slot.packet.size
-        if slot.key or size > self._idle_bytes:
+        if slot.key or size > min(self._idle_bytes, self._key_bytes * _IDLE_SHARE):
             return False
         return size <= min(self._sizes) + _HEADER_SLACK and self._sizes.count(size) >= _IDLE_REPEATS
 
@@ -107,6 +108,7 @@ class Decoder:
         if slot is not None:
             self._backlog.append(slot)
             self._sizes.append(slot.packet.size)
+            self._key_bytes = slot.packet.size if slot.key else self._key_bytes
             heapq.heappush(self._upcoming, (slot.time, slot.number, slot))
         return slot is not None
 

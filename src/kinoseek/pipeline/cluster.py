@@ -138,7 +138,7 @@ class RayEngine:
 
     def _connect(self, address: str | None) -> None:
         quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
-        self._ours = not ("ray" in sys.modules and sys.modules["ray"].is_initialized())
+        self._ours = not ((imported := sys.modules.get("ray")) and imported.is_initialized())
         try:
             if address or not self._ours:
                 self._ray = _imported_ray()
