@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # Control characters in a file name could drive the terminal; surrogates stand for bytes that are not text.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_MOST_TABLE_ROWS = 500  # Rich takes a second for every 4,000
 
 
 @functools.cache
@@ -60,6 +61,8 @@ def print_json(rows: Iterable[Any]) -> None:
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
     """Columns whose name starts with `>` are set to the right."""
+    if len(rows := list(rows)) > _MOST_TABLE_ROWS:
+        return _print_plain([[name.lstrip(">") for name in columns], *rows], title)
     from rich import box
     from rich.table import Table
 
@@ -70,7 +73,14 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
         table.add_row(*("" if cell is None else _printable(cell) for cell in row))
     if title:
         _console(False).print(_printable(title), style="bold")
-    _console(False).print(table)
+    return _console(False).print(table)
+
+
+def _print_plain(rows: Sequence[Sequence[object]], title: str | None) -> None:
+    cells = [["" if cell is None else _printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    print("\n".join([_printable(title)] * bool(title) + lines))
 
 
 def clock(seconds: float) -> str:

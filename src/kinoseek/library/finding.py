@@ -20,7 +20,7 @@ from kinoseek.remote import as_path, is_at_hand
 from kinoseek.types import Floats, Integers
 
 MOST_SAID = 20_000  # places that a description can rank
-_LEAST_CANDIDATES, _CANDIDATES_A_HIT = 500, 8
+_LEAST_CANDIDATES, _CANDIDATES_A_HIT = 400, 8
 _TRUSTED_SHARE = 0.5  # of the candidates: past it, the index may have missed better ones
 _MENTIONS, _LEAST_SHARE = 30, 0.7
 # In units of a record's `spread`, for each of the query's terms that a line has.

@@ -13,7 +13,7 @@ _REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
 _PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
 _THREADED_PIXELS = 640 * 480
 _PIXELS_AN_IDLE_BYTE = 25_000  # x264 and x265 spend about 80 bytes on an unchanged HD frame
-_HEADER_SLACK, _IDLE_REPEATS, _IDLE_SHARE = 12, 8, 0.01
+_HEADER_SLACK, _IDLE_SHARE = 28, 0.01
 
 
 class Decoder:
@@ -58,13 +58,13 @@ class Decoder:
     def is_idle(self, slot: Slot) -> bool:
         """Whether the packet only says "as before", as most of a screen recording's do.
 
-        Being small is not enough, as a flat shape costs a few bytes. It must be as small as its
-        neighbours get, of a size that keeps recurring, and a tiny part of what a whole picture costs.
+        Being small is not enough, as a flat shape costs a few bytes. It must be about as small as
+        its neighbours get, and a tiny part of what a whole picture costs.
         """
         size = slot.packet.size
         if slot.key or size > min(self._idle_bytes, self._key_bytes * _IDLE_SHARE):
             return False
-        return size <= min(self._sizes) + _HEADER_SLACK and self._sizes.count(size) >= _IDLE_REPEATS
+        return size <= min(self._sizes) + _HEADER_SLACK
 
     def skip_to(self, key: Slot) -> None:
         """Promise that nothing shown before this keyframe will be asked for."""

@@ -1,5 +1,7 @@
 """The vectors that one search may see, and the best of them for a query."""
 
+import functools
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
@@ -16,7 +18,7 @@ from kinoseek.library.ranking import Queries, Ranker, passage_of
 from kinoseek.stages.records import Records
 from kinoseek.types import Floats, Integers
 
-_LEAST_SCANNED, _SHARE_SCANNED = 60_000, 0.12  # of the codes
+_LEAST_SCANNED, _SHARE_SCANNED = 60_000, 0.09  # of the codes
 _REACH = 3.0  # deviations above its centre that a cluster's best record is expected at
 _CODES_AT_ONCE = 8192
 _MOST_THREADS = 4
@@ -118,7 +120,7 @@ class View:
 
     def _candidates(self, query: Queries, count: int) -> list[Integers]:
         """For each part, its share of the records whose codes score best."""
-        centres = [query.products(part.segment.centres)[:, 0] for part in self._parts]
+        centres = list(_threads().map(lambda part: query.products(part.segment.centres)[:, 0], self._parts))
         hopes = [
             centre - query.correction * part.segment.typical + _REACH * part.segment.reach
             for centre, part in zip(centres, self._parts, strict=True)
@@ -128,8 +130,7 @@ class View:
         wanted = min(self._coded, max(_LEAST_SCANNED, _SHARE_SCANNED * self._coded, 50 * count))
         least_hope = hope[order[np.searchsorted(reached, wanted)]]
         clusters = [np.flatnonzero(own >= least_hope) for own in hopes]
-        with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
-            kept = list(pool.map(_Part.best_codes, self._parts, repeat(query), centres, clusters, repeat(count)))
+        kept = list(_threads().map(_Part.best_codes, self._parts, repeat(query), centres, clusters, repeat(count)))
         everything = np.concatenate([scores for _, scores in kept])
         least = everything[_largest(everything, count)].min()
         return [numbers[scores >= least] for numbers, scores in kept]
@@ -141,6 +142,15 @@ class View:
             if at < len(contents) and contents[at] == content:
                 return segment, int(bounds[at]), int(bounds[at + 1])
         return None, 0, 0
+
+
+def _threads() -> ThreadPoolExecutor:
+    return _threads_of(os.getpid())  # a forked process has none of its parent's
+
+
+@functools.cache
+def _threads_of(process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS))
 
 
 def _largest(scores: Floats, count: int) -> Integers:

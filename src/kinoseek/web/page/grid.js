@@ -7,11 +7,14 @@ import { isSelected, toggle } from "./selects.js";
 const SCRUB_SECONDS = 30; // on each side of a hit, so that hovering over a long file stays near it
 const grid = $("#grid");
 let shown = [];
+const lookOf = ({ id, start, end, time, weak, offline, said }) => JSON.stringify([id, start, end, time, weak, offline, said]);
 
 export function showHits(hits) {
   const focused = [...grid.children].indexOf(document.activeElement);
+  // Most hits outlast a keystroke, and their cards need not be made, nor their pictures decoded, again.
+  const cards = new Map(shown.map((hit, at) => [lookOf(hit), grid.children[at]]));
   shown = hits;
-  grid.replaceChildren(...hits.map(card));
+  grid.replaceChildren(...hits.map((hit) => cards.get(lookOf(hit)) ?? card(hit)));
   grid.children[focused]?.focus();
   markSelected();
 }
@@ -23,10 +26,10 @@ function markSelected() {
   });
 }
 
-function card({ still, ...hit }) {
+function card(hit) {
   const element = fromTemplate("card"), image = $("img", element), label = $(".time", element);
   const rest = () => {
-    image.src = still ?? stillUrl(hit.id, hit.time);
+    image.src = hit.still ?? stillUrl(hit.id, hit.time);
     label.textContent = hit.kind === "video" ? `${clock(hit.start)} – ${clock(hit.end)}` : "";
     $(".scrub", element).style.width = 0;
   };
@@ -35,7 +38,8 @@ function card({ still, ...hit }) {
   Object.assign($(".name", element), { textContent: nameOf(hit.path), title: hit.path });
   $(".said", element).textContent = hit.said ? `“${hit.said}”` : "";
   $(".flag", element).textContent = [hit.weak && "weak", hit.offline && "offline"].filter(Boolean).join(", ");
-  const actions = { Enter: () => play(hit), s: () => toggle(hit), m: () => searchLike(hit.id, hit.time) };
+  const current = () => ({ ...shown[[...grid.children].indexOf(element)], still: undefined });
+  const actions = { Enter: () => play(current()), s: () => toggle(current()), m: () => searchLike(hit.id, hit.time) };
   element.onclick = ({ target }) => actions[target.matches(".keep") ? "s" : target.matches(".similar") ? "m" : "Enter"]();
   element.onkeydown = (event) => {
     const action = isShortcut(event) && (actions[event.key] ?? actions[event.key.toLowerCase()]);

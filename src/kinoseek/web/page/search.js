@@ -1,9 +1,9 @@
 // The search form, its URL, and asking the server.
 import { $, api, stillUrl, tell } from "./common.js";
 
-const PAGE = 30, MOST = 990, MOST_UPLOAD_BYTES = 50e6;
+const PAGE = 30, MOST = 990, MOST_UPLOAD_BYTES = 50e6, TYPING_PAUSE_MS = 500;
 const form = $("#search");
-let top = PAGE, busy = false, stale = false, onHits, uploadUrl;
+let top = PAGE, busy = false, stale = false, onHits, uploadUrl, remembering;
 
 const filled = (entries) => new URLSearchParams([...entries].filter(([, value]) => value));
 const fields = () => filled(new FormData(form));
@@ -42,7 +42,7 @@ function advice(hits, given) {
 export function searchLike(id, time) {
   form.q.value = form.said.value = "";
   form.like.value = `${id}@${time.toFixed(3)}`;
-  changed("pushState");
+  changed();
 }
 
 async function searchByFile(file) {
@@ -52,40 +52,41 @@ async function searchByFile(file) {
     form.like.value = (await api("examples", file)).id;
     URL.revokeObjectURL(uploadUrl);
     uploadUrl = URL.createObjectURL(file);
-    changed("pushState");
+    changed();
   } catch (error) {
     tell(error.message);
   }
 }
 
+// A burst of typing is one step of the history.
+function remember(restoring) {
+  const query = String(fields());
+  if (query !== location.search.slice(1)) history[restoring ? "replaceState" : "pushState"](null, "", query ? `/?${query}` : "/");
+  document.title = [form.q.value || form.said.value, "kinoseek"].filter(Boolean).join(" · ");
+}
+
 function changed(how) {
   top = PAGE;
-  search(); // first, so that the server works while the rest is done
-  const query = String(fields());
-  if (how && query !== location.search.slice(1)) history[how](null, "", query ? `/?${query}` : "/");
+  search();
+  clearTimeout(remembering);
+  if (how === "typed") remembering = setTimeout(remember, TYPING_PAUSE_MS);
+  else remember(how === "restored");
   const [id, time] = form.like.value.split("@");
   $("#example").hidden = !id;
   if (id) $("#example img").src = time ? stillUrl(id, time) : uploadUrl ?? "icon.svg";
-  document.title = [form.q.value || form.said.value, "kinoseek"].filter(Boolean).join(" · ");
   $("main").scrollTop = 0;
 }
 
 function readUrl() {
   const given = new URLSearchParams(location.search);
   for (const field of form.querySelectorAll("[name]")) field.value = given.get(field.name) ?? "";
-  changed();
+  changed("restored");
 }
 
 export function startSearching(show) {
   onHits = show;
-  let lastTyped = 0;
-  form.addEventListener("input", (event) => {
-    if (!event.target.name) return;
-    // A burst of typing is one step of the history.
-    changed(event.timeStamp - lastTyped > 3000 || !lastTyped ? "pushState" : "replaceState");
-    lastTyped = event.timeStamp;
-  });
-  $("#example").onclick = () => ((form.like.value = ""), changed("pushState"));
+  form.addEventListener("input", ({ target }) => target.name && changed("typed"));
+  $("#example").onclick = () => ((form.like.value = ""), changed());
   $("#more").onclick = () => ((top = Math.min(top + 2 * PAGE, MOST)), search());
   $("#pick").onclick = () => $("#upload").click();
   $("#upload").onchange = async ({ target }) => (await searchByFile(target.files[0]), (target.value = ""));
