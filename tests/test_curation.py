@@ -117,7 +117,7 @@ def test_the_filter_drops_a_wrong_caption_and_another_threshold_needs_no_decodin
     assert [row["caption"] for row in rows(out)] == ["An astronaut", "A cat", "A rocket"]
     assert server.keys == ["Bearer secret"] * 6  # four clips and two retries: none for the clips that rules dropped
     assert "giraffe" in page and '<img src="x"' not in page
-    monkeypatch.setattr("kinoseek.pipeline.runner.open_media", None)
+    monkeypatch.setattr("kinoseek.media.opening.open_media", None)
     monkeypatch.delattr("kinoseek.encoders.encoder.Encoder.tower")
     report = kinoseek.curate(videos, recipe="internvid", out=out, settings=server.settings)
     assert (report.clips, "unreadable" in report.dropped, len(server.keys)) == (2, False, 6)
