@@ -1,8 +1,9 @@
 """Indexing speed, recall, cold search and memory, beside the baseline.
 
-python benchmarks/search.py [clips] [hd] [memory] [--alone] [--qualities]
+python benchmarks/search.py [clips] [hd] [memory] [avx2] [--alone] [--qualities]
 """
 
+import os
 import statistics
 import sys
 from pathlib import Path
@@ -60,6 +61,19 @@ def hd():
     index_beside_baseline(hd_video(10).parent, scratch())
 
 
+def avx2():
+    """Every fifteenth clip, with the kernels of both sides capped as on most laptops."""
+    os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2", MKL_ENABLE_INSTRUCTIONS="AVX2")
+    timed(*KINOSEEK, "demo")
+    (folder := (work := scratch()) / "clips").mkdir()
+    for clip in sorted((DATA / "msrvtt_1ka" / "videos").iterdir())[::15]:
+        (folder / clip.name).symlink_to(clip)
+    ours = timed(*KINOSEEK, "index", folder, "--library", work / "library").seconds
+    theirs = timed(*BASELINE, "index", folder, work / "float32.npz", "float32").seconds
+    precision = timed(*KINOSEEK, "doctor", "--json").rows[0]["precision"]
+    print(f"AVX2, {precision}: {ours:.1f} s against {theirs:.1f} s, {theirs / ours:.1f}x")
+
+
 def memory():
     video = hd_video(180)
     run = timed(*KINOSEEK, "index", video, "--library", scratch())
@@ -69,4 +83,4 @@ def memory():
 
 if __name__ == "__main__":
     timed(*KINOSEEK, "demo")  # the one-time conversion is not what is timed
-    parts(clips, hd, memory)
+    parts(clips, hd, memory, avx2)
