@@ -71,7 +71,9 @@ def avx2():
     ours = timed(*KINOSEEK, "index", folder, "--library", work / "library").seconds
     theirs = timed(*BASELINE, "index", folder, work / "float32.npz", "float32").seconds
     precision = timed(*KINOSEEK, "doctor", "--json").rows[0]["precision"]
-    print(f"AVX2, {precision}: {ours:.1f} s against {theirs:.1f} s, {theirs / ours:.1f}x")
+    print(f"AVX2, {precision}: {ours:.1f} s against {theirs:.1f} s, {theirs / ours:.1f}x", flush=True)
+    [scores] = timed(*KINOSEEK, "eval", DATA / "msrvtt_1ka" / "captions.csv", "--library", work / "all", "--json").rows
+    print(f"  R@1 on all clips: {scores['text_to_video']['R@1']:.1f}")
 
 
 def memory():

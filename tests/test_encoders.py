@@ -10,7 +10,7 @@ from tiny_models import save_image_text_model
 
 import kinoseek
 from kinoseek.encoders import convert
-from kinoseek.encoders.cpu import Precision
+from kinoseek.encoders.cpu import CpuTower, Precision
 from kinoseek.encoders.gpu import TorchTower
 from kinoseek.encoders.loading import load_model
 from kinoseek.encoders.naming import files_of
@@ -66,7 +66,9 @@ def test_other_architectures_agree_with_transformers_and_stay_with_their_library
 def test_a_precision_that_disagrees_with_float_is_passed_over(tmp_path, monkeypatch):
     model = load_model(save_image_text_model(tmp_path, "clip"))
     sound = convert.quantise_by_token
-    monkeypatch.setattr(convert, "quantise_by_token", lambda graph, samples, bits: sound(graph, samples, 2))
+    monkeypatch.setattr(
+        convert, "quantise_by_token", lambda graph, samples, bits, *rest: sound(graph, samples, 2, *rest)
+    )
     choices = [Precision("int8 by token", "f32"), Precision("float", "f32")]
 
     assert (
@@ -75,6 +77,19 @@ def test_a_precision_that_disagrees_with_float_is_passed_over(tmp_path, monkeypa
         )
         == choices[1]
     )
+
+
+def test_int8_as_convolutions_agrees_with_float_on_a_batch_of_any_size(tmp_path, monkeypatch):
+    model = load_model(save_image_text_model(tmp_path, "clip"))
+    tower, probes = VideoTower(model.module, model.spec), probe_videos(model.spec)
+    monkeypatch.setattr(convert, "lacks_int8_products", lambda: True)
+
+    chosen = convert.convert_tower(tower, [probes], path := tmp_path / "a.xml", [Precision("int8 by token", "f32")])
+
+    assert path.read_text().count('type="Convolution"') > 1  # one makes the patches
+    with torch.no_grad():
+        expected = tower(torch.from_numpy(probes[:5])).numpy()
+    assert agrees(CpuTower(path, chosen, bulk=True, batch_size=4)(probes[:5]), expected)
 
 
 def test_vectors_that_merely_share_a_direction_do_not_agree():

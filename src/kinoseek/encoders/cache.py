@@ -18,7 +18,7 @@ from kinoseek.folders import cache_folder
 log = logging.getLogger(__name__)
 
 Mode = Literal["fast", "exact", "backbone", "captioner"]  # the last two have no text side
-_CONVERSION_VERSION = 1
+_CONVERSION_VERSION = 2
 
 
 def place_of(ref: ModelRef, mode: Mode) -> Path:

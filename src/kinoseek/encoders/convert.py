@@ -18,7 +18,7 @@ from torch import nn
 from kinoseek.encoders.cpu import CpuTower, Linear, Precision, precisions
 from kinoseek.encoders.loading import load_towers
 from kinoseek.encoders.probes import agrees, probe_texts, probe_videos
-from kinoseek.encoders.quantise import quantise_by_token
+from kinoseek.encoders.quantise import lacks_int8_products, quantise_by_token
 from kinoseek.encoders.torch_model import TextTower, VideoTower
 from kinoseek.errors import KinoseekError, ModelError
 
@@ -38,7 +38,9 @@ def convert_tower(tower: nn.Module, probes: list[NDArray[Any]], out: Path, choic
     def rewritten(linear: Linear) -> Any:
         if linear in ("int8 by group", "int8 weights"):
             return nncf.compress_weights(graph.clone(), mode=nncf.CompressWeightsMode.INT8_SYM)
-        return graph if linear == "float" else quantise_by_token(graph, samples, 8 if "8" in linear else 7)
+        if linear == "float":
+            return graph
+        return quantise_by_token(graph, samples, 8 if "8" in linear else 7, lacks_int8_products())
 
     for choice in choices:
         try:

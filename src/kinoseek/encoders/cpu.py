@@ -67,8 +67,11 @@ class CpuTower:
         self._compiled = core().compile_model(model, "CPU", settings)
         self.streams: int = self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._local = threading.local()
+        self._one_at_a_time = self._compiled.input().get_partial_shape()[0].is_static
 
     def __call__(self, batch: NDArray[Any]) -> Floats:
+        if self._one_at_a_time and len(batch) > 1:
+            return np.concatenate([self(item[None]) for item in batch])
         with _BINDINGS:
             if not hasattr(self._local, "request"):
                 self._local.request = self._compiled.create_infer_request()

@@ -20,7 +20,7 @@ _F32 = np.float32
 _GELU_LOW = 0.17  # GELU never falls below minus this, so most levels can go to its positive side
 
 
-def quantise_by_token(graph: Any, samples: NDArray[Any], weight_bits: int) -> Any:
+def quantise_by_token(graph: Any, samples: NDArray[Any], weight_bits: int, as_convolutions: bool) -> Any:
     graph = graph.clone()
     readers = defaultdict(list)  # query, key and value share one quantised input
     for node in graph.get_ordered_ops():
@@ -37,13 +37,28 @@ def quantise_by_token(graph: Any, samples: NDArray[Any], weight_bits: int) -> An
             scale = op.maximum(op.reduce_max(tokens, [-1], True), op.negative(op.reduce_min(tokens, [-1], True)))
             scale, low = op.maximum(scale, _F32(1e-12)), _F32(-128 / 127)
         scaled = op.multiply(tokens, op.divide(_F32(1), scale))
+        if as_convolutions:
+            scaled = op.transpose(op.unsqueeze(scaled, [1]), [0, 3, 1, 2])
         codes = op.fake_quantize(scaled, low, _F32(1), low, _F32(1), 256)
         for layer, matrix in zip(layers, weights, strict=True):
-            product = op.multiply(op.matmul(codes, _int8_rows(matrix, weight_bits), False, True), scale)
+            product = op.multiply((_convolved if as_convolutions else _multiplied)(codes, matrix, weight_bits), scale)
             for reader in layer.output(0).get_target_inputs():
                 reader.replace_source_output(product.output(0))
     graph.validate_nodes_and_infer_types()
+    if as_convolutions and readers:  # the runtime drops their transposes only if every size is fixed
+        graph.reshape(ov.PartialShape([1, *graph.input().get_partial_shape()[1:]]))
     return graph
+
+
+def lacks_int8_products() -> bool:
+    """With AVX2 alone, an int8 matrix product is slower than a float one, but an int8 convolution is twice as fast."""
+    tokens, edge = op.parameter([1, 64, 64], _F32), _F32(1)
+    product = _multiplied(op.fake_quantize(tokens, 0 * edge, edge, 0 * edge, edge, 256), np.eye(64, dtype=_F32), 8)
+    compiled = core().compile_model(
+        ov.Model([op.result(product)], [tokens]), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
+    )
+    kernels = (node.get_rt_info()["primitiveType"].astype(str) for node in compiled.get_runtime_model().get_ops())
+    return any(kernel.startswith("jit_gemm") for kernel in kernels)
 
 
 def _is_linear_over_tokens(node: Any) -> bool:
@@ -67,6 +82,16 @@ def _balance(sizes: Floats, weights: Floats) -> Floats:
     sizes, columns = (np.maximum(x, 0.3 * np.median(x) + 1e-12) for x in (sizes, np.sqrt((weights**2).mean(0))))
     balance = np.sqrt(sizes / columns)
     return (balance / np.median(balance)).astype(_F32)
+
+
+def _multiplied(codes: Any, matrix: Floats, bits: int) -> Any:
+    return op.matmul(codes, _int8_rows(matrix, bits), False, True)
+
+
+def _convolved(codes: Any, matrix: Floats, bits: int) -> Any:
+    """The same product, with the tokens as a picture one row high."""
+    picture = op.convolution(codes, _int8_rows(matrix[..., None, None], bits), [1, 1], [0, 0], [0, 0], [1, 1])
+    return op.squeeze(op.transpose(picture, [0, 2, 3, 1]), [1])
 
 
 def _int8_rows(matrix: Floats, bits: int) -> Any:
