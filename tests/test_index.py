@@ -6,6 +6,8 @@ import shutil
 
 import numpy as np
 import pytest
+from footage import ffmpeg, photo
+from PIL import ExifTags, Image
 
 import kinoseek
 from kinoseek.library.index import upkeep, view
@@ -128,3 +130,29 @@ def test_filters_by_kind_length_and_date(footage, tmp_path, encoder):
         assert names(since=day, until=day) == {"bricks"}
         assert names(since=day + datetime.timedelta(1), kind="photo") == {"astronaut", "coins"}
         assert names(until=datetime.date(2, 1, 1)) == set()
+
+
+def test_a_file_that_says_when_it_was_shot_is_dated_by_that(footage, tmp_path, encoder):
+    (folder := tmp_path / "copied today").mkdir()
+    for name, taken in {"camera": "2011:03:09 23:59:00", "unset": "0000:00:00 00:00:00"}.items():
+        (exif := Image.Exif()).get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = taken
+        Image.fromarray(photo("coins")).save(folder / f"{name}.jpg", exif=exif)
+    noon = datetime.datetime(2011, 3, 9, 12).astimezone(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    tags = {
+        "camcorder.mp4": [f"creation_time={noon}"],
+        "recorder.mkv": [f"creation_time={noon}"],
+        "phone.mov": ["com.apple.quicktime.creationdate=2011-03-09T23:30:00-0800", "creation_time=2020-01-01"],
+    }
+    for name, own in tags.items():
+        options = [word for tag in own for word in ("-metadata", tag)]
+        options += ["-movflags", "use_metadata_tags"] * (name == "phone.mov")
+        ffmpeg("-i", footage / "trip.mp4", "-t", 1, "-c", "copy", *options, folder / name)
+    with kinoseek.Library() as library:
+        library.encoder = encoder
+        library.index(folder)
+        found = [
+            {hit.path.stem for hit in library.search("a cat", only=kinoseek.Filter(since=day, until=day))}
+            for day in (datetime.date(2011, 3, 9), datetime.date.fromtimestamp((folder / "unset.jpg").stat().st_mtime))
+        ]
+
+    assert found == [{"camera", "camcorder", "recorder", "phone"}, {"unset"}]

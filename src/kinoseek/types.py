@@ -46,6 +46,7 @@ class MediaInfo:
     width: int
     height: int
     damage: str | None = None
+    day: str | None = None  # on which it was shot, if it says
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,8 +63,8 @@ def search(
         list[Path] | None, Option("--in", metavar="PATH", help="Search only this indexed folder or file.")
     ] = None,
     kind: Annotated[Literal["video", "photo"] | None, Option(help="Only videos, or only photos.")] = None,
-    since: Annotated[datetime | None, Option(formats=[_DAY], help="Only files changed on or after this day.")] = None,
-    until: Annotated[datetime | None, Option(formats=[_DAY], help="Only files changed on or before it.")] = None,
+    since: Annotated[datetime | None, Option(formats=[_DAY], help="Only what was shot on or after this day.")] = None,
+    until: Annotated[datetime | None, Option(formats=[_DAY], help="Only what was shot on or before it.")] = None,
     min_length: Annotated[float | None, Option(metavar="SECONDS", min=0, help="Only files this long or more.")] = None,
     max_length: Annotated[float | None, Option(metavar="SECONDS", min=0, help="Only files this long or less.")] = None,
     per: Annotated[Literal["moment", "file"], Option(help="One hit a moment, or one a file.")] = "moment",

@@ -9,11 +9,7 @@ from kinoseek.encoders.naming import resolve
 from kinoseek.errors import MediaError
 from kinoseek.folders import library_folder
 from kinoseek.media.sidecars import SUFFIXES, sidecar_of
-from kinoseek.media.subtitles import (
-    Cue,
-    read_subtitles,
-    unpack_cues,
-)
+from kinoseek.media.subtitles import Cue, read_subtitles, unpack_cues
 from kinoseek.pipeline.progress import OnProgress, no_progress
 from kinoseek.pipeline.stage import Stage
 from kinoseek.pipeline.store import Store

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from kinoseek.errors import MediaError, UsageError
 from kinoseek.evaluation.embedding import open_embedder
 from kinoseek.pipeline.progress import OnProgress, no_progress
+from kinoseek.remote import as_path
 from kinoseek.types import Clip, Floats, Integers, PathLike
 
 
@@ -45,7 +45,7 @@ def locate(
     if isinstance(steps, str) or not steps or not all(step.strip() for step in steps):
         raise UsageError("Give the steps as a list of descriptions, none of them empty.")
     with open_embedder(model, "search", library, on_progress) as embedder:
-        [outcome] = embedder.seconds([Clip(Path(video).expanduser().absolute())])
+        [outcome] = embedder.seconds([Clip(as_path(video).absolute())])
         if outcome.result is None:
             raise MediaError(f"{outcome.clip}: {outcome.reason}.")
         scores = embedder.floats(outcome.result.data) @ embedder.texts(steps).T

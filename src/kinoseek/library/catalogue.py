@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from kinoseek.encoders.naming import ModelRef
-from kinoseek.errors import KinoseekError, NoPictureError
+from kinoseek.errors import KinoseekError, ModelMismatchError, NoPictureError
 from kinoseek.library.lines import Lines
 from kinoseek.media.find import Found, canonical
 from kinoseek.media.identity import Stamp
@@ -80,6 +80,14 @@ class Catalogue:
         name, revision = self.setting("model"), self.setting("revision")
         return ModelRef(name, revision) if name and revision else None
 
+    def check_model(self, given: ModelRef) -> None:
+        if (own := self.model) and own.revision != given.revision:
+            other = "another version of it" if own.name == given.name else given.name
+            raise ModelMismatchError(
+                f"The library at {self._store.folder} was built with {own.name}, so vectors from {other} cannot be "
+                "compared with it. Leave out --model, or use another --library."
+            )
+
     def statuses(self, where: str = "1", *parameters: object) -> list[FileStatus]:
         listing = f"SELECT path, state, reason, kind, duration, width, height FROM files WHERE {where}"
         return [
@@ -119,9 +127,8 @@ class Catalogue:
         reason = status.reason and status.reason.encode("utf-8", "replace").decode()
         facts = (status.state, reason, status.kind, status.duration, status.width, status.height)
         numbers = number_of(name), fingerprint and number_of(fingerprint, key)
-        self._store.execute(
-            f"INSERT INTO files VALUES ({'?, ' * 13} NULL, NULL)", (name, version, inode, *content, *facts, *numbers)
-        )
+        row = name, version, inode, *content, *facts, *numbers, outcome.result and outcome.result.info.day
+        self._store.execute(f"INSERT INTO files VALUES ({'?, ' * len(row)} NULL, NULL)", row)
         if unchanged:  # only done better, so the old result will not be asked for
             self._drop_if_unused(*earlier[0][1:])
         # The same inode, gone from its old path, is a move. A mere copy may be the twin of an unplugged file.

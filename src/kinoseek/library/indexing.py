@@ -18,6 +18,7 @@ from kinoseek.media.find import VIDEO_SUFFIXES, Found
 from kinoseek.media.identity import Stamp, stamp
 from kinoseek.media.sidecars import sidecar_of
 from kinoseek.pipeline.engine import Engine
+from kinoseek.pipeline.engines import EngineName
 from kinoseek.pipeline.progress import OnProgress
 from kinoseek.pipeline.runner import run
 from kinoseek.pipeline.stage import SUBTITLES_KEY, Outcome, Stage
@@ -34,6 +35,18 @@ log = logging.getLogger(__name__)
 COARSE = "only a first, coarse look so far; `index` completes it"
 _COARSE_FILE_BYTES = 10**7  # a smaller video is done in full almost as quickly
 _COARSE_TOTAL_BYTES = 10**10  # some minutes of work
+_PROBLEMS_LOGGED = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexOptions:
+    speech: bool = False  # recognise the speech of videos without subtitles, after the pictures
+    speech_model: PathLike | None = None
+    quality: Quality | None = None  # by default, the one that this library was last given
+    coarse_first: bool | None = None  # by default, if there is much new video
+    cpu: float | None = None  # the most to use of the machine, in percent
+    engine: EngineName = "local"
+    address: str | None = None  # of a Ray cluster
 
 
 @dataclass
@@ -54,6 +67,14 @@ class IndexReport:
             + f"{self.transcribed} transcribed, " * bool(self.transcribed)
             + f"{self.skipped} skipped, {self.failed} failed"
         )
+
+
+def log_report(report: IndexReport) -> None:
+    for problem in report.problems[:_PROBLEMS_LOGGED]:
+        log.warning("%s (%s): %s", problem.path, problem.state, problem.reason)
+    if len(report.problems) > _PROBLEMS_LOGGED:
+        log.warning("...and %d more; `kinoseek status` lists them.", len(report.problems) - _PROBLEMS_LOGGED)
+    log.info("%s", report)
 
 
 def only_writer(folder: Path) -> contextlib.AbstractContextManager[object]:

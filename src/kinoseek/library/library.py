@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -11,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kinoseek.encoders.encoder import Encoder, frame_model
-from kinoseek.encoders.naming import DEFAULT_MODEL, ModelRef, resolve
-from kinoseek.errors import KinoseekError, LibraryBusyError, ModelMismatchError, NothingIndexedError, UsageError
+from kinoseek.encoders.naming import DEFAULT_MODEL, resolve
+from kinoseek.errors import KinoseekError, LibraryBusyError, NothingIndexedError, UsageError
 from kinoseek.folders import library_folder
 from kinoseek.library.catalogue import Catalogue, FileStatus
 from kinoseek.library.finding import Finder
@@ -23,34 +22,22 @@ from kinoseek.library.queries import Example, check_query, embed_queries, phrase
 from kinoseek.library.ranking import Ranker
 from kinoseek.library.scope import Filter, Scope
 from kinoseek.media.find import Found, canonical, survey
-from kinoseek.pipeline.engines import EngineName, open_engine
+from kinoseek.pipeline.engines import open_engine
 from kinoseek.pipeline.progress import OnProgress, no_progress
 from kinoseek.pipeline.store import FILE_NAME, Store, number_of
 from kinoseek.remote import as_path
-from kinoseek.stages.quality import DEFAULT_QUALITY, Quality, keys_from
+from kinoseek.stages.quality import DEFAULT_QUALITY, keys_from
 from kinoseek.stages.records import Records
 from kinoseek.types import Floats, PathLike, Paths, as_paths
 
 if TYPE_CHECKING:
-    from kinoseek.library.indexing import IndexReport
+    from kinoseek.library.indexing import IndexOptions, IndexReport
     from kinoseek.pipeline.engine import Engine
 
 log = logging.getLogger(__name__)
 
 DEFAULT_TOP = 10
-_PROBLEMS_LOGGED = 20
 _SCOPES_KEPT = 4
-
-
-@dataclass(frozen=True, kw_only=True)
-class IndexOptions:
-    speech: bool = False  # recognise the speech of videos without subtitles, after the pictures
-    speech_model: PathLike | None = None
-    quality: Quality | None = None  # by default, the one that this library was last given
-    coarse_first: bool | None = None  # by default, if there is much new video
-    cpu: float | None = None  # the most to use of the machine, in percent
-    engine: EngineName = "local"
-    address: str | None = None  # of a Ray cluster
 
 
 class Library:
@@ -88,7 +75,7 @@ class Library:
         if own and (self._model is None or (str(self._model) == own.name and not own.is_local)):
             return Encoder(own)  # pinned to its revision, whatever the Hub has published since
         given = resolve(self._model or DEFAULT_MODEL)
-        self._check_model(frame_model(given))
+        self.catalogue.check_model(frame_model(given))
         return Encoder(given)
 
     @property
@@ -100,6 +87,8 @@ class Library:
 
         `options` are the fields of `IndexOptions`.
         """
+        from kinoseek.library.indexing import IndexOptions
+
         chosen, paths = IndexOptions(**options), as_paths(paths)
         for path in (offline := self._offline(paths)):
             log.warning("%s is offline; what was indexed there stays searchable.", path)
@@ -116,6 +105,7 @@ class Library:
         **options: Any,
     ) -> Iterator["IndexReport"]:
         """Index each file under `paths` once it has stopped changing, until `stop` is set. Yields after each batch."""
+        from kinoseek.library.indexing import IndexOptions
         from kinoseek.library.watching import settled
 
         chosen, paths, done = IndexOptions(**options), as_paths(paths), dict[str, Found]()
@@ -225,16 +215,16 @@ class Library:
         self,
         paths: list[Path],
         files: Mapping[str, Found],
-        options: IndexOptions,
+        options: "IndexOptions",
         engine: "Engine",
         on_progress: OnProgress,
     ) -> "IndexReport":
         from kinoseek.library.activity import announcing
-        from kinoseek.library.indexing import Indexer, only_writer
+        from kinoseek.library.indexing import Indexer, log_report, only_writer
 
         encoder, catalogue = self.encoder, self.catalogue
         with only_writer(self.folder), announcing(self.folder, on_progress) as announce:
-            self._check_model(encoder.ref)  # another process may have been first
+            catalogue.check_model(encoder.ref)  # another process may have been first
             quality: Any = options.quality or catalogue.setting("quality") or DEFAULT_QUALITY
             keys_from(quality, encoder)  # refuses an unknown one
             if files:
@@ -246,25 +236,11 @@ class Library:
                 self._index.refresh()
             if options.speech or options.speech_model:
                 indexer.listen(options.speech_model)
-        report = indexer.report
-        for problem in report.problems[:_PROBLEMS_LOGGED]:
-            log.warning("%s (%s): %s", problem.path, problem.state, problem.reason)
-        if len(report.problems) > _PROBLEMS_LOGGED:
-            log.warning("...and %d more; `kinoseek status` lists them.", len(report.problems) - _PROBLEMS_LOGGED)
-        log.info("%s", report)
-        return report
-
-    def _check_model(self, given: ModelRef) -> None:
-        own = self.catalogue.model
-        if own and own.revision != given.revision:
-            other = "another version of it" if own.name == given.name else given.name
-            raise ModelMismatchError(
-                f"The library at {self.folder} was built with {own.name}, so vectors from {other} cannot be "
-                "compared with it. Leave out --model, or use another --library."
-            )
+        log_report(indexer.report)
+        return indexer.report
 
     def _finder(self, scope: Scope) -> Finder:
-        self._check_model(self.encoder.ref)  # another process may have begun an empty library with another
+        self.catalogue.check_model(self.encoder.ref)  # another process may have begun an empty library with another
         with self._finding:
             state = self._index.refresh()
             finder = self._finders.pop((state, scope), None) or Finder(self.store, self._index, scope)

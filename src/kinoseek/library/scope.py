@@ -12,12 +12,13 @@ from kinoseek.library.catalogue import AT_OR_UNDER, bounds_of
 from kinoseek.pipeline.store import Store
 from kinoseek.types import Integers, Kind
 
-_MODIFIED = "CAST(substr(version, instr(version, ':') + 1) AS INTEGER) / 1e9"
+_MODIFIED = "CAST(substr(version, instr(version, ':') + 1) AS INTEGER) / 1000000000"
+_DAY = f"coalesce(day, date({_MODIFIED}, 'unixepoch', 'localtime'))"
 
 
 @dataclass(frozen=True)
 class Filter:
-    """Dates are of a file's last change, in local time, and both are included. Lengths are in seconds."""
+    """A file's date is when it says it was shot, else its last change; both ends count. Lengths are in seconds."""
 
     kind: Kind | None = None
     since: datetime.date | None = None
@@ -44,8 +45,8 @@ class Scope:
             return None
         rules = {
             "kind = ?": self.filter.kind,
-            f"{_MODIFIED} >= ?": _moment(self.filter.since, datetime.time.min),
-            f"{_MODIFIED} <= ?": _moment(self.filter.until, datetime.time.max),
+            f"{_DAY} >= ?": self.filter.since and self.filter.since.isoformat()[:10],
+            f"{_DAY} <= ?": self.filter.until and self.filter.until.isoformat()[:10],
             "duration >= ?": self.filter.min_length,
             "duration <= ?": self.filter.max_length,
         }
@@ -65,10 +66,3 @@ class Scope:
         for group in groups[1:]:
             pairs = pairs[np.isin(pairs[:, 0], group[::2])]
         return np.sort(pairs[:, 0]), pairs[:, 1]
-
-
-def _moment(day: datetime.date | None, time: datetime.time) -> float | None:
-    if day is None:
-        return None
-    # A date field passes through years such as 0002 as it is typed, which have no timestamp.
-    return datetime.datetime.combine(day, time).replace(year=min(max(day.year, 1904), 2996)).timestamp()

@@ -7,11 +7,13 @@ from typing import BinaryIO
 import av
 import numpy as np
 
-from kinoseek.media.packets import clock_may_jump, is_clock_jump, open_container
+from kinoseek.media.clock import clock_may_jump, is_clock_jump, is_steady
+from kinoseek.media.packets import open_container
 from kinoseek.types import Floats
 
 _DRIFT_SECONDS = 0.05  # timestamps wobble by less than this
 _BLOCK_SECONDS = 10
+_LEAD_SECONDS = 2  # a seek goes by the picture, and sound may be stored ahead of it
 
 
 def sound_stream(container: av.container.InputContainer) -> av.AudioStream | None:
@@ -26,8 +28,8 @@ def sound(file: BinaryIO, rate: int, channels: int, start: float = 0.0, end: flo
             return
         origin = (container.start_time or 0) / av.time_base
         may_jump = clock_may_jump(container)
-        if start > 1 and not may_jump:
-            container.seek(int((start - 1 + origin) * av.time_base))
+        if start > _LEAD_SECONDS and is_steady(container):
+            container.seek(int((start - _LEAD_SECONDS + origin) * av.time_base))
         given, wanted, expected = 0, (end - start) * rate, None  # counts are of samples from `start`
         for time, samples in _decoded(container, stream, rate, "mono" if channels == 1 else "stereo"):
             time = (expected or 0.0) if time is None else time - origin

@@ -1,5 +1,6 @@
 """Read a video's packets and give each its playback time, without decoding."""
 
+import collections
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from kinoseek.errors import MediaError, NoPictureError
+from kinoseek.media.clock import clock_may_jump, is_clock_jump, is_steady, note_steady
 
 MAX_PIXELS = 16384 * 8640
 MAX_HOURS = 240
@@ -19,7 +21,8 @@ _ONE_FILE_ONLY = {
     "format_whitelist": "mov,matroska,avi,mpegts,mpeg,gif,asf,flv,ogg,mxf,dv",
     "protocol_whitelist": "none",
 }
-_CLOCK_JUMP_SECONDS = 10.0
+_WORTH_SEEKING_SECONDS = 60.0  # in a stream that must first be read once to learn whether it can be
+_SAME_LENGTH_SECONDS = 0.25
 _PLACEHOLDER_BYTES = 8  # Xvid follows a keyframe with an empty frame that is flagged as one too
 
 
@@ -40,15 +43,6 @@ def open_container(file: BinaryIO) -> InputContainer:
         return av.open(file, "r", container_options=_ONE_FILE_ONLY, metadata_errors="replace", buffer_size=1 << 18)
     except av.FFmpegError as error:
         raise MediaError("not a video or photo in a known format, or cut short before its index") from error
-
-
-def clock_may_jump(container: InputContainer) -> bool:
-    """Broadcast streams restart their clock wherever they were joined."""
-    return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
-
-
-def is_clock_jump(step: float) -> bool:
-    return not -0.5 < step < _CLOCK_JUMP_SECONDS
 
 
 def picture_stream(container: InputContainer) -> av.VideoStream:
@@ -84,14 +78,23 @@ class Timeline:
             self.stated_duration = max(self.stated_duration, self.stream.frames * self.tick)
         self.end = 0.0
         self.damage: str | None = None
-        self._untouched = True
+        self._untouched, self._jumped = True, False
 
     @property
     def seekable(self) -> bool:
-        return not self._clock_may_jump and self.container.format.name != "gif"
+        return bool(is_steady(self.container)) and self.container.format.name != "gif"
+
+    def trust_length(self, seconds: float) -> None:
+        """Spare a stream's first reading: if an earlier one found what the timestamps span, they do not jump."""
+        if is_steady(self.container) is None and self.stream.start_time is not None and self.stream.duration:
+            stated = (self.stream.start_time + self.stream.duration) * self.tick - self.origin
+            if abs(stated - seconds) < _SAME_LENGTH_SECONDS:
+                note_steady(self.container, True)
 
     def slots(self, start: float) -> Iterator[Slot]:
         """Every frame in decoding order, from a keyframe at or before `start`."""
+        if start > _WORTH_SEEKING_SECONDS and is_steady(self.container) is None:
+            collections.deque(self._from_the_top(), maxlen=0)
         margin = 0.0
         while self.seekable and start - margin > 0:
             self._untouched = False
@@ -100,18 +103,22 @@ class Timeline:
             except av.FFmpegError:
                 break
             slots = self._demux()
-            first = next(slots, None)
-            if first and first.key and first.time <= start:
+            first = next((slot for slot in slots if slot.key or slot.time > start), None)
+            if first and first.key and first.time <= start and (first.packet.pts is not None or not self.has_times):
                 yield first
                 yield from slots
                 return
             margin = 2 * margin + 0.5  # seeks can land late, or past the end of a truncated file
+        yield from self._from_the_top()
+
+    def _from_the_top(self) -> Iterator[Slot]:
         if not self._untouched:
             self.container.close()
             self.container = open_container(self._file)
             self.stream = picture_stream(self.container)
-        self._untouched = False
+        self._untouched = self._jumped = False
         yield from self._demux()
+        note_steady(self.container, not self._jumped)
 
     def _demux(self) -> Iterator[Slot]:
         usual_length = float(1 / self.rate)
@@ -129,7 +136,7 @@ class Timeline:
                 clock = packet.dts * self.tick + offset
                 jump = 0.0 if expected is None else clock - expected
                 if self._clock_may_jump and is_clock_jump(jump):
-                    offset, clock = offset - jump, clock - jump
+                    offset, clock, self._jumped = offset - jump, clock - jump, True
             else:
                 clock = expected or 0.0
             if packet.dts is not None or expected is not None:

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from kinoseek.errors import MediaError
+from kinoseek.media.dates import day_of_photo
 from kinoseek.media.pictures import Interpolation, Picture
 from kinoseek.types import MediaInfo, Pixels
 
@@ -52,12 +53,12 @@ class Photo:
         self._file = file
         image = _open(file)
         try:
-            self._sideways = image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+            self._sideways = (exif := image.getexif()).get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
         except Exception as error:
             raise MediaError(f"the photo cannot be read: {error}") from error
         # Pillow's TIFF reader reports the upright size by itself.
         width, height = image.size[::-1] if self._sideways and image.format != "TIFF" else image.size
-        self.info = MediaInfo("photo", 0.0, width, height)
+        self.info = MediaInfo("photo", 0.0, width, height, day=day_of_photo(exif))
         self.stated_duration = 0.0
         self._picture = Picture(0.0, 0.0, width, height, self._render)
 

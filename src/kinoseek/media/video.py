@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from kinoseek.errors import MediaError
 from kinoseek.media.colour import Display
+from kinoseek.media.dates import day_of_video
 from kinoseek.media.decode import Decoder
 from kinoseek.media.looks import plan_looks
 from kinoseek.media.packets import Slot, Timeline, is_shown
@@ -25,6 +26,7 @@ class Video:
         self.stated_duration = self._timeline.stated_duration
         self.rate = self._timeline.rate
         self.has_subtitles = bool(self._timeline.container.streams.subtitles)
+        self.trust_length = self._timeline.trust_length
 
     def close(self) -> None:
         self._timeline.container.close()
@@ -36,7 +38,8 @@ class Video:
             next(self.at([0.0]))
         assert self._display is not None
         timeline, display = self._timeline, self._display
-        return MediaInfo("video", round(timeline.end, 3), display.width, display.height, timeline.damage)
+        day = day_of_video(timeline.container.metadata)
+        return MediaInfo("video", round(timeline.end, 3), display.width, display.height, timeline.damage, day)
 
     def frame_times(self, start: float = 0.0, end: float = math.inf) -> list[float]:
         """When each frame shown within a span appears. Nothing is decoded."""

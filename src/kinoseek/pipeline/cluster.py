@@ -72,9 +72,8 @@ class Worker:
             if pickled_stage not in self._stages:
                 self._stages[pickled_stage] = pickle.loads(pickled_stage)
         stage = self._stages[pickled_stage]
-        return _caught(clip.path, lambda: self._engine.process(stage, clip, lambda share: None)), self._engine.slots(
-            stage
-        )
+        result = _caught(clip.path, lambda: self._engine.process(stage, clip, lambda share: None))
+        return result, self._engine.slots(stage)
 
 
 def _caught(path: Path, work: Callable[[], Any]) -> Any:

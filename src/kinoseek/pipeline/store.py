@@ -41,6 +41,7 @@ _MIGRATIONS = [
     [
         "ALTER TABLE files ADD COLUMN id INTEGER",  # `number_of` the path
         "ALTER TABLE files ADD COLUMN content INTEGER",  # `number_of` the fingerprint and key
+        "ALTER TABLE files ADD COLUMN day TEXT",  # on which it was shot, if it says
         "ALTER TABLE files ADD COLUMN sidecar TEXT",  # the version of the subtitle file that was read
         "ALTER TABLE files ADD COLUMN script INTEGER",  # the high bits of its lines' row numbers
         "UPDATE files SET id = number_of(path), content = iif(key IS NULL, NULL, number_of(fingerprint, key))",

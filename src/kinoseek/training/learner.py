@@ -59,9 +59,8 @@ class Learner:
         chunks, outputs = videos + texts, []
 
         def forward(number: int) -> Tensor:
-            torch.manual_seed(
-                int(np.random.SeedSequence([*seed, rank, number]).generate_state(1)[0])
-            )  # the same masks twice
+            # A chunk that is run twice must get the same masks.
+            torch.manual_seed(int(np.random.SeedSequence([*seed, rank, number]).generate_state(1)[0]))
             return chunks[number]()
 
         for number in range(len(chunks)):

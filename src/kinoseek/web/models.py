@@ -26,7 +26,7 @@ class Search(Match):
     said: Words = Field("", description="A phrase that must be said.")
     folder: Words = Field("", description="Search only this folder or file.")
     kind: Kind | None = None
-    since: datetime.date | None = Field(None, description="The first day on which a file was last changed.")
+    since: datetime.date | None = Field(None, description="The first day of shooting.")
     until: datetime.date | None = None
     min_length: Seconds | None = None
     max_length: Seconds | None = None

@@ -13,6 +13,7 @@ from kinoseek.media.browser import plays_in_browser
 from kinoseek.media.cut import write_preview
 from kinoseek.media.identity import stamp
 from kinoseek.media.opening import open_media
+from kinoseek.media.video import Video
 from kinoseek.pipeline.store import number_of
 from kinoseek.remote import Remote, is_at_hand
 from kinoseek.types import Clip
@@ -47,7 +48,7 @@ def thumbnail(server: Server, file: FileId, t: models.Seconds = 0) -> Response:
 @router.get("/picture", response_class=Response)
 def picture(server: Server, file: FileId, t: models.Seconds = 0) -> Response:
     """A large JPEG of a photo, or of the frame at `t`."""
-    with _transcoding, open_media(_online(server, file)) as media:
+    with _transcoding, open_media(_seekable(server, file)) as media:
         return Response(next(media.at([t])).jpeg(_PICTURE_PIXELS, 85), media_type="image/jpeg", headers=_BRIEFLY)
 
 
@@ -67,7 +68,7 @@ def preview(server: Server, file: FileId, start: Annotated[int, InPath(ge=0, le=
     with server.previewing[made]:
         if not made.exists():
             with _transcoding:
-                write_preview(Clip(path, start, start + PREVIEW_SECONDS), made)
+                write_preview(Clip(_seekable(server, file), start, start + PREVIEW_SECONDS), made)
     for old in list(server.previewing)[:-_PREVIEWS_KEPT]:
         if old != made and server.previewing.pop(old, None) is not None:
             old.unlink(missing_ok=True)
@@ -76,6 +77,15 @@ def preview(server: Server, file: FileId, start: Annotated[int, InPath(ge=0, le=
 
 def _mime(path: Path) -> str | None:
     return None if isinstance(path, Remote) else plays_in_browser(path)
+
+
+def _seekable(server: State, file: str) -> Path:
+    """The file, made quick to enter at any time by what indexing learnt of it."""
+    with open_media(path := _online(server, file)) as media:
+        for (duration,) in server.library.store.execute("SELECT duration FROM files WHERE id = ?", (int(file, 16),)):
+            if isinstance(media, Video):
+                media.trust_length(duration)
+    return path
 
 
 def _online(server: State, file: str) -> Path:
