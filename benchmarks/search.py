@@ -10,6 +10,8 @@ from pathlib import Path
 
 from common import DATA, HERE, KINOSEEK, hd_video, parts, read_csv, scratch, timed
 
+import kinoseek
+
 BASELINE = [sys.executable, HERE / "baseline_search.py"]
 DTYPES = [] if "--alone" in sys.argv else ["float32", "bfloat16"]
 QUALITIES = ["fast", "best"] if "--qualities" in sys.argv else []
@@ -64,7 +66,7 @@ def hd():
 def avx2():
     """Every fifteenth clip, with the kernels of both sides capped as on most laptops."""
     os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2", MKL_ENABLE_INSTRUCTIONS="AVX2")
-    timed(*KINOSEEK, "demo")
+    timed(*KINOSEEK, "index", kinoseek.make_sample(), "--library", scratch())  # converts, and embeds the caption bank
     (folder := (work := scratch()) / "clips").mkdir()
     for clip in sorted((DATA / "msrvtt_1ka" / "videos").iterdir())[::15]:
         (folder / clip.name).symlink_to(clip)
