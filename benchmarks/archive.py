@@ -50,7 +50,8 @@ def _fill(library, real, total, stills):
         one, other, blur = (rng.choice(pool, len(angle)) for pool in (frames, frames, noise))
         shots = 0.9 * (np.cos(angle) * one + np.sin(angle) * other) + 0.35 * blur
         records = np.zeros(size, record_type(encoder.spec.dim))
-        set_vectors(records, unit(mean + shots[shot] + 0.4 * rng.choice(steps, size)), encoder.bank, encoder.bank_id)
+        vectors = unit(mean + shots[shot] + 0.4 * rng.choice(steps, size))
+        set_vectors(records, vectors, encoder.bank, encoder.bank_id, bulk=True)
         with store.transaction():
             for own in np.split(records, counts.cumsum()[:-1]):
                 own["start"] = SECONDS_A_RECORD * np.arange(len(own))

@@ -18,7 +18,9 @@ import kinoseek
 from kinoseek.cores import usable_cores
 from kinoseek.library import watching
 from kinoseek.pipeline import engine
+from kinoseek.stages.records import record_type, set_vectors
 from kinoseek.stages.thumbnails import Thumbnails
+from kinoseek.types import unit
 
 FORMAT_1 = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -158,3 +160,13 @@ def test_the_cpu_limit_pauses_until_the_time_used_is_within_the_share(tmp_path, 
     engine.LocalEngine(cpu=10 / usable_cores() + 1).fingerprint(tmp_path, lambda: None)
 
     assert clock.used / clock.now == pytest.approx(0.1 + usable_cores() / 100, rel=0.02)
+
+
+def test_a_long_files_records_are_the_same_on_any_number_of_cores(encoder):
+    vectors = unit(np.random.default_rng(0).normal(size=(300, encoder.spec.dim)))
+    together, singly = np.zeros((2, len(vectors)), record_type(encoder.spec.dim))
+    set_vectors(together, vectors, encoder.bank, 1)
+    for at in range(len(vectors)):  # too little at a time for any library to share among threads
+        set_vectors(singly[at : at + 1], vectors[at : at + 1], encoder.bank, 1)
+
+    assert together.tobytes() == singly.tobytes()

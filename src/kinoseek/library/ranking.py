@@ -50,7 +50,7 @@ class Ranker:
         bank_id = encoder.bank_id
         for at in range(0, len(self.records), 4 * _CHUNK):
             if ((chunk := self.records[at : at + 4 * _CHUNK])["bank"] != bank_id).any():
-                set_vectors(chunk, vectors_of(chunk), encoder.bank, bank_id)
+                set_vectors(chunk, vectors_of(chunk), encoder.bank, bank_id, bulk=True)
 
     def record_scores(self, queries: Queries) -> Iterator[Floats]:
         """Blocks of (records, queries), for as many queries at a time as fit in memory."""

@@ -54,7 +54,7 @@ class Video:
         slot: Slot | None = None
         picture: Picture | None = None
         for time in times:
-            if slot is None or (self._timeline.seekable and time > slot.until + _SEEK_SECONDS):
+            if slot is None or (time > slot.until + _SEEK_SECONDS and self._timeline.seekable):
                 decoder = Decoder(self._timeline, time)
                 slots, slot, shown = filter(is_shown, decoder), None, None
             while (slot is None or slot.until <= time + 1e-4) and (following := next(slots, None)):

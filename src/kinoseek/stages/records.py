@@ -30,10 +30,10 @@ def vectors_of(records: Records) -> Floats:
     return records["vector"] * records["scale"][..., None]
 
 
-def set_vectors(records: Records, vectors: Floats, bank: Floats, bank_id: int) -> None:
+def set_vectors(records: Records, vectors: Floats, bank: Floats, bank_id: int, *, bulk: bool = False) -> None:
+    """`bulk` uses BLAS, whose last bits depend on its threads, which also go on spinning where the model should run."""
     codes = np.rint(vectors * (127 / np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12)))
     records["vector"], records["scale"] = codes, 1 / np.maximum(np.linalg.norm(codes, axis=1), 1)
-    # Not a matrix product, whose BLAS threads would go on spinning on the cores that the model needs.
-    similarity = np.einsum("fd,cd->fc", vectors_of(records), bank, optimize=len(records) > 256)
+    similarity = np.einsum("fd,cd->fc", vectors_of(records), bank, optimize=bulk)
     records["typical"] = np.sort(similarity, axis=1)[:, -_NEAREST_CAPTIONS:].mean(1)
     records["spread"], records["bank"] = np.maximum(similarity.std(1), 1e-4), bank_id

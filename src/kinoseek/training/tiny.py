@@ -33,9 +33,8 @@ def tokenizer(captions: Iterable[str], length: int = TOKENS, **rules: Any) -> tu
     known = [word for word, _ in counts.most_common(_MOST_WORDS)]
     # Unknown words are dropped: nothing would have trained their vector.
     usual: dict[str, Any] = {"prefix": [words.START], "suffix": [words.END], "pad": words.PAD, "drop": words.UNKNOWN}
-    return words.word_tokenizer(known, TextRules(engine="tokenizers", length=length, **usual | rules)), len(
-        known
-    ) + len(words.SPECIAL_IDS)
+    text_rules = TextRules(engine="tokenizers", length=length, **usual | rules)
+    return words.word_tokenizer(known, text_rules), len(known) + len(words.SPECIAL_IDS)
 
 
 def distilbert(ids: int) -> dict[str, Any]:
