@@ -8,9 +8,9 @@ import numpy as np
 from common import DATA, WORK
 
 import kinoseek
+from kinoseek.core.types import Clip, MediaInfo, unit
 from kinoseek.pipeline.stage import Extras, Outcome, Result
-from kinoseek.stages.records import record_type, set_vectors, vectors_of
-from kinoseek.types import Clip, MediaInfo, unit
+from kinoseek.signals.picture.records import record_type, set_vectors, vectors_of
 
 SECONDS_A_RECORD = 2
 FOLDERS = 100

@@ -13,8 +13,8 @@ from archive import real_library
 from common import DATA, HERE, KINOSEEK, hd_video, parts, scratch, timed
 
 import kinoseek
+from kinoseek.core.types import Clip, MediaInfo
 from kinoseek.pipeline.stage import Extras, Outcome, Result
-from kinoseek.types import Clip, MediaInfo
 
 sys.path.append(str(HERE.parent / "tests"))
 from servers import RAY_ENV, ray_cluster

@@ -19,7 +19,7 @@ from common import DATA, DEVICE, KINOSEEK, WORK, parts, read_csv, scratch, timed
 from PIL import Image
 
 import kinoseek
-from kinoseek.curation.select import diverse_sample, top_share
+from kinoseek.data.curate.select import diverse_sample, top_share
 
 CLIPS = DATA / "msrvtt_1ka"
 HUMAN = collections.defaultdict(list)
@@ -39,12 +39,12 @@ def cider(captions):
 
 
 def caption_all(paths, frames):
-    from kinoseek.encoders.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL, CaptionMerger, FrameCaptioner
-    from kinoseek.encoders.naming import resolve
+    from kinoseek.core.types import Clip
+    from kinoseek.data.curate.caption_stage import Captions, CaptionStage
+    from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL, CaptionMerger, FrameCaptioner
+    from kinoseek.models.naming import resolve
     from kinoseek.pipeline.runner import outcomes
     from kinoseek.pipeline.store import Store
-    from kinoseek.stages.caption import Captions, CaptionStage
-    from kinoseek.types import Clip
 
     with CaptionStage(
         FrameCaptioner(resolve(DEFAULT_CAPTION_MODEL)), CaptionMerger(resolve(DEFAULT_MERGE_MODEL)), frames
@@ -58,8 +58,8 @@ def captions():
     """The middle frame, models already loaded. The baseline has the same prompt and limit of tokens."""
     import transformers
 
-    from kinoseek.encoders.captioner import DEFAULT_CAPTION_MODEL, FRAME_PROMPT
     from kinoseek.media.opening import open_media
+    from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, FRAME_PROMPT
 
     found, ours = caption_all(SAMPLE, 1)
     model = transformers.AutoModelForImageTextToText.from_pretrained(DEFAULT_CAPTION_MODEL, dtype="float32").to(DEVICE)

@@ -11,7 +11,7 @@ from common import DATA, HERE, KINOSEEK, WORK, parts, read_csv, scratch, timed
 RANKING = """
 import numpy as np
 from kinoseek.evaluation.metrics import Scores, intervals, retrieval_figures, retrieval_ranks
-from kinoseek.types import unit
+from kinoseek.core.types import unit
 rng = np.random.default_rng(0)
 texts, clips = (unit(rng.standard_normal((100_000, 768), np.float32)) for _ in range(2))
 for ranks in retrieval_ranks(Scores.of_vectors(texts, clips), np.arange(100_000)):

@@ -17,7 +17,7 @@ from PIL import Image
 import kinoseek
 
 sys.path.append(str(HERE.parent / "tests"))
-from conftest import serving
+from commands import serving
 
 
 def seconds(call, repeats=1):

@@ -7,9 +7,9 @@ import numpy as np
 from common import DATA, HERE, WORK, read_csv
 
 import kinoseek
+from kinoseek.core.progress import no_progress
 from kinoseek.evaluation.embedding import open_embedder
-from kinoseek.library.ranking import Queries, Ranker
-from kinoseek.pipeline.progress import no_progress
+from kinoseek.signals.picture.ranking import Queries, Ranker
 
 TABLES = {"captions.csv": "1k-A queries", "captions_all.csv": "All 20 captions"}
 

@@ -15,12 +15,12 @@ from archive import archive
 from common import DATA, KINOSEEK, WORK, parts, read_csv, scratch, timed
 
 import kinoseek
-from kinoseek.library.index import upkeep
 from kinoseek.library.queries import embed_queries
 from kinoseek.library.scope import Scope
 from kinoseek.media.find import survey
-from kinoseek.stages.quality import key_of
-from kinoseek.stages.records import record_type, vectors_of
+from kinoseek.signals.picture.index import upkeep
+from kinoseek.signals.picture.quality import key_of
+from kinoseek.signals.picture.records import record_type, vectors_of
 
 QUERIES = [row["caption"] for row in read_csv(DATA / "msrvtt_1ka" / "captions.csv")[::10]]
 QUERIES += [row["caption"] for row in read_csv(DATA / "flickr8k" / "captions.csv")[::100]]

@@ -13,7 +13,7 @@ import kinoseek
 from kinoseek.media.encode import write_video
 
 sys.path.append(str(HERE.parent / "tests"))
-from conftest import serving
+from commands import serving
 
 REELS = {
     "launch day": ["rocket", "astronaut", "hubble_deep_field"],

@@ -16,7 +16,7 @@ from PIL import Image
 import kinoseek
 from kinoseek.media.encode import write_video
 from kinoseek.media.opening import open_media
-from kinoseek.stages import transitions
+from kinoseek.signals.cuts import transitions
 
 TUNING, TESTING = 0, 1
 

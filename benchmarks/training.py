@@ -18,7 +18,7 @@ from common import DATA, DEVICE, HERE, KINOSEEK, WORK, parts, read_csv, scratch,
 import kinoseek
 from kinoseek.media.opening import open_media
 from kinoseek.media.sampling import read_frames
-from kinoseek.models.losses import contrastive
+from kinoseek.models.architectures.losses import contrastive
 from kinoseek.training.frame_batches import random_frames
 from kinoseek.training.recipe import load_recipe
 from kinoseek.training.starts import start_model

@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 import kinoseek
 
 sys.path.append(str(HERE.parent / "tests"))
-from conftest import serving
+from commands import serving
 
 QUERIES = [row["caption"] for row in read_csv(DATA / "msrvtt_1ka" / "captions.csv")[::10]]
 # From the key's event until every new thumbnail has loaded, and until the frame that shows them is painted.

@@ -8,7 +8,7 @@ import typer
 
 from kinoseek.cli import collection, curation, doctor, evaluation, exporting, library, training, web
 from kinoseek.cli.output import LogToTerminal, say
-from kinoseek.errors import KinoseekError, UsageError
+from kinoseek.core.errors import KinoseekError, UsageError
 
 app = typer.Typer(
     help="Search videos and photos by text, make video-text datasets, and train on them.",

@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 import kinoseek
 from kinoseek.cli.options import AnyModelOption, CacheOption, JsonOption, LayoutOption, MediaOption
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say, short
-from kinoseek.textfile import read_lines
+from kinoseek.core.textfile import read_lines
 
 app = Typer()
 PromptsOption = Annotated[str, Option(help="`plain`, `action`, or a file of prompts with {} for the label.")]

@@ -9,7 +9,7 @@ from typer import Option, Typer
 import kinoseek
 from kinoseek.cli.options import JsonOption
 from kinoseek.cli.output import print_json, progress_bar, say, short
-from kinoseek.errors import UsageError
+from kinoseek.core.errors import UsageError
 from kinoseek.exporting.formats import Format
 
 app = Typer()

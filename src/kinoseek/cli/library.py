@@ -13,9 +13,9 @@ from typer import Argument, Option, Typer
 import kinoseek
 from kinoseek.cli.options import AddressOption, CpuOption, EngineOption, JsonOption, LibraryOption, ModelOption
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say, short
-from kinoseek.errors import UsageError
-from kinoseek.remote import is_at_hand
-from kinoseek.textfile import read_lines
+from kinoseek.core.errors import UsageError
+from kinoseek.core.remote import is_at_hand
+from kinoseek.core.textfile import read_lines
 
 app = Typer()
 _DAY = "%Y-%m-%d"

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from kinoseek.cli.output import reserve_stdout
-from kinoseek.errors import UsageError
+from kinoseek.core.errors import UsageError
 
 LibraryOption = Annotated[
     Path | None, Option("--library", metavar="DIR", help="The library. Default: KINOSEEK_LIBRARY, or your data folder.")

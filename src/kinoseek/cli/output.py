@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kinoseek.pipeline.progress import OnProgress, Progress, no_progress
+from kinoseek.core.progress import OnProgress, Progress, no_progress
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -7,20 +7,20 @@ from typing import Literal, get_args
 import numpy as np
 import xxhash
 
-from kinoseek.encoders.encoder import Encoder
-from kinoseek.encoders.naming import DEFAULT_MODEL, resolve
-from kinoseek.errors import DatasetError, UsageError
+from kinoseek.core.errors import DatasetError, UsageError
+from kinoseek.core.folders import library_folder
+from kinoseek.core.progress import OnProgress, Progress
+from kinoseek.core.types import Clip, Floats, PathLike, unit
 from kinoseek.evaluation.metrics import Scores
-from kinoseek.folders import library_folder
-from kinoseek.library.ranking import Queries, Ranker
-from kinoseek.pipeline.progress import OnProgress, Progress
+from kinoseek.models.encoder import Encoder
+from kinoseek.models.naming import DEFAULT_MODEL, resolve
 from kinoseek.pipeline.runner import outcomes
 from kinoseek.pipeline.stage import Outcome
 from kinoseek.pipeline.store import Store
-from kinoseek.stages.embed import EmbedStage
-from kinoseek.stages.records import record_type, vectors_of
-from kinoseek.stages.views import ClipStage, SecondsStage
-from kinoseek.types import Clip, Floats, PathLike, unit
+from kinoseek.signals.picture.extractor import EmbedStage
+from kinoseek.signals.picture.ranking import Queries, Ranker
+from kinoseek.signals.picture.records import record_type, vectors_of
+from kinoseek.signals.picture.views import ClipStage, SecondsStage
 
 Protocol = Literal["search", "paper"]
 _TEXTS_A_COMMIT = 1024

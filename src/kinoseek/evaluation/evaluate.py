@@ -9,9 +9,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kinoseek.datasets.reading import read_dataset
-from kinoseek.datasets.table import Dataset
-from kinoseek.errors import DatasetError, UsageError
+from kinoseek.core.errors import DatasetError, UsageError
+from kinoseek.core.progress import OnProgress, no_progress
+from kinoseek.core.types import Clip, PathLike
+from kinoseek.data.readers.reading import read_dataset
+from kinoseek.data.readers.table import Dataset
 from kinoseek.evaluation import tasks
 from kinoseek.evaluation.embedding import Embedder, Protocol, open_embedder, unusable
 from kinoseek.evaluation.labels import prompt_list
@@ -19,8 +21,6 @@ from kinoseek.evaluation.metrics import Figures, intervals, paired_p_value
 from kinoseek.evaluation.standard import published_figures
 from kinoseek.evaluation.tasks import Trials
 from kinoseek.media.files import is_file
-from kinoseek.pipeline.progress import OnProgress, no_progress
-from kinoseek.types import Clip, PathLike
 
 log = logging.getLogger(__name__)
 

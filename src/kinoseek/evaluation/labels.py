@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from kinoseek.errors import KinoseekError, UsageError
+from kinoseek.core.errors import KinoseekError, UsageError
+from kinoseek.core.progress import OnProgress, no_progress
+from kinoseek.core.textfile import read_lines
+from kinoseek.core.types import Clip, Floats, PathLike, Paths, as_paths
 from kinoseek.evaluation.embedding import Embedder, open_embedder
 from kinoseek.media.find import find_media
-from kinoseek.pipeline.progress import OnProgress, no_progress
-from kinoseek.textfile import read_lines
-from kinoseek.types import Clip, Floats, PathLike, Paths, as_paths
 
 log = logging.getLogger(__name__)
 

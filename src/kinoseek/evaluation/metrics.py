@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinoseek.types import Floats, Integers
+from kinoseek.core.types import Floats, Integers
 
 Scorer = Callable[[slice], NDArray[Any]]  # some texts' scores against every clip, as (texts, clips)
 Figures = dict[str, float]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kinoseek.errors import UsageError
+from kinoseek.core.errors import UsageError
 from kinoseek.evaluation.tasks import Trials
 from kinoseek.reports import is_report, render
 

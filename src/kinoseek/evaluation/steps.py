@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinoseek.errors import MediaError, UsageError
+from kinoseek.core.errors import MediaError, UsageError
+from kinoseek.core.progress import OnProgress, no_progress
+from kinoseek.core.remote import as_path
+from kinoseek.core.types import Clip, Floats, Integers, PathLike
 from kinoseek.evaluation.embedding import open_embedder
-from kinoseek.pipeline.progress import OnProgress, no_progress
-from kinoseek.remote import as_path
-from kinoseek.types import Clip, Floats, Integers, PathLike
 
 
 @dataclass(frozen=True, slots=True)

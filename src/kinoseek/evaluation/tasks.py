@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kinoseek.datasets.table import Dataset
-from kinoseek.errors import DatasetError, MediaError
+from kinoseek.core.errors import DatasetError, MediaError
+from kinoseek.core.types import Clip, Integers
+from kinoseek.data.readers.table import Dataset
 from kinoseek.evaluation.embedding import Embedder
 from kinoseek.evaluation.labels import class_name, class_vectors
 from kinoseek.evaluation.metrics import (
@@ -20,7 +21,6 @@ from kinoseek.evaluation.metrics import (
     retrieval_ranks,
 )
 from kinoseek.evaluation.steps import order_steps
-from kinoseek.types import Clip, Integers
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kinoseek.errors import KinoseekError
+from kinoseek.core.errors import KinoseekError
 from kinoseek.exporting.job import Job
 from kinoseek.exporting.selects import Select, sequence_settings
 from kinoseek.exporting.timecode import Counting

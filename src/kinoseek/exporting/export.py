@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kinoseek.errors import KinoseekError, MediaError, UsageError
+from kinoseek.core.errors import KinoseekError, MediaError, UsageError
+from kinoseek.core.progress import OnProgress, no_progress
+from kinoseek.core.types import PathLike
 from kinoseek.exporting.edl import write_edl
 from kinoseek.exporting.fcpxml import write_fcpxml
 from kinoseek.exporting.formats import SUFFIXES, Format, choose_format
@@ -21,8 +23,6 @@ from kinoseek.exporting.sheet import write_sheet
 from kinoseek.exporting.table import write_table
 from kinoseek.media.cut import ROUNDING
 from kinoseek.media.source import read_source
-from kinoseek.pipeline.progress import OnProgress, no_progress
-from kinoseek.types import PathLike
 
 __all__ = ["SUFFIXES", "ExportReport", "Format", "Problem", "export"]
 

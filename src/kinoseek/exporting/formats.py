@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from kinoseek.errors import UsageError
+from kinoseek.core.errors import UsageError
 
 Format = Literal["clips", "reel", "sheet", "csv", "otio", "fcpxml", "edl"]
 SUFFIXES: dict[Format, str] = {

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kinoseek.errors import UsageError
-from kinoseek.remote import as_path
-from kinoseek.textfile import decode_text
+from kinoseek.core.errors import UsageError
+from kinoseek.core.remote import as_path
+from kinoseek.core.textfile import decode_text
 
 # What XML forbids, what ends a line, and the surrogates that stand for bytes that are not text.
 _NOT_PLAIN = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from kinoseek.errors import MediaError
+from kinoseek.core.errors import MediaError
+from kinoseek.core.progress import OnProgress, Progress
 from kinoseek.exporting.hits import Wanted, plain
 from kinoseek.exporting.selects import Select
-from kinoseek.pipeline.progress import OnProgress, Progress
 
 T = TypeVar("T")
 

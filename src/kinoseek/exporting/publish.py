@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from kinoseek.errors import KinoseekError
+from kinoseek.core.errors import KinoseekError
 
 
 class AlreadyThereError(KinoseekError):

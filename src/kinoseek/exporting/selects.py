@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeVar
 
-from kinoseek.errors import MediaError
+from kinoseek.core.errors import MediaError
+from kinoseek.core.types import Clip
 from kinoseek.exporting.hits import Wanted, plain
 from kinoseek.exporting.timecode import Counting, read_timecode
 from kinoseek.media.cut import ROUNDING
 from kinoseek.media.source import Source
-from kinoseek.types import Clip
 
 PHOTO_SECONDS = 3
 _FOR_PHOTOS = (1920, 1080), Counting(Fraction(25))  # where there is no video to follow

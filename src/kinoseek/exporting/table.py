@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from kinoseek.core.textfile import write_csv
 from kinoseek.exporting.hits import Wanted
 from kinoseek.exporting.job import Job
 from kinoseek.exporting.selects import Select
-from kinoseek.textfile import write_csv
 
 _COLUMNS = (
     "path",

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from kinoseek.pipeline.progress import OnProgress, Progress
+from kinoseek.core.progress import OnProgress, Progress
 
 _FILE = "progress.json"
 _STALE_SECONDS = 30  # the writer was killed

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from kinoseek.encoders.naming import ModelRef
-from kinoseek.errors import KinoseekError, ModelMismatchError, NoPictureError
+from kinoseek.core.errors import KinoseekError, ModelMismatchError, NoPictureError
+from kinoseek.core.remote import Remote, as_path, is_at_hand
+from kinoseek.core.types import Kind
 from kinoseek.library.lines import Lines
 from kinoseek.media.find import Found, canonical
 from kinoseek.media.identity import Stamp
+from kinoseek.models.naming import ModelRef
 from kinoseek.pipeline.stage import Outcome
 from kinoseek.pipeline.store import Store, number_of
-from kinoseek.remote import Remote, as_path, is_at_hand
-from kinoseek.types import Kind
 
 if TYPE_CHECKING:
     from kinoseek.media.subtitles import Cue

@@ -8,16 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
-from kinoseek.errors import UsageError
+from kinoseek.core.errors import UsageError
+from kinoseek.core.remote import as_path, is_at_hand
+from kinoseek.core.types import Floats, Integers
 from kinoseek.library.hits import Hit, Per
-from kinoseek.library.index.upkeep import SearchIndex
 from kinoseek.library.lines import Line, Lines
 from kinoseek.library.moments import Moment, Scorer
-from kinoseek.library.ranking import Queries
 from kinoseek.library.scope import Scope
 from kinoseek.pipeline.store import Store
-from kinoseek.remote import as_path, is_at_hand
-from kinoseek.types import Floats, Integers
+from kinoseek.signals.picture.index.upkeep import SearchIndex
+from kinoseek.signals.picture.ranking import Queries
 
 MOST_SAID = 20_000  # places that a description can rank
 _LEAST_CANDIDATES, _CANDIDATES_A_HIT = 400, 8

@@ -9,23 +9,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kinoseek.encoders.encoder import Encoder
-from kinoseek.encoders.naming import resolve
-from kinoseek.errors import LibraryBusyError, LibraryError, MediaError
+from kinoseek.core.errors import LibraryBusyError, LibraryError, MediaError
+from kinoseek.core.locks import exclusive
+from kinoseek.core.progress import OnProgress
+from kinoseek.core.remote import as_path
+from kinoseek.core.types import Clip, PathLike
 from kinoseek.library.catalogue import Catalogue, FileStatus
-from kinoseek.locks import exclusive
 from kinoseek.media.find import VIDEO_SUFFIXES, Found
 from kinoseek.media.identity import Stamp, stamp
 from kinoseek.media.sidecars import sidecar_of
+from kinoseek.models.encoder import Encoder
+from kinoseek.models.naming import resolve
 from kinoseek.pipeline.engine import Engine
 from kinoseek.pipeline.engines import EngineName
-from kinoseek.pipeline.progress import OnProgress
 from kinoseek.pipeline.runner import run
 from kinoseek.pipeline.stage import SUBTITLES_KEY, Outcome, Stage
 from kinoseek.pipeline.store import Store
-from kinoseek.remote import as_path
-from kinoseek.stages.quality import Quality, keys_from
-from kinoseek.types import Clip, PathLike
+from kinoseek.signals.picture.quality import Quality, keys_from
 
 if TYPE_CHECKING:
     from kinoseek.media.subtitles import Cue
@@ -105,7 +105,7 @@ class Indexer:
             with self._store.transaction():
                 self._read_lines(as_path(name))
         if pending.pictures:
-            from kinoseek.stages.embed import CoarseStage, EmbedStage
+            from kinoseek.signals.picture.extractor import CoarseStage, EmbedStage
 
             if large := self._worth_a_first_look(pending.unseen, coarse_first):
                 with CoarseStage(self._encoder) as coarse:
@@ -116,7 +116,7 @@ class Indexer:
 
     def listen(self, model: PathLike | None) -> None:
         """Recognise the speech of videos that have no lines yet."""
-        from kinoseek.stages.speech import DEFAULT_SPEECH_MODEL, SpeechStage
+        from kinoseek.signals.speech.recognition import DEFAULT_SPEECH_MODEL, SpeechStage
 
         silent = self._store.execute("SELECT path FROM files WHERE kind = 'video' AND key NOT NULL AND script IS NULL")
         if names := [name for (path,) in silent if (name := os.fsdecode(path)) in self._files]:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kinoseek.core.types import Integers
 from kinoseek.library.terms import terms_of
 from kinoseek.pipeline.store import Store
-from kinoseek.types import Integers
 
 if TYPE_CHECKING:
     from kinoseek.media.subtitles import Cue

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from kinoseek.library.index.view import Best, View
-from kinoseek.library.ranking import Queries, passage_of, passage_scores
-from kinoseek.stages.records import vectors_of
+from kinoseek.signals.picture.index.view import Best, View
+from kinoseek.signals.picture.ranking import Queries, passage_of, passage_scores
+from kinoseek.signals.picture.records import vectors_of
 
 _SAME_SHOT = 0.85  # similarity of neighbouring vectors
 _WEAK_EXAMPLE = 0.75  # similarity to an example picture

@@ -6,9 +6,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from kinoseek.core.remote import as_path, is_at_hand
 from kinoseek.library.catalogue import Catalogue, FileStatus, bounds_of
 from kinoseek.pipeline.store import Store
-from kinoseek.remote import as_path, is_at_hand
 
 _LISTED = 100
 _PROBLEM = "state IN ('failed', 'partial')"

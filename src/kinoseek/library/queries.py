@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kinoseek.encoders.encoder import Encoder
-from kinoseek.errors import MediaError, UsageError
-from kinoseek.library.ranking import Queries
+from kinoseek.core.errors import MediaError, UsageError
+from kinoseek.core.types import Clip, Floats, unit
 from kinoseek.library.terms import terms_of
-from kinoseek.types import Clip, Floats, unit
+from kinoseek.models.encoder import Encoder
+from kinoseek.signals.picture.ranking import Queries
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def embed_queries(texts: list[str], like: Path | Example | None, encoder: Encode
 
 def embed_example(path: Path, encoder: Encoder) -> Example:
     from kinoseek.pipeline.engine import process
-    from kinoseek.stages.views import ClipStage
+    from kinoseek.signals.picture.views import ClipStage
 
     try:
         with ClipStage(encoder, bulk=False) as stage:

@@ -7,10 +7,10 @@ from typing import get_args
 
 import numpy as np
 
-from kinoseek.errors import UsageError
+from kinoseek.core.errors import UsageError
+from kinoseek.core.types import Integers, Kind
 from kinoseek.library.catalogue import AT_OR_UNDER, bounds_of
 from kinoseek.pipeline.store import Store
-from kinoseek.types import Integers, Kind
 
 _MODIFIED = "CAST(substr(version, instr(version, ':') + 1) AS INTEGER) / 1000000000"
 _DAY = f"coalesce(day, date({_MODIFIED}, 'unixepoch', 'localtime'))"

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from kinoseek.errors import MediaError
-from kinoseek.folders import library_folder
+from kinoseek.core.errors import MediaError
+from kinoseek.core.folders import library_folder
 from kinoseek.library.hits import Hit
 from kinoseek.pipeline.store import FILE_NAME, Store, number_of
 
@@ -25,7 +25,7 @@ def still(store: Store | None, path: Path, time: float) -> bytes | None:
     if store and (image := stored_still(store, number_of(str(path)), time)):
         return image
     from kinoseek.media.opening import open_media
-    from kinoseek.stages.thumbnails import Thumbnails
+    from kinoseek.signals.picture.thumbnails import Thumbnails
 
     try:
         with open_media(path) as media:

@@ -7,9 +7,9 @@ from typing import BinaryIO
 import av
 import numpy as np
 
+from kinoseek.core.types import Floats
 from kinoseek.media.clock import clock_may_jump, is_clock_jump, is_steady
 from kinoseek.media.packets import open_container
-from kinoseek.types import Floats
 
 _DRIFT_SECONDS = 0.05  # timestamps wobble by less than this
 _BLOCK_SECONDS = 10

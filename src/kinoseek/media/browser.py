@@ -5,7 +5,7 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from kinoseek.errors import MediaError
+from kinoseek.core.errors import MediaError
 from kinoseek.media.colour import HDR_CURVES
 from kinoseek.media.files import open_file
 from kinoseek.media.packets import open_container, picture_stream

@@ -8,8 +8,8 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from av.video.reformatter import Interpolation as Scaling
 from numpy.typing import NDArray
 
+from kinoseek.core.types import Pixels
 from kinoseek.media.pictures import Interpolation
-from kinoseek.types import Pixels
 
 _UNSPECIFIED, _PQ, _HLG = 2, 16, 18  # code points of ITU-T H.273
 HDR_CURVES = (_PQ, _HLG)

@@ -5,13 +5,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from kinoseek.errors import MediaError
+from kinoseek.core.errors import MediaError
+from kinoseek.core.types import Clip
 from kinoseek.media.audio import sound
 from kinoseek.media.encode import SOUND_RATE, even_size, frame_of, write_timed
 from kinoseek.media.files import open_file
 from kinoseek.media.opening import open_media
 from kinoseek.media.video import Video
-from kinoseek.types import Clip
 
 ROUNDING = 0.0011  # seconds: hits give their times in milliseconds, and so does Matroska
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import av
 
-from kinoseek.cores import usable_cores
+from kinoseek.core.cores import usable_cores
 from kinoseek.media.packets import Slot, Timeline
 
 _REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames

@@ -12,9 +12,9 @@ import numpy as np
 from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
+from kinoseek.core.types import Floats, Pixels
 from kinoseek.media.colour import as_bt709
 from kinoseek.media.pictures import Picture
-from kinoseek.types import Floats, Pixels
 
 SOUND_RATE = 48_000
 _TICKS = 120_000  # a second; every usual frame rate, 23.976 included, divides it

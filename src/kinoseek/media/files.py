@@ -7,8 +7,8 @@ import tarfile
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from kinoseek.errors import MediaError
-from kinoseek.remote import Remote
+from kinoseek.core.errors import MediaError
+from kinoseek.core.remote import Remote
 
 
 def open_file(path: Path) -> BinaryIO:

@@ -8,11 +8,11 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import NamedTuple
 
-from kinoseek.errors import KinoseekError
+from kinoseek.core.errors import KinoseekError
+from kinoseek.core.remote import Remote, as_path
 from kinoseek.media.identity import version_of
 from kinoseek.media.sidecars import SUFFIXES as SUBTITLE_SUFFIXES
 from kinoseek.media.sidecars import Sidecars, sidecar_of
-from kinoseek.remote import Remote, as_path
 
 log = logging.getLogger(__name__)
 

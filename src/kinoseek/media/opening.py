@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 
-from kinoseek.errors import MediaError, MissingExtraError, NoPictureError
+from kinoseek.core.errors import MediaError, MissingExtraError, NoPictureError
 from kinoseek.media.files import open_file
 from kinoseek.media.find import HEIF_SUFFIXES, RAW_SUFFIXES
 from kinoseek.media.photo import Photo, is_photo, reads_heif

@@ -11,7 +11,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from kinoseek.errors import MediaError, NoPictureError
+from kinoseek.core.errors import MediaError, NoPictureError
 from kinoseek.media.clock import clock_may_jump, is_clock_jump, is_steady, note_steady
 
 MAX_PIXELS = 16384 * 8640

@@ -9,10 +9,10 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from kinoseek.errors import MediaError
+from kinoseek.core.errors import MediaError
+from kinoseek.core.types import MediaInfo, Pixels
 from kinoseek.media.dates import day_of_photo
 from kinoseek.media.pictures import Interpolation, Picture
-from kinoseek.types import MediaInfo, Pixels
 
 _FORMATS = ["JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "JPEG2000"]  # not EPS: it runs Ghostscript
 
@@ -59,6 +59,7 @@ class Photo:
         # Pillow's TIFF reader reports the upright size by itself.
         width, height = image.size[::-1] if self._sideways and image.format != "TIFF" else image.size
         self.info = MediaInfo("photo", 0.0, width, height, day=day_of_photo(exif))
+        self.exif = exif
         self.stated_duration = 0.0
         self._picture = Picture(0.0, 0.0, width, height, self._render)
 

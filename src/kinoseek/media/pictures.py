@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from PIL import Image
 
-from kinoseek.types import Framing, Pixels
+from kinoseek.core.types import Framing, Pixels
 
 if TYPE_CHECKING:
     from av import VideoFrame

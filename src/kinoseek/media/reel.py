@@ -8,13 +8,13 @@ from typing import TypeVar
 import av
 import numpy as np
 
-from kinoseek.errors import MediaError
+from kinoseek.core.errors import MediaError
+from kinoseek.core.types import Clip, Floats
 from kinoseek.media.audio import sound
 from kinoseek.media.encode import SOUND_RATE, Frame, Movie, Size, Timed, even_size, frame_of
 from kinoseek.media.files import open_file
 from kinoseek.media.opening import open_media
 from kinoseek.media.pictures import Picture
-from kinoseek.types import Clip, Floats
 
 T = TypeVar("T")
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kinoseek.errors import MediaError
+from kinoseek.core.errors import MediaError
+from kinoseek.core.types import Clip, Framing, Integers, Pixels
 from kinoseek.media.opening import Media
-from kinoseek.types import Clip, Framing, Integers, Pixels
 
 
 def segment_bounds(length: int, count: int) -> Integers:

@@ -13,9 +13,9 @@ import pysubs2
 import webvtt
 from av.subtitles.subtitle import AssSubtitle
 
-from kinoseek.errors import KinoseekError, MediaError
+from kinoseek.core.errors import KinoseekError, MediaError
+from kinoseek.core.textfile import read_text
 from kinoseek.media.packets import open_container
-from kinoseek.textfile import read_text
 
 MAX_BYTES = 50_000_000
 _TAG = re.compile(r"</?(?:[ibus]|font|c|v|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE)

@@ -5,14 +5,16 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from kinoseek.errors import MediaError
+from av.container import InputContainer
+
+from kinoseek.core.errors import MediaError
+from kinoseek.core.types import MediaInfo
 from kinoseek.media.colour import Display
 from kinoseek.media.dates import day_of_video
 from kinoseek.media.decode import Decoder
 from kinoseek.media.looks import plan_looks
 from kinoseek.media.packets import Slot, Timeline, is_shown
 from kinoseek.media.pictures import Picture
-from kinoseek.types import MediaInfo
 
 _SEEK_SECONDS = 20.0  # nearer than this, reading on is as quick as seeking
 
@@ -21,12 +23,18 @@ class Video:
     """Serves one request at a time: a new one ends the last."""
 
     def __init__(self, file: BinaryIO) -> None:
+        self.file = file
         self._timeline = Timeline(file)
         self._display: Display | None = None
         self.stated_duration = self._timeline.stated_duration
         self.rate = self._timeline.rate
         self.has_subtitles = bool(self._timeline.container.streams.subtitles)
         self.trust_length = self._timeline.trust_length
+
+    @property
+    def container(self) -> InputContainer:
+        """For its headers and tags. Reading packets from it would disturb the request under way."""
+        return self._timeline.container
 
     def close(self) -> None:
         self._timeline.container.close()

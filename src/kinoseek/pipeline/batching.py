@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinoseek.encoders.encoder import Tower
-from kinoseek.errors import ModelError
-from kinoseek.types import Floats
+from kinoseek.core.errors import ModelError
+from kinoseek.core.types import Floats
+from kinoseek.models.encoder import Tower
 
 
 class Batcher:

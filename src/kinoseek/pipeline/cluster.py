@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from kinoseek.cores import usable_cores
-from kinoseek.errors import EngineError, MediaError, MissingExtraError
+from kinoseek.core.cores import usable_cores
+from kinoseek.core.errors import EngineError, MediaError, MissingExtraError
+from kinoseek.core.remote import Remote, forbid_metadata_lookups
+from kinoseek.core.types import Clip
 from kinoseek.pipeline.engine import LocalEngine, Report
 from kinoseek.pipeline.stage import Result, Stage
-from kinoseek.remote import Remote, forbid_metadata_lookups
-from kinoseek.types import Clip
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-from kinoseek.cores import usable_cores
-from kinoseek.errors import UsageError
+from kinoseek.core.cores import usable_cores
+from kinoseek.core.errors import UsageError
+from kinoseek.core.types import Clip
 from kinoseek.media.identity import fingerprint
 from kinoseek.pipeline.stage import Result, Stage
-from kinoseek.types import Clip
 
 Report = Callable[[float], None]  # takes the share that is done; raises if the run is stopping
 _MOST_DECODERS = 6  # each holds its reference frames: up to 200 MB for 4K

@@ -3,7 +3,7 @@
 import contextlib
 from typing import Literal
 
-from kinoseek.errors import UsageError
+from kinoseek.core.errors import UsageError
 from kinoseek.pipeline.engine import Engine, LocalEngine
 
 EngineName = Literal["local", "ray"]

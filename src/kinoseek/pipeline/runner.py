@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any
 
-from kinoseek.errors import EngineError, MediaError, ModelError
+from kinoseek.core.errors import EngineError, MediaError, ModelError
+from kinoseek.core.progress import OnProgress, Progress, no_progress
+from kinoseek.core.remote import Remote
+from kinoseek.core.types import Clip
 from kinoseek.media.identity import Stamp, stamp
 from kinoseek.pipeline.engine import Engine, LocalEngine
-from kinoseek.pipeline.progress import OnProgress, Progress, no_progress
-from kinoseek.pipeline.stage import Outcome, Result, Stage
-from kinoseek.pipeline.store import Store, number_of
-from kinoseek.remote import Remote
-from kinoseek.types import Clip
+from kinoseek.pipeline.stage import Outcome, Result, Results, Stage
+from kinoseek.pipeline.store import number_of
 
 _FILE_BYTES = 1_000_000  # added to a file's size, as even the smallest costs an embedding
 _OUTCOMES_A_COMMIT = 500
@@ -31,7 +31,7 @@ def result_key(stage: Stage, clip: Clip) -> str:
 def run(
     stage: Stage,
     clips: Sequence[Clip],
-    store: Store,
+    store: Results,
     on_outcome: Callable[[Outcome, Stamp | None], None],
     on_progress: OnProgress = no_progress,
     engine: Engine | None = None,
@@ -48,7 +48,7 @@ def run(
 def outcomes(
     stage: Stage,
     clips: Sequence[Clip],
-    store: Store,
+    store: Results,
     on_progress: OnProgress = no_progress,
     engine: Engine | None = None,
 ) -> list[Outcome]:
@@ -83,7 +83,7 @@ class _Run:
         self,
         stage: Stage,
         clips: Sequence[Clip],
-        store: Store,
+        store: Results,
         on_outcome: Callable[[Outcome, Stamp | None], None],
         on_progress: OnProgress,
         engine: Engine,

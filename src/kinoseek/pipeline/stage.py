@@ -1,10 +1,13 @@
 """The contract between the runner and the work done on one file."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from kinoseek.types import Clip, MediaInfo
+from kinoseek.core.types import Clip, MediaInfo
+from kinoseek.media.identity import Stamp
 
 if TYPE_CHECKING:  # a search reads results, and need not load the decoder
     from kinoseek.media.opening import Media
@@ -41,6 +44,20 @@ class Outcome:
     @property
     def reason(self) -> str:
         return (isinstance(self.error, OSError) and self.error.strerror) or str(self.error)
+
+
+class Results(Protocol):
+    """Where a run finds what is known already, and leaves what it learns: a cache, or a library."""
+
+    def transaction(self) -> AbstractContextManager[None]: ...
+
+    def known_fingerprint(self, path: Path, stamp: Stamp) -> str | None: ...
+
+    def put_fingerprint(self, path: Path, stamp: Stamp, fingerprint: str) -> None: ...
+
+    def result(self, fingerprint: str, key: str) -> Result | None: ...
+
+    def put_result(self, fingerprint: str, key: str, result: Result) -> None: ...
 
 
 class Stage(Protocol):

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from kinoseek.errors import LibraryError
+from kinoseek.core.errors import LibraryError
+from kinoseek.core.types import Integers, MediaInfo
 from kinoseek.media.identity import Stamp
 from kinoseek.pipeline.stage import SUBTITLES_KEY, Result
-from kinoseek.types import Integers, MediaInfo
 
 FILE_NAME = "library.sqlite"
 # Step N takes a library from format N to N + 1. A released step is never edited.

@@ -5,11 +5,11 @@ from typing import Any
 
 import jinja2
 
-from kinoseek.errors import MediaError
+from kinoseek.core.errors import MediaError
+from kinoseek.core.types import Clip
 from kinoseek.media.opening import open_media
 from kinoseek.media.pictures import data_url
 from kinoseek.media.sampling import clip_times, midpoints
-from kinoseek.types import Clip
 
 _MARK = b'<meta name="generator" content="kinoseek">'
 

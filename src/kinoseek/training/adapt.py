@@ -11,19 +11,19 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from kinoseek.encoders.adapter import Adapter
-from kinoseek.encoders.model_folder import write_config
-from kinoseek.encoders.naming import ModelRef
-from kinoseek.errors import DatasetError
+from kinoseek.core.errors import DatasetError
+from kinoseek.core.progress import OnProgress, Progress
+from kinoseek.core.types import Floats, Integers, PathLike
 from kinoseek.evaluation.embedding import Embedder, open_embedder, search_scores
 from kinoseek.evaluation.metrics import retrieval_figures, retrieval_ranks
-from kinoseek.library.ranking import Ranker
-from kinoseek.pipeline.progress import OnProgress, Progress
-from kinoseek.stages.records import record_type, vectors_of
+from kinoseek.models.adapter import Adapter
+from kinoseek.models.checkpoints.model_folder import write_config
+from kinoseek.models.naming import ModelRef
+from kinoseek.signals.picture.ranking import Ranker
+from kinoseek.signals.picture.records import record_type, vectors_of
 from kinoseek.training.examples import Example, Examples, without_unreadable
 from kinoseek.training.logs import Logs
 from kinoseek.training.recipe import Adapt
-from kinoseek.types import Floats, Integers, PathLike
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kinoseek.datasets.table import Dataset, shuffled_sources
-from kinoseek.errors import DatasetError
+from kinoseek.core.errors import DatasetError
+from kinoseek.core.types import Clip
+from kinoseek.data.readers.table import Dataset, shuffled_sources
 from kinoseek.evaluation.labels import class_name
-from kinoseek.types import Clip
 
 log = logging.getLogger(__name__)
 

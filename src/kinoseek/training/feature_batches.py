@@ -11,19 +11,19 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor
 
-from kinoseek.errors import MediaError
+from kinoseek.core.errors import MediaError
+from kinoseek.core.progress import OnProgress
+from kinoseek.core.types import Clip, Stream
 from kinoseek.media.opening import Media
-from kinoseek.pipeline.progress import OnProgress
+from kinoseek.pipeline.features import Rows, pool, stored_rows
+from kinoseek.pipeline.feeding import Feeder
 from kinoseek.pipeline.runner import run
 from kinoseek.pipeline.stage import Outcome, Tick
 from kinoseek.pipeline.store import Store
-from kinoseek.stages.features import Rows, pool, stored_rows
-from kinoseek.stages.model_stage import Feeder
 from kinoseek.training.batch import Batch
 from kinoseek.training.examples import Example, Examples, without_unreadable
 from kinoseek.training.order import Order
 from kinoseek.training.recipe import HowTo100M
-from kinoseek.types import Clip, Stream
 
 PairScorer = Callable[[Tensor, list[str]], Tensor]  # how well the current model matches each pair
 

@@ -9,11 +9,12 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
-from kinoseek.encoders.torch_model import WEIGHTS, TorchModel
-from kinoseek.errors import TrainingError
-from kinoseek.folders import cache_folder
-from kinoseek.models.checkpoints import load_strictly, read_weights
-from kinoseek.pipeline.progress import OnProgress
+from kinoseek.core.errors import TrainingError
+from kinoseek.core.folders import cache_folder
+from kinoseek.core.progress import OnProgress
+from kinoseek.core.types import PathLike
+from kinoseek.models.checkpoints.torch_model import WEIGHTS, TorchModel
+from kinoseek.models.checkpoints.weights import load_strictly, read_weights
 from kinoseek.pipeline.store import Store
 from kinoseek.training import recipe
 from kinoseek.training.batch import Batches
@@ -25,7 +26,6 @@ from kinoseek.training.logs import Logs
 from kinoseek.training.loop import Loop, Stage
 from kinoseek.training.run_folder import RunFolder
 from kinoseek.training.starts import set_frames, start_model
-from kinoseek.types import PathLike
 
 log = logging.getLogger(__name__)
 

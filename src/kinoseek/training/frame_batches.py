@@ -14,12 +14,13 @@ from accelerate import Accelerator
 from PIL import Image
 from torch import Tensor
 
-from kinoseek.errors import DatasetError
+from kinoseek.core.errors import DatasetError
+from kinoseek.core.progress import OnProgress
+from kinoseek.core.types import Clip, Framing, Pixels
 from kinoseek.evaluation.labels import PROMPTS
 from kinoseek.media.opening import open_media
 from kinoseek.media.pictures import Picture
 from kinoseek.media.sampling import clip_times, midpoints, segment_bounds
-from kinoseek.pipeline.progress import OnProgress
 from kinoseek.pipeline.runner import result_key, run
 from kinoseek.pipeline.stage import Outcome
 from kinoseek.pipeline.store import Store
@@ -28,7 +29,6 @@ from kinoseek.training.examples import Example, Examples, without_unreadable
 from kinoseek.training.frame_cache import FramesStage, cached_frames, reduced
 from kinoseek.training.order import Order
 from kinoseek.training.recipe import OnPixels
-from kinoseek.types import Clip, Framing, Pixels
 
 _SIDED = re.compile(r"\b(left|right|(anti|counter)?-?clockwise)", re.IGNORECASE)  # a mirror would make these lies
 _STEPS_AHEAD, _VALIDATION_CLIPS = 2, 8

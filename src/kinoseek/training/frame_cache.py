@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 
 from PIL import Image
 
+from kinoseek.core.types import Clip
 from kinoseek.media.opening import Media
 from kinoseek.media.pictures import Picture
 from kinoseek.media.sampling import clip_times, midpoints
 from kinoseek.pipeline.stage import Tick
-from kinoseek.types import Clip
 
 
 def reduced(picture: Picture, size: int) -> Image.Image:

@@ -12,12 +12,12 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 from torch import Tensor
 
-from kinoseek.encoders.gpu import has_bf16
-from kinoseek.encoders.torch_model import TorchModel, VideoTower
 from kinoseek.evaluation.labels import PROMPTS
 from kinoseek.evaluation.metrics import Figures, accuracy_figures, ranks_in_rows, retrieval_figures
-from kinoseek.models.losses import contrastive, max_margin
-from kinoseek.models.viclip import LEAST_TEMPERATURE
+from kinoseek.models.architectures.losses import contrastive, max_margin
+from kinoseek.models.architectures.viclip import LEAST_TEMPERATURE
+from kinoseek.models.checkpoints.torch_model import TorchModel, VideoTower
+from kinoseek.models.runtimes.gpu import has_bf16
 from kinoseek.training import recipe
 from kinoseek.training.batch import Batch, Batches
 from kinoseek.training.examples import Example

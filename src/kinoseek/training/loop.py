@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import torch
 from accelerate import Accelerator
 
-from kinoseek.encoders.torch_model import TorchModel
-from kinoseek.errors import TrainingError
-from kinoseek.pipeline.progress import OnProgress, Progress
+from kinoseek.core.errors import TrainingError
+from kinoseek.core.progress import OnProgress, Progress
+from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.training.batch import Batches
 from kinoseek.training.learner import Learner
 from kinoseek.training.logs import Logs

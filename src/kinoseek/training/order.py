@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from kinoseek.errors import DatasetError
+from kinoseek.core.errors import DatasetError
 
 Item = TypeVar("Item")
 

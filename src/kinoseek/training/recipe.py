@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from kinoseek.errors import UsageError
-from kinoseek.settings import STRICT, checked, suggestion
-from kinoseek.textfile import read_text
-from kinoseek.types import PathLike
+from kinoseek.core.errors import UsageError
+from kinoseek.core.settings import STRICT, checked, suggestion
+from kinoseek.core.textfile import read_text
+from kinoseek.core.types import PathLike
 
 Size = Literal["tiny", "base", "large"]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 
-from kinoseek.encoders.model_folder import read_config
-from kinoseek.encoders.torch_model import TorchModel
-from kinoseek.errors import TrainingError
+from kinoseek.core.errors import TrainingError
+from kinoseek.core.locks import exclusive
 from kinoseek.evaluation.metrics import Figures
-from kinoseek.locks import exclusive
+from kinoseek.models.checkpoints.model_folder import read_config
+from kinoseek.models.checkpoints.torch_model import TorchModel
 
 _MARK = "run.signature"
 

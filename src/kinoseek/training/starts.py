@@ -10,21 +10,21 @@ import numpy as np
 import torch
 from torch import nn
 
-from kinoseek.encoders import released
-from kinoseek.encoders.loading import load_model
-from kinoseek.encoders.naming import folder_of, resolve
-from kinoseek.encoders.pretrained import load_backbone, load_pretrained, load_tokenizer
-from kinoseek.encoders.tokenizer import Tokenizer
-from kinoseek.encoders.torch_model import TorchModel
-from kinoseek.encoders.words import read_word2vec
-from kinoseek.errors import ModelError, UsageError
-from kinoseek.models.checkpoints import load_strictly, read_weights, vit_weights
-from kinoseek.models.frozen import Frozen, FrozenConfig
-from kinoseek.models.gated import GatedConfig, GatedEmbedding
-from kinoseek.models.tables import resize_space
-from kinoseek.models.viclip import ViClip, ViClipConfig
+from kinoseek.core.errors import ModelError, UsageError
+from kinoseek.core.types import PathLike, Stream
+from kinoseek.models.architectures.frozen import Frozen, FrozenConfig
+from kinoseek.models.architectures.gated import GatedConfig, GatedEmbedding
+from kinoseek.models.architectures.tables import resize_space
+from kinoseek.models.architectures.viclip import ViClip, ViClipConfig
+from kinoseek.models.checkpoints import released
+from kinoseek.models.checkpoints.loading import load_model
+from kinoseek.models.checkpoints.pretrained import load_backbone, load_pretrained, load_tokenizer
+from kinoseek.models.checkpoints.torch_model import TorchModel
+from kinoseek.models.checkpoints.weights import load_strictly, read_weights, vit_weights
+from kinoseek.models.naming import folder_of, resolve
+from kinoseek.models.tokenizer import Tokenizer
+from kinoseek.models.words import read_word2vec
 from kinoseek.training import recipe, tiny
-from kinoseek.types import PathLike, Stream
 
 _PAPER_TOKENS = 32  # ViCLIP keeps the first 32 of CLIP's 77 positions
 

@@ -11,10 +11,10 @@ import torch
 import transformers
 from filelock import FileLock
 
-from kinoseek.encoders import words
-from kinoseek.encoders.pretrained import IMAGENET_MEAN, IMAGENET_STD
-from kinoseek.encoders.tokenizer import TextRules, Tokenizer
-from kinoseek.folders import cache_folder
+from kinoseek.core.folders import cache_folder
+from kinoseek.models import words
+from kinoseek.models.checkpoints.pretrained import IMAGENET_MEAN, IMAGENET_STD
+from kinoseek.models.tokenizer import TextRules, Tokenizer
 
 NAME = "tiny"
 WIDTH, LAYERS, HEADS, PATCH, IMAGE_SIZE, TOKENS = 64, 2, 4, 12, 48, 32

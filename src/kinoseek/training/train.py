@@ -14,16 +14,16 @@ import torch
 import xxhash
 from accelerate import Accelerator
 
-from kinoseek.datasets.reading import read_dataset
-from kinoseek.encoders.model_folder import read_config
-from kinoseek.encoders.naming import resolve
-from kinoseek.errors import UsageError
+from kinoseek.core.errors import UsageError
+from kinoseek.core.progress import OnProgress, no_progress
+from kinoseek.core.types import PathLike, Paths, as_paths
+from kinoseek.data.readers.reading import read_dataset
 from kinoseek.evaluation.metrics import Figures
-from kinoseek.pipeline.progress import OnProgress, no_progress
+from kinoseek.models.checkpoints.model_folder import read_config
+from kinoseek.models.naming import resolve
 from kinoseek.training.examples import Examples, split_examples
 from kinoseek.training.recipe import Adapt, Size, load_recipe
 from kinoseek.training.run_folder import RunFolder
-from kinoseek.types import PathLike, Paths, as_paths
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ import threading
 from concurrent.futures import CancelledError
 from pathlib import Path
 
-from kinoseek.errors import KinoseekError, LibraryBusyError
-from kinoseek.library.library import Library
-from kinoseek.pipeline.progress import Progress
+from kinoseek.api.library import Library
+from kinoseek.core.errors import KinoseekError, LibraryBusyError
+from kinoseek.core.progress import Progress
 
 
 class FolderQueue:

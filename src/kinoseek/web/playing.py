@@ -8,6 +8,8 @@ from fastapi import APIRouter, HTTPException
 from fastapi import Path as InPath
 from fastapi.responses import FileResponse, Response
 
+from kinoseek.core.remote import Remote, is_at_hand
+from kinoseek.core.types import Clip
 from kinoseek.library.stills import still
 from kinoseek.media.browser import plays_in_browser
 from kinoseek.media.cut import write_preview
@@ -15,8 +17,6 @@ from kinoseek.media.identity import stamp
 from kinoseek.media.opening import open_media
 from kinoseek.media.video import Video
 from kinoseek.pipeline.store import number_of
-from kinoseek.remote import Remote, is_at_hand
-from kinoseek.types import Clip
 from kinoseek.web import models
 from kinoseek.web.searching import FileId
 from kinoseek.web.state import Server, State

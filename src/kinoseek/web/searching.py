@@ -12,7 +12,8 @@ from fastapi import Path as InPath
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
-from kinoseek.errors import MediaError, NothingIndexedError, UsageError
+from kinoseek.core.errors import MediaError, NothingIndexedError, UsageError
+from kinoseek.core.remote import Remote, as_path, is_at_hand
 from kinoseek.library.activity import under_way
 from kinoseek.library.hits import Hit
 from kinoseek.library.overview import overview
@@ -21,8 +22,7 @@ from kinoseek.library.scope import Filter
 from kinoseek.library.stills import stored_still
 from kinoseek.media.pictures import data_url
 from kinoseek.pipeline.store import number_of
-from kinoseek.remote import Remote, as_path, is_at_hand
-from kinoseek.stages.records import Records, vectors_of
+from kinoseek.signals.picture.records import Records, vectors_of
 from kinoseek.web import models
 from kinoseek.web.state import Server, State
 

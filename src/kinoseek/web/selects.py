@@ -7,8 +7,8 @@ from pathlib import Path
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
+from kinoseek.core.types import as_text
 from kinoseek.exporting.export import SUFFIXES, export
-from kinoseek.types import as_text
 from kinoseek.web import models
 from kinoseek.web.state import Server
 

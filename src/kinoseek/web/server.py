@@ -16,10 +16,10 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 
-from kinoseek.errors import KinoseekError, LibraryError, MediaError, ModelError, UsageError
-from kinoseek.library.library import Library
+from kinoseek.api.library import Library
+from kinoseek.core.errors import KinoseekError, LibraryError, MediaError, ModelError, UsageError
+from kinoseek.core.types import PathLike, Paths, as_paths
 from kinoseek.pipeline.engine import LocalEngine
-from kinoseek.types import PathLike, Paths, as_paths
 from kinoseek.web import playing, searching, selects
 from kinoseek.web.guard import Guard, is_loopback
 from kinoseek.web.searching import AsciiJSON

@@ -10,9 +10,9 @@ from typing import Annotated, Generic, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 
-from kinoseek.library.library import Library
+from kinoseek.api.library import Library
+from kinoseek.core.remote import as_path
 from kinoseek.library.queries import Example
-from kinoseek.remote import as_path
 from kinoseek.web.folders import FolderQueue
 
 Value = TypeVar("Value")

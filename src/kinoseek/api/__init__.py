@@ -1,0 +1,1 @@
+"""The `Library` class, and the commands that are thin layers over it."""

@@ -1,0 +1,1 @@
+"""What every layer shares: types, errors, settings, progress, and the handling of files."""

@@ -1,0 +1,16 @@
+"""One writer at a time."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from kinoseek.core.errors import KinoseekError
+
+
+def exclusive(path: Path, if_taken: KinoseekError) -> AbstractContextManager[object]:
+    """The system frees the lock when its process dies, so a kill leaves none behind."""
+    try:
+        return FileLock(path).acquire(timeout=1)
+    except Timeout:
+        raise if_taken from None

@@ -1,0 +1,38 @@
+"""Read pickles without running the code that they name."""
+
+import codecs
+import collections
+import pickle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinoseek.core.errors import DatasetError
+
+_NUMPY = {"dtype": np.dtype, "ndarray": np.ndarray}
+_NUMPY |= {"_reconstruct": np.empty(0).__reduce__()[0], "scalar": np.int8(0).__reduce__()[0]}  # type: ignore[dict-item]
+_NUMPY |= {"_frombuffer": np.empty(1).__reduce_ex__(5)[0]}  # type: ignore[dict-item]
+_PLAIN: dict[tuple[str, str], Any] = {
+    ("collections", "OrderedDict"): collections.OrderedDict,
+    ("collections", "defaultdict"): collections.defaultdict,
+    ("_codecs", "encode"): codecs.encode,
+    **{(module, kind.__name__): kind for module in ("builtins", "__builtin__") for kind in (list, dict, set, int)},
+}
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        found = _NUMPY.get(name) if module.partition(".")[0] == "numpy" else _PLAIN.get((module, name))
+        if found is None:
+            raise pickle.UnpicklingError(f"it would run {module}.{name}, and only plain data is read")
+        return found
+
+
+def load_plain_data(path: Path) -> Any:
+    """Containers, numbers, text and NumPy arrays."""
+    with open(path, "rb") as file:
+        try:
+            return _PlainUnpickler(file, encoding="latin1").load()  # latin1: pickles from Python 2
+        except Exception as error:  # a damaged pickle can raise nearly anything
+            raise DatasetError(f"{path} is refused: {error}.") from error

@@ -1,0 +1,1 @@
+"""Video-text datasets: reading them, collecting their media, and curating new ones."""

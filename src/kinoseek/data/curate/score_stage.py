@@ -1,0 +1,44 @@
+"""What scoring and the report need of a clip's pictures: four frames' vectors, and a still."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kinoseek.core.types import Clip, Floats, unit
+from kinoseek.media.opening import Media
+from kinoseek.media.sampling import clip_times, midpoints
+from kinoseek.pipeline.feeding import ModelStage
+from kinoseek.pipeline.stage import Tick
+
+FRAMES = 4
+
+
+class StillStage:
+    key, in_flight = "still/1", 0
+
+    def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
+        times = clip_times(media, clip)
+        jpeg = next(media.at([times[len(times) // 2]])).jpeg()
+        return lambda: jpeg
+
+
+class ScoreStage(ModelStage):
+    """Keeping the still here means that another threshold needs no decoding, even for its report."""
+
+    @property
+    def key(self) -> str:
+        return f"score/1 {self.encoder.key}"
+
+    def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
+        times = clip_times(media, clip)
+        chosen, futures = [times[at] for at in midpoints(len(times), FRAMES)], {}
+        for time, picture in zip(distinct := sorted(set(chosen)), media.at(distinct), strict=True):
+            tick(time)
+            futures[time] = self.submit(self.encoder, picture.framed(self.encoder.spec.framing)[None])
+            if time == chosen[1]:
+                jpeg = picture.jpeg()
+        return lambda: unit(np.array([futures[time].result() for time in chosen])).astype("<f2").tobytes() + jpeg
+
+    def unpack(self, data: bytes) -> tuple[Floats, bytes]:
+        size = 2 * FRAMES * self.encoder.spec.dim
+        return np.frombuffer(data[:size], "<f2").reshape(FRAMES, -1).astype(np.float32), data[size:]

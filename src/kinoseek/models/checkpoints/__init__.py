@@ -1,0 +1,1 @@
+"""Reading and writing weights: our own model folders, and other projects' layouts."""

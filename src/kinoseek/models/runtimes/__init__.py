@@ -1,0 +1,1 @@
+"""Converting a model for this machine, and running it on a processor or a GPU."""

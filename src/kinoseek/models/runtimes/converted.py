@@ -1,0 +1,55 @@
+"""Models converted for this processor, made on first use."""
+
+import logging
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Literal
+
+import xxhash
+
+from kinoseek.core.errors import ModelError
+from kinoseek.core.folders import cache_folder
+from kinoseek.models.naming import ModelRef, files_of
+from kinoseek.models.runtimes.cpu import hardware
+
+log = logging.getLogger(__name__)
+
+Mode = Literal["fast", "exact", "backbone", "captioner"]  # the last two have no text side
+_CONVERSION_VERSION = 2
+
+
+def place_of(ref: ModelRef, mode: Mode) -> Path:
+    # A local model's path counts too, as its folder may hold backbones and features.
+    key = f"{_CONVERSION_VERSION} {ref} {mode} {hardware()}"
+    return cache_folder() / "models" / xxhash.xxh3_64_hexdigest(os.fsencode(key))
+
+
+def converted(ref: ModelRef, mode: Mode) -> Path:
+    if not (folder := place_of(ref, mode)).exists():
+        _convert(ref, folder, mode)
+    return folder
+
+
+def _convert(ref: ModelRef, folder: Path, mode: Mode) -> None:
+    from filelock import FileLock
+
+    source, draft = files_of(ref), folder.with_suffix(".draft")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if folder.exists():
+            return
+        log.info("Converting %s for this processor and checking it against float (once).", ref.name)
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        # -P: a `torch.py` in the user's working folder must not be imported.
+        command = [sys.executable, "-P", "-m", "kinoseek.models.runtimes.convert", str(source), str(draft)]
+        done = subprocess.run([*command, mode], capture_output=True, check=False)
+        if done.returncode:
+            shutil.rmtree(draft, ignore_errors=True)
+            lines = done.stderr.decode(errors="replace").strip().splitlines()
+            cause = lines[-1] if done.returncode > 0 and lines else "the converter was killed; is memory short?"
+            raise ModelError(f"{ref.name} cannot be prepared: {cause}")
+        draft.rename(folder)

@@ -1,0 +1,1 @@
+"""What is in the picture, as vectors of a video-text model."""

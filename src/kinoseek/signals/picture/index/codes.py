@@ -1,0 +1,36 @@
+"""Short codes whose products approximate a vector's similarity to a query."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinoseek.core.types import Floats
+
+DIMENSIONS = 384  # of four bits each. With 256, the best matches lose too much of what sets them apart
+CODE = np.dtype([("scale", "<f4"), ("typical", "<f4"), ("nibbles", "i1", (DIMENSIONS // 2,))])
+_TOP_LEVEL = 7
+_CLIPPED_AT = 2.6  # deviations: the least error for a normal variable in 15 levels
+
+
+def fit_projection(offsets: Floats, rng: np.random.Generator) -> Floats:
+    """(DIMENSIONS, dim): the main axes, turned at random so that each dimension is as wide as any other."""
+    axes = np.linalg.eigh(offsets.T @ offsets)[1][:, ::-1][:, :DIMENSIONS]
+    turn = np.linalg.qr(rng.normal(size=(DIMENSIONS, DIMENSIONS)))[0]
+    return (axes @ turn[: axes.shape[1]]).T.astype(np.float32)
+
+
+def quantised(projected: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """Two signed values a byte, and each row's scale."""
+    steps = np.maximum(np.sqrt((projected**2).mean(1, keepdims=True)) * _CLIPPED_AT / _TOP_LEVEL, 1e-12)
+    levels = np.clip(np.rint(projected / steps), -_TOP_LEVEL, _TOP_LEVEL).astype(np.int8)
+    return (levels[:, ::2] & 15) | (levels[:, 1::2] << 4), steps[:, 0]
+
+
+def products(codes: NDArray[Any], query: tuple[NDArray[np.int8], Floats]) -> Floats:
+    import numkong
+
+    nibbles, scale = query
+    result = np.empty(len(codes), np.float32)
+    numkong.dot(nibbles[0], codes["nibbles"], dtype="int4", out=result)  # type: ignore[arg-type]  # its stubs lack int4
+    return result * codes["scale"] * scale

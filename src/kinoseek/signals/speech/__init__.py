@@ -1,0 +1,1 @@
+"""What is said: subtitles, or else recognised speech."""

@@ -1,1 +1,0 @@
-"""The work done on one open file."""

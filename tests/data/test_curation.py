@@ -1,0 +1,283 @@
+import collections
+import http.server
+import io
+import json
+import shutil
+import threading
+from base64 import b64decode
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import torch
+import webdataset
+from commands import run
+from footage import encode, ffmpeg, pan, photo, save_photo
+from PIL import Image
+from tiny_models import save_image_text_model
+
+import kinoseek
+from kinoseek.core.errors import DatasetError, ModelError, UsageError
+from kinoseek.core.types import unit
+from kinoseek.data.curate import select, text
+from kinoseek.data.curate.caption_stage import without_opening
+from kinoseek.media.opening import open_media
+
+SUBJECTS = {
+    "chelsea": "a cat",
+    "rocket": "a rocket",
+    "coffee": '=1+1 <img src="x"> a giraffe',
+    "astronaut": "an astronaut",
+}
+
+
+class Captioner(http.server.BaseHTTPRequestHandler):
+    """Knows the test's photos by their colour, and is wrong about the coffee."""
+
+    def do_POST(self):
+        server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server.keys.append(self.headers["Authorization"])
+        status = server.statuses.pop(0) if server.statuses else 200
+        image = Image.open(
+            io.BytesIO(b64decode(request["messages"][0]["content"][0]["image_url"]["url"].split(",")[1]))
+        )
+        name = min(SUBJECTS, key=lambda name: np.abs(pan(name, 1)[0].mean((0, 1)) - np.mean(image, (0, 1))).sum())
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(
+            json.dumps({"choices": [{"message": {"content": f"The image shows {SUBJECTS[name]}"}}]}).encode()
+        )
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Captioner) as started:
+        started.keys, started.statuses = [], []
+        started.settings = {
+            "endpoint": f"http://127.0.0.1:{started.server_port}/v1",
+            "caption_model": "m",
+            "caption_frames": 1,
+        }
+        threading.Thread(target=started.serve_forever).start()
+        yield started
+        started.shutdown()
+
+
+@pytest.fixture(scope="module")
+def raw(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("raw")
+    shots = {"one.mp4": pan("chelsea", 50) + pan("brick", 10) + pan("rocket", 50) + pan("coins", 40, speed=0)}
+    for name, frames in (shots | {"caf\udce9.mp4": pan("coffee", 50) + pan("astronaut", 50)}).items():
+        encode(folder / name, [frame.astype(np.uint8) for frame in frames])
+    (folder / "one.srt").write_text(
+        "1\n00:00:00,200 --> 00:00:01,500\nhere is the cat\n\n2\n00:00:02,500 --> 00:00:04,000\nand now a rocket\n"
+    )
+    (folder / "broken.mp4").write_text("<html>")
+    return folder
+
+
+def rows(out, name="clips"):
+    return pq.read_table(out / f"{name}.parquet").to_pylist()
+
+
+def reasons(out):
+    return collections.Counter(row["reason"].partition(":")[0] for row in rows(out, "dropped"))
+
+
+def test_internvid_with_local_models_gives_a_dataset_that_trains(raw, tmp_path):
+    done = run(
+        "curate", raw, "--recipe", "internvid", "--out", tmp_path / "out", "--keep-top", 1, "--set", "caption_frames=1"
+    )
+    kept = rows(tmp_path / "out")
+
+    assert (done.status, done.errors.splitlines()[-1].endswith("1 unreadable")) == (0, True)
+    assert [(row["start"], row["end"]) for row in kept] == [(0, 2), (2, 4), (0, 2), (2.4, 4.4)]
+    assert list(kept[2])[:4] == ["path", "start", "end", "caption"]
+    assert "cat" in kept[2]["caption"] and "image" not in kept[2]["caption"]
+    assert (kept[2]["narration"], "SmolVLM" in kept[2]["caption_origin"]) == ("here is the cat", True)
+    assert reasons(tmp_path / "out") == {"unreadable": 1, "length": 1, "motion": 1}
+    assert kinoseek.train(tmp_path / "out", recipe="viclip", size="tiny", steps=1, out=tmp_path / "model").clips == 4
+
+
+def test_the_filter_drops_a_wrong_caption_and_another_threshold_needs_no_decoding(raw, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("KINOSEEK_API_KEY", "secret")
+    server.statuses, out, videos = (
+        [429, 503],
+        tmp_path / "out",
+        [path for path in raw.glob("*.mp4") if path.stem != "broken"],
+    )
+    kinoseek.curate(videos, recipe="internvid", out=out, keep_top=0.75, settings=server.settings)
+    page = (out / "report.html").read_text()
+
+    assert [row["caption"] for row in rows(out)] == ["An astronaut", "A cat", "A rocket"]
+    assert server.keys == ["Bearer secret"] * 6  # four clips and two retries: none for the clips that rules dropped
+    assert "giraffe" in page and '<img src="x"' not in page
+    monkeypatch.setattr("kinoseek.media.opening.open_media", None)
+    monkeypatch.delattr("kinoseek.models.encoder.Encoder.tower")
+    report = kinoseek.curate(videos, recipe="internvid", out=out, settings=server.settings)
+    assert (report.clips, "unreadable" in report.dropped, len(server.keys)) == (2, False, 6)
+
+
+def test_a_stopped_run_leaves_the_old_dataset_and_resumes_to_the_same_rows(raw, server, tmp_path):
+    arguments = {"recipe": "internvid", "out": tmp_path / "out", "keep_top": 1.0, "settings": server.settings}
+    kinoseek.curate(raw, library=tmp_path / "other", **arguments)
+    whole, server.statuses = rows(tmp_path / "out"), [200, 200, 401]
+
+    with pytest.raises(ModelError, match="401"):
+        kinoseek.curate(raw, **arguments)
+    assert rows(tmp_path / "out") == whole
+    kinoseek.curate(raw, **arguments)
+    assert [list(row.values())[:7] for row in rows(tmp_path / "out")] == [list(row.values())[:7] for row in whole]
+    (tmp_path / "out" / "notes.txt").touch()
+    with pytest.raises(DatasetError, match=r"notes\.txt"):
+        kinoseek.curate(raw, **arguments)
+
+
+def test_every_form_reads_back(raw, server, tmp_path):
+    out, forms = tmp_path / "out", ["clips", "shards", "layout", "interleaved"]
+    kinoseek.curate(raw, recipe="internvid", out=out, keep_top=1.0, settings=server.settings, write=forms)
+    kept, layout = rows(out), kinoseek.read_dataset(out / "layout" / "InternVid.jsonl", media=raw)
+    samples = list(webdataset.WebDataset(str(out / "shards" / "train-00000.tar"), shardshuffle=False))
+    [_, narrated], [pair] = (
+        [json.loads(line) for line in (out / "interleaved" / name).read_text().splitlines()]
+        for name in ("captions_and_narration.jsonl", "two_videos.jsonl")
+    )
+
+    assert [(s["txt"].decode(), s["mp4"]) for s in samples] == [
+        (row["caption"], (out / row["file"]).read_bytes()) for row in kept
+    ]
+    assert len(ffmpeg("-i", out / kept[3]["file"], "-f", "rawvideo", "-pix_fmt", "gray", "-")) == 50 * 320 * 192
+    assert layout.clips == kinoseek.read_dataset(out).clips
+    assert [item["text"] for item in narrated["items"] if "text" in item] == [
+        "A cat",
+        "here is the cat",
+        "A rocket",
+        "and now a rocket",
+    ]
+    assert len(set(pair["sources"])) == 2
+
+
+def test_howto100m_applies_the_video_rules_and_keeps_both_texts(raw, tmp_path):
+    facts = {
+        "good": {"id": "a", "view_count": 100},
+        "twin": {"id": "a"},
+        "unseen": {"view_count": 99},
+        "long": {"duration": 2001},
+    }
+    for name, info in (facts | {"terse": {}, "garbled": {}}).items():
+        shutil.copy(raw / "one.mp4", tmp_path / f"{name}.mp4")
+        (tmp_path / f"{name}.info.json").write_text(json.dumps(info))
+        lines = {"terse": "1\n00:00:01,000 --> 00:00:02,000\nhi\n", "garbled": "???"}.get(
+            name, (raw / "one.srt").read_text()
+        )
+        (tmp_path / f"{name}.en.srt").write_text(lines)
+
+    kinoseek.curate(
+        tmp_path, recipe="howto100m", out=(out := tmp_path / "out"), settings={"least_words": 8}, write=["layout"]
+    )
+
+    found = [(row["start"], row["end"], row["caption"], row["caption_no_stop_words"]) for row in rows(out)]
+    assert found == [(0.2, 1.5, "here is the cat", "cat"), (2.5, 4, "and now a rocket", "rocket")]
+    assert reasons(out) == dict.fromkeys(["duplicate id", "views", "length", "words", "bad subtitles"], 1)
+    assert (
+        kinoseek.read_dataset(out / "layout" / "HowTo100M_v1.csv", media=tmp_path).clips
+        == kinoseek.read_dataset(out).clips
+    )
+
+
+def test_webvid_cleans_alt_text_and_finds_near_duplicates(tmp_path):
+    texts = {
+        "chelsea": "=A <b>tabby</b> cat &amp; its whiskers, 4K stock footage",
+        "rocket": "IMG_0012.jpg",
+        "coffee": "Una taza de café sobre la mesa",
+    }
+    for name, alt in (texts | {"brick": "a wall of red bricks", "coins": None}).items():
+        save_photo(tmp_path / "raw" / f"{name}.png", name)
+        alt and (tmp_path / "raw" / f"{name}.txt").write_text(alt)
+    Image.fromarray(photo("coffee")).save(tmp_path / "copy.jpg", quality=92)
+    (tmp_path / "more.csv").write_text("path,caption\ncopy.jpg,a cup of coffee\n")
+    (tmp_path / "test.csv").write_text("path,caption\nraw/brick.png,bricks\n")
+    arguments = {"recipe": "webvid", "out": (out := tmp_path / "out"), "write": ["layout"]}
+
+    kinoseek.curate(
+        [tmp_path / "raw", tmp_path / "more.csv"], settings={"exclude": str(tmp_path / "test.csv")}, **arguments
+    )
+
+    cat, coffee, copy = rows(out)
+    assert (cat["caption"], coffee["caption_language"], cat["aesthetic_method"]) == (
+        "=A tabby cat & its whiskers",
+        "es",
+        "prompts",
+    )
+    assert (cat["duplicate_of"], copy["duplicate_of"], reasons(out)) == (
+        None,
+        coffee["path"],
+        {"alt text": 2, "duplicate": 1},
+    )
+    assert ',"=' not in (out / "layout" / "results.csv").read_text()
+    assert kinoseek.read_dataset(out / "layout" / "results.csv").column("caption")[0] == cat["caption"]
+    trial = kinoseek.curate(tmp_path / "raw", trial=2, **arguments)
+    assert (trial.files, trial.projection["files"], trial.projection["bytes"] > 0) == (2, 5, True)
+    with pytest.raises(UsageError, match="Did you mean `least_words`"):
+        kinoseek.curate(tmp_path / "raw", settings={"least_word": 1}, **arguments)
+
+
+def test_subsets_by_language_and_by_a_linear_aesthetic_head_with_another_model_for_similarity(tmp_path, encoder):
+    texts = {"chelsea": "a cat looks at the camera", "rocket": "eine Rakete steht auf der Startrampe"}
+    for name, alt in texts.items():
+        save_photo(tmp_path / "raw" / f"{name}.png", name).with_suffix(".txt").write_text(alt)
+    torch.save({"weight": torch.zeros(1, 512), "bias": torch.tensor([4.5])}, tmp_path / "head.pth")
+    settings = {"language": "en", "aesthetic_head": str(tmp_path / "head.pth"), "least_aesthetic": 4}
+    arguments = {"recipe": "webvid", "out": (out := tmp_path / "out")}
+    with pytest.raises(UsageError, match="CLIP model"):
+        kinoseek.curate(tmp_path / "raw", settings=settings, **arguments)
+    clip_model = save_image_text_model(tmp_path / "clip", "clip")
+    settings |= {"score_model": str(clip_model), "similarity_model": encoder.ref.name}
+
+    kinoseek.curate(tmp_path / "raw", settings=settings, **arguments)
+
+    [cat], [expected] = rows(out), encoder.embed_text([texts["chelsea"]])
+    with open_media(tmp_path / "raw" / "chelsea.png") as media:
+        picture = unit(encoder.run("video", next(media.at([0])).framed(encoder.spec.framing)[None, None]))[0]
+    assert (cat["aesthetic"], cat["aesthetic_method"], reasons(out)) == (4.5, "laion", {"language": 1})
+    assert cat["similarity"] == pytest.approx(picture @ expected, abs=0.005)
+    assert kinoseek.curate(tmp_path / "raw", settings=settings | {"least_aesthetic": 5}, **arguments).clips == 0
+
+
+def test_div_draws_as_numpy_does_with_the_authors_weights():
+    sources, rng = ["a"] * 6 + ["b"] * 2 + ["c"], np.random.default_rng(0)
+    weights = np.array([1 / sources.count(source) for source in sources]) / 3
+
+    ours = np.bincount(np.concatenate([select.diverse_sample(pa.array(sources), 4, seed) for seed in range(3000)]))
+    theirs = np.bincount(np.concatenate([rng.choice(9, 4, replace=False, p=weights) for _ in range(3000)]))
+
+    np.testing.assert_allclose(ours / 3000, theirs / 3000, atol=0.04)
+
+
+def test_the_top_share_is_exact_despite_ties():
+    assert select.top_share(np.array([1, 5, 3, 3, 3, 0, 0, 0, 0, 0]), 0.3).nonzero()[0].tolist() == [1, 2, 3]
+
+
+def test_duplicates_are_found_in_a_set_too_large_to_compare_whole():
+    rng = np.random.default_rng(0)
+    vectors = unit(rng.normal(size=(21_000, 64)) + 0.8)
+    vectors[-500:] = unit(vectors[:500] + 0.02 * rng.normal(size=(500, 64)))
+
+    twins = select.earlier_twins(vectors)
+
+    assert twins[-500:].tolist() == list(range(500)) and (twins[:-500] == -1).all()
+
+
+def test_text_measures_and_stock_openings():
+    assert [text.language_of(caption) for caption in ("A car.", "ein Hund läuft")] == ["en", "de"]
+    assert text.mtld(["a", "b", "a", "a", "c", "d", "c", "c"]) == pytest.approx((8 / 2 + 8 / 2) / 2)
+    assert text.verbs(["the", "men", "are", "running", "and", "a", "dog", "eats", "food", "then", "ate"]) == {
+        "run",
+        "eat",
+    }
+    for opening in ("In this image we can see", "In this picture, there is", "The image depicts", "This is a photo of"):
+        assert without_opening(f"{opening} a dog.") == "A dog."
