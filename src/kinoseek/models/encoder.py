@@ -1,22 +1,22 @@
-"""The one interface through which indexing, search and evaluation use a model."""
+"""The one interface through which indexing, search and evaluation use a model.
+
+Only a tower imports OpenVINO or torch, so a process that merely decodes for an encoder stays small.
+"""
 
 import functools
 import json
-import os
 import platform
-import shutil
-import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import xxhash
-from numpy.typing import NDArray
 
+from kinoseek.core import atomic
 from kinoseek.core.errors import ModelError
 from kinoseek.core.types import EncoderSpec, Floats, Stream, unit
 from kinoseek.models.adapter import Adapter
@@ -25,42 +25,48 @@ from kinoseek.models.naming import ModelRef, files_of
 from kinoseek.models.probes import caption_bank, general_bank_id, probe_texts, probe_videos
 from kinoseek.models.runtimes.converted import Mode, converted
 from kinoseek.models.runtimes.cpu import CpuTower, Precision
+from kinoseek.models.runtimes.devices import best_gpu as best_gpu
+from kinoseek.models.runtimes.devices import best_torch_setting as best_torch_setting
+from kinoseek.models.runtimes.tower import Side, TowerInput
+from kinoseek.models.runtimes.tower import Tower as Tower
 from kinoseek.models.tokenizer import Tokenizer
 
-_FEW_TEXTS = 16
-_CPU_PIXELS, _CPU_TEXTS, _GPU_PIXELS, _GPU_TEXTS = 4 * 224**2, 8, 64 * 224**2, 256  # in a batch
-
-
-class Tower(Protocol):
-    """Half a model on some runtime: a batch in, a vector for each item out."""
-
-    precision: str
-    batch_size: int
-    streams: int  # batches that it can run at once
-
-    def __call__(self, batch: NDArray[Any]) -> Floats: ...
+_MAX_TEXTS_WITHOUT_BULK = 16
+_CPU_BATCH_PIXELS = 4 * 224**2
+_CPU_BATCH_TEXTS = 8
+_GPU_BATCH_PIXELS = 64 * 224**2
+_GPU_BATCH_TEXTS = 256
 
 
 class Sighted(Protocol):
+    """Anything that has a tower for pictures: an encoder or a captioner."""
+
     def tower(self, side: Literal["video"], *, bulk: bool) -> Tower: ...
 
 
 class Encoder:
-    """Loads each tower on first use. The `exact` mode rules out int8, as published protocols ask."""
+    """A model that embeds texts and frames. Each tower is loaded on first use.
 
-    def __init__(self, given: ModelRef, mode: Mode = "fast") -> None:
-        self.given, self.mode = given, mode
+    The `exact` mode rules out int8, as published protocols ask. `folder` is the converted model, for a caller that
+    knows it already.
+    """
+
+    def __init__(self, given: ModelRef, mode: Mode = "fast", *, folder: Path | None = None) -> None:
+        self.given = given
+        self.mode = mode
         self.ref = frame_model(given)  # the model that makes the frames' vectors
         self.adapter = Adapter.load(Path(given.name)) if self.ref != given else None
-        self.folder = converted(self.ref, mode)
+        self.folder = folder or converted(self.ref, mode)
         self._facts = json.loads((self.folder / "encoder.json").read_text("utf-8"))
         self.spec = EncoderSpec.from_json(self._facts["spec"])
-        self._towers: dict[tuple[str, bool], Tower] = {}
+        self._towers: dict[tuple[Side, bool], Tower] = {}
         self._loading = threading.Lock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[..., "Encoder"], tuple[object, ...]]:
         """A worker loads its own, once for all stages. They embed frames, which no adapter changes."""
-        return _shared, (self.ref, self.mode)
+        if "text" in self._facts:
+            self._saved_bank()  # or every worker would load the text tower to make it
+        return _unpickled, (self.ref, self.mode, str(self.folder), platform.node())
 
     @classmethod
     def of_backbone(cls, stream: Stream) -> "Encoder":
@@ -78,7 +84,10 @@ class Encoder:
 
     @property
     def precision(self) -> str:
-        return self.tower("video", bulk=True).precision if best_gpu() else str(Precision(**self._facts["video"]))
+        """The arithmetic that indexing uses."""
+        if best_gpu():
+            return self.tower("video", bulk=True).precision
+        return str(Precision(**self._facts["video"]))
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -87,12 +96,19 @@ class Encoder:
     @cached_property
     def general_bank(self) -> Floats:
         """The caption bank's vectors, before any adapter."""
+        return np.load(self._saved_bank())
+
+    def _saved_bank(self) -> Path:
         path = self.folder / f"bank-{general_bank_id()}.npy"
         if not path.exists():
-            draft = path.with_name(f"{os.getpid()}-{threading.get_ident()}.npy")
-            np.save(draft, self.embed_text(caption_bank()))
-            draft.replace(path)
-        return np.load(path)
+            vectors = self.embed_text(caption_bank())
+            try:
+                with atomic.writing(path) as draft, open(draft, "wb") as file:
+                    np.save(file, vectors)
+            except PermissionError:  # on Windows, when another process wrote it first and has it open
+                if not path.exists():
+                    raise
+        return path
 
     @property
     def bank(self) -> Floats:
@@ -103,6 +119,7 @@ class Encoder:
         return xxhash.xxh32_intdigest(self.adapter.bank.tobytes()) if self.adapter else general_bank_id()
 
     def with_adapter(self, adapter: Adapter | None) -> "Encoder":
+        """An encoder that shares this one's towers."""
         other = object.__new__(Encoder)
         vars(other).update(vars(self), adapter=adapter)
         vars(other).pop("bank_id", None)
@@ -114,14 +131,27 @@ class Encoder:
 
     def embed_text(self, texts: Sequence[str], *, bulk: bool = False) -> Floats:
         """Unit vectors. A text past the model's length is embedded in parts, which are averaged."""
-        ids, starts = self.tokenizer.rows(texts)
-        parts = self.run("text", ids, bulk=bulk and len(ids) > _FEW_TEXTS)
-        return unit(np.add.reduceat(unit(parts), starts)) if len(ids) > len(texts) else unit(parts)
+        ids, first_rows = self.tokenizer.rows(texts)
+        parts = unit(self.run("text", ids, bulk=bulk and len(ids) > _MAX_TEXTS_WITHOUT_BULK))
+        if len(ids) == len(texts):
+            return parts
+        return unit(np.add.reduceat(parts, first_rows))
 
-    def tower(self, side: Literal["video", "text"], *, bulk: bool) -> Tower:
-        """Only `bulk` work goes to a GPU: a query is done on the CPU before torch would have loaded.
+    def run(self, side: Side, items: TowerInput, *, bulk: bool = True) -> Floats:
+        """A tower's raw vectors for any number of items."""
+        tower = self.tower(side, bulk=bulk)
+        batches = [items[first : first + tower.batch_size] for first in range(0, len(items), tower.batch_size)]
+        if not batches:
+            return np.empty((0, self.spec.dim), np.float32)
+        if len(batches) == 1 or tower.streams == 1:
+            return np.concatenate([tower(batch) for batch in batches])
+        with ThreadPoolExecutor(tower.streams) as pool:
+            return np.concatenate(list(pool.map(tower, batches)))
 
-        The video side takes (batch, frames, size, size, 3) bytes, or features if the spec has streams.
+    def tower(self, side: Side, *, bulk: bool) -> Tower:
+        """One half of the model. The video side takes (batch, frames, size, size, 3) bytes, or the spec's features.
+
+        Only `bulk` work goes to a GPU: a query is done on the CPU before torch would have loaded.
         """
         with self._loading:
             if (side, bulk) not in self._towers:
@@ -129,64 +159,34 @@ class Encoder:
                 self._towers[side, bulk] = self._on_gpu(side, device) if device else self._on_cpu(side, bulk)
             return self._towers[side, bulk]
 
-    def _on_cpu(self, side: str, bulk: bool) -> Tower:
-        batch_size = _CPU_TEXTS if side == "text" else max(1, _CPU_PIXELS // self.spec.pixels)
+    def _on_cpu(self, side: Side, bulk: bool) -> Tower:
+        batch_size = _CPU_BATCH_TEXTS if side == "text" else max(1, _CPU_BATCH_PIXELS // self.spec.pixels)
         precision = Precision(**self._facts[side])
         try:
             return CpuTower(self.folder / f"{side}.xml", precision, bulk=bulk, batch_size=batch_size)
         except RuntimeError as error:
             raise ModelError(f"The converted model is damaged. Delete {self.folder} and run again.") from error
 
-    def _on_gpu(self, side: str, device: str) -> Tower:
-        from kinoseek.models.checkpoints import loading, torch_model
-        from kinoseek.models.runtimes import gpu
+    def _on_gpu(self, side: Side, device: str) -> Tower:
+        from kinoseek.models.checkpoints.loading import load_towers
+        from kinoseek.models.checkpoints.torch_model import TextTower, VideoTower
+        from kinoseek.models.runtimes.gpu import TorchTower
 
-        module = loading.load_towers(files_of(self.ref), self.mode)[0]
+        module, _, _ = load_towers(files_of(self.ref), self.mode)
         if side == "text":
-            ids = self.tokenizer.truncated(probe_texts())
-            return gpu.TorchTower(torch_model.TextTower(module), device, ids, _GPU_TEXTS)
-        tower, batch_size = torch_model.VideoTower(module, self.spec), max(1, _GPU_PIXELS // self.spec.pixels)
-        return gpu.TorchTower(tower, device, probe_videos(self.spec), batch_size)
-
-    def run(self, side: Literal["video", "text"], items: NDArray[Any], *, bulk: bool = True) -> Floats:
-        """A tower's raw vectors for any number of items."""
-        tower = self.tower(side, bulk=bulk)
-        batches = [items[at : at + tower.batch_size] for at in range(0, len(items), tower.batch_size)]
-        if len(batches) == 1:
-            return tower(batches[0])
-        with ThreadPoolExecutor(tower.streams) as pool:
-            return np.concatenate([np.empty((0, self.spec.dim), np.float32), *pool.map(tower, batches)])
+            return TorchTower(TextTower(module), device, self.tokenizer.truncated(probe_texts()), _GPU_BATCH_TEXTS)
+        batch_size = max(1, _GPU_BATCH_PIXELS // self.spec.pixels)
+        return TorchTower(VideoTower(module, self.spec), device, probe_videos(self.spec), batch_size)
 
 
 @functools.cache
-def _shared(ref: ModelRef, mode: Mode) -> Encoder:
-    return Encoder(ref, mode)
+def _unpickled(ref: ModelRef, mode: Mode, folder: str, machine: str) -> Encoder:
+    # Another machine may see the same folder on a shared drive, yet have another processor.
+    is_usable_here = machine == platform.node() and Path(folder).is_dir()
+    return Encoder(ref, mode, folder=Path(folder) if is_usable_here else None)
 
 
 def frame_model(ref: ModelRef) -> ModelRef:
     """The model that an `adapt` folder is built on; any other model itself."""
     config = read_config(Path(ref.name)) if ref.is_local else None
     return ModelRef(**config["base"]) if config and "base" in config else ref
-
-
-def best_gpu() -> str | None:
-    """The torch device to use, if any. Torch is imported only where a GPU may be present."""
-    if chosen := os.environ.get("KINOSEEK_DEVICE"):
-        return None if chosen == "cpu" else chosen
-    apple = sys.platform == "darwin" and platform.machine() == "arm64"
-    if not (apple or shutil.which("nvidia-smi") or os.path.exists("/dev/nvidiactl")):
-        return None
-    from kinoseek.models.runtimes.gpu import best_device
-
-    return best_device()
-
-
-def best_torch_setting() -> tuple[Any, Any]:
-    """The device and type for a model that generates text, which stays in torch."""
-    import torch
-
-    from kinoseek.models.checkpoints import pretrained  # noqa: F401  # silences transformers' progress bars
-    from kinoseek.models.runtimes.gpu import has_bf16
-
-    device = torch.device(best_gpu() or "cpu")
-    return device, torch.bfloat16 if has_bf16(device) else torch.float32

@@ -10,7 +10,7 @@ from kinoseek.models.checkpoints.open_clip import load_open_clip
 from kinoseek.models.checkpoints.pretrained import load_backbone, load_captioner_eyes, load_image_text
 from kinoseek.models.checkpoints.released import load_released
 from kinoseek.models.checkpoints.torch_model import ARCHITECTURES, TorchModel
-from kinoseek.models.naming import is_open_clip
+from kinoseek.models.layouts import is_open_clip
 from kinoseek.models.tokenizer import Tokenizer
 
 

@@ -15,7 +15,8 @@ from kinoseek.models.checkpoints.pretrained import load_tokenizer
 from kinoseek.models.checkpoints.released import CLIP
 from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.models.checkpoints.weights import Weights, clip_weights, load_strictly, read_weights, renamed
-from kinoseek.models.naming import OPEN_CLIP_CONFIG, OPEN_CLIP_WEIGHTS, hub_folder
+from kinoseek.models.layouts import OPEN_CLIP_CONFIG, OPEN_CLIP_WEIGHTS
+from kinoseek.models.naming import hub_folder
 from kinoseek.models.tokenizer import Tokenizer
 
 _TIMM_SIGLIP = re.compile(r"vit_(base|large|so400m|giantopt)_patch\d+_siglip_\d+(\.\w+)?")

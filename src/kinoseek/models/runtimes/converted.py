@@ -10,6 +10,7 @@ from typing import Literal
 
 import xxhash
 
+from kinoseek.core import atomic
 from kinoseek.core.errors import ModelError
 from kinoseek.core.folders import cache_folder
 from kinoseek.models.naming import ModelRef, files_of
@@ -22,34 +23,41 @@ _CONVERSION_VERSION = 2
 
 
 def place_of(ref: ModelRef, mode: Mode) -> Path:
+    """The folder that holds, or will hold, the converted model."""
     # A local model's path counts too, as its folder may hold backbones and features.
     key = f"{_CONVERSION_VERSION} {ref} {mode} {hardware()}"
     return cache_folder() / "models" / xxhash.xxh3_64_hexdigest(os.fsencode(key))
 
 
 def converted(ref: ModelRef, mode: Mode) -> Path:
-    if not (folder := place_of(ref, mode)).exists():
-        _convert(ref, folder, mode)
-    return folder
-
-
-def _convert(ref: ModelRef, folder: Path, mode: Mode) -> None:
+    """The folder of the converted model, which is made if need be."""
+    folder = place_of(ref, mode)
+    if folder.exists():
+        return folder
     from filelock import FileLock
 
-    source, draft = files_of(ref), folder.with_suffix(".draft")
+    source = files_of(ref)
+    draft = folder.with_suffix(".draft")  # a fixed name, so that the next try replaces what a kill left
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if folder.exists():
-            return
+            return folder
         log.info("Converting %s for this processor and checking it against float (once).", ref.name)
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
-        # -P: a `torch.py` in the user's working folder must not be imported.
-        command = [sys.executable, "-P", "-m", "kinoseek.models.runtimes.convert", str(source), str(draft)]
-        done = subprocess.run([*command, mode], capture_output=True, check=False)
-        if done.returncode:
+        try:
+            _run_converter(ref, source, draft, mode)
+            atomic.commit(draft, folder)
+        finally:
             shutil.rmtree(draft, ignore_errors=True)
-            lines = done.stderr.decode(errors="replace").strip().splitlines()
-            cause = lines[-1] if done.returncode > 0 and lines else "the converter was killed; is memory short?"
-            raise ModelError(f"{ref.name} cannot be prepared: {cause}")
-        draft.rename(folder)
+    return folder
+
+
+def _run_converter(ref: ModelRef, source: Path, out: Path, mode: Mode) -> None:
+    # -P: a `torch.py` in the user's working folder must not be imported.
+    command = [sys.executable, "-P", "-m", "kinoseek.models.runtimes.convert", str(source), str(out), mode]
+    done = subprocess.run(command, capture_output=True, check=False)
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").strip().splitlines()
+        cause = lines[-1] if done.returncode > 0 and lines else "the converter was killed; is memory short?"
+        raise ModelError(f"{ref.name} cannot be prepared: {cause}")

@@ -1,4 +1,4 @@
-"""Run a converted tower with OpenVINO."""
+"""Run a converted tower with OpenVINO, which is imported only when one is needed."""
 
 import functools
 import os
@@ -6,18 +6,20 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-import openvino as ov
-from numpy.typing import NDArray
 
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.types import Floats
+from kinoseek.models.runtimes.tower import TowerInput
 
-# "by token" is `quantise.py`; its 7-bit weights suit processors without VNNI, whose sums can saturate.
-# "by group" is OpenVINO's own scheme: a fifth slower, but quicker to load. "int8 weights"
-# computes in float, and only saves memory and loading time.
+if TYPE_CHECKING:
+    import openvino as ov
+
+# How linear layers compute. "by token" is `quantise.py`; its 7-bit weights suit processors without VNNI, whose sums
+# can saturate. "by group" is OpenVINO's own scheme: a fifth slower, but quicker to load. "int8 weights" computes in
+# float, and only saves memory and loading time.
 Linear = Literal["int8 by token", "int7 by token", "int8 by group", "int8 weights", "float"]
 
 # Two threads that first touch OpenVINO's NumPy bindings at the same instant can deadlock in their set-up.
@@ -26,6 +28,8 @@ _BINDINGS = threading.Lock()
 
 @dataclass(frozen=True)
 class Precision:
+    """The arithmetic of a tower's linear layers, and of the rest."""
+
     linear: Linear
     rest: str  # always stated, or OpenVINO picks a half type silently
 
@@ -34,29 +38,42 @@ class Precision:
 
 
 @functools.cache
-def core() -> Any:
+def core() -> "ov.Core":
+    import openvino as ov
+
     return ov.Core()
+
+
+def capabilities() -> list[str]:
+    """The types that this processor computes in, such as BF16."""
+    return core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 def precisions(linears: Sequence[Linear]) -> list[Precision]:
     """What this processor offers, fastest first."""
-    offered = core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    types = ["bf16"] if "BF16" in offered else ["f16"] if "FP16" in offered and linears else []
-    return [Precision(linear, rest) for linear in [*linears, "float"] for rest in [*types, "f32"]]
+    if "BF16" in capabilities():
+        types = ["bf16", "f32"]
+    elif "FP16" in capabilities() and linears:
+        types = ["f16", "f32"]
+    else:
+        types = ["f32"]
+    return [Precision(linear, rest) for linear in [*linears, "float"] for rest in types]
 
 
 def hardware() -> str:
     """Whatever can change the numbers that a converted model gives."""
-    names = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
-    facts = [ov.__version__, *(core().get_property("CPU", name) for name in names)]
-    return str([*facts, os.environ.get("ONEDNN_MAX_CPU_ISA")])
+    import openvino as ov
+
+    processor = core().get_property("CPU", "FULL_DEVICE_NAME")
+    return str([ov.__version__, processor, capabilities(), os.environ.get("ONEDNN_MAX_CPU_ISA")])
 
 
 class CpuTower:
-    """Callable from `streams` threads at once. In `bulk`, cores work on separate batches, which is faster."""
+    """A tower that `streams` threads can call at once. In `bulk`, cores work on separate batches, which is faster."""
 
-    def __init__(self, model: Path | Any, precision: Precision, *, bulk: bool, batch_size: int) -> None:
-        self.precision, self.batch_size = str(precision), batch_size
+    def __init__(self, model: "Path | ov.Model", precision: Precision, *, bulk: bool, batch_size: int) -> None:
+        self.precision = str(precision)
+        self.batch_size = batch_size
         settings = {
             "PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY",
             "INFERENCE_PRECISION_HINT": precision.rest,
@@ -67,10 +84,10 @@ class CpuTower:
         self._compiled = core().compile_model(model, "CPU", settings)
         self.streams: int = self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._local = threading.local()
-        self._one_at_a_time = self._compiled.input().get_partial_shape()[0].is_static
+        self._has_fixed_batch = self._compiled.input().get_partial_shape()[0].is_static
 
-    def __call__(self, batch: NDArray[Any]) -> Floats:
-        if self._one_at_a_time and len(batch) > 1:
+    def __call__(self, batch: TowerInput) -> Floats:
+        if self._has_fixed_batch and len(batch) > 1:
             return np.concatenate([self(item[None]) for item in batch])
         with _BINDINGS:
             if not hasattr(self._local, "request"):

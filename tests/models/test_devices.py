@@ -1,0 +1,62 @@
+"""Where a model runs: which process loads a runtime, and which device is used."""
+
+import pickle
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from kinoseek.core.errors import ModelError
+from kinoseek.models import encoder as encoder_module
+from kinoseek.models.encoder import Encoder
+from kinoseek.models.naming import DEFAULT_MODEL, resolve
+from kinoseek.models.runtimes import devices, gpu
+
+DECODER = """
+import pickle, sys
+encoder = pickle.load(sys.stdin.buffer)
+runtimes = [name for name in ("openvino", "torch") if name in sys.modules]
+print(encoder.key, encoder.spec.dim, encoder.general_bank.shape[1], runtimes)
+"""
+
+
+def test_a_process_that_only_holds_an_encoder_loads_no_runtime():
+    encoder = Encoder(resolve(DEFAULT_MODEL))
+
+    done = subprocess.run([sys.executable, "-c", DECODER], input=pickle.dumps(encoder), capture_output=True, check=True)
+
+    assert done.stdout.decode().strip() == f"{encoder.key} 768 768 []"
+
+
+def test_another_machine_converts_for_itself_even_if_it_sees_our_folder(monkeypatch, tmp_path):
+    encoder = Encoder(resolve(DEFAULT_MODEL))
+    with monkeypatch.context() as sender:
+        sender.setattr("platform.node", lambda: "another-machine")
+        sent = pickle.dumps(encoder)
+    (tmp_path / "encoder.json").write_bytes((encoder.folder / "encoder.json").read_bytes())
+    monkeypatch.setattr(encoder_module, "converted", lambda ref, mode: tmp_path)
+
+    assert pickle.loads(sent).folder == tmp_path
+
+
+def test_a_gpu_that_torch_has_no_kernels_for_gives_way_to_the_processor(monkeypatch, caplog):
+    def ones(*shape, device):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore advice.")
+
+    monkeypatch.delenv("KINOSEEK_DEVICE", raising=False)
+    monkeypatch.setattr("shutil.which", lambda program: program)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    monkeypatch.setattr(gpu, "first_usable_gpu", gpu.first_usable_gpu.__wrapped__)
+
+    assert devices.best_gpu() is None
+    assert "no kernel image" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["cuda:99", "gpu"])
+def test_a_named_device_that_cannot_be_used_is_refused_by_name(name, monkeypatch):
+    monkeypatch.setenv("KINOSEEK_DEVICE", name)
+
+    with pytest.raises(ModelError, match=f"The device {name} cannot be used"):
+        devices.best_torch_setting()
