@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from kinoseek.core.errors import is_drive_fault
 from kinoseek.core.types import Clip, MediaInfo
 from kinoseek.media.identity import Stamp
 
@@ -40,6 +41,11 @@ class Outcome:
     result: Result | None = None
     error: Exception | None = None
     cached: bool = False
+
+    @property
+    def offline(self) -> bool:
+        """Whether the drive or the whole folder is at fault. Nothing is then known against the file."""
+        return is_drive_fault(self.error)
 
     @property
     def reason(self) -> str:
