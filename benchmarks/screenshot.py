@@ -12,7 +12,7 @@ from skimage import data
 import kinoseek
 from kinoseek.media.encode import write_video
 
-sys.path.append(str(HERE.parent / "tests"))
+sys.path.append(str(HERE.parent / "tests" / "support"))
 from commands import serving
 
 REELS = {

@@ -1,5 +1,6 @@
 """The JSON API of a real server on loopback."""
 
+import http.client
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 import urllib3
 from commands import run, serving
@@ -132,6 +134,55 @@ def test_exported_clips_are_downloaded(ask, tmp_path):
         for clip in (tmp_path / "clips").iterdir()
     ]
     assert [len(pixels) // 4 for pixels in frames] == [35, 35]
+
+
+def test_a_pipe_in_place_of_a_file_is_reported_and_search_goes_on(ask, drive, tmp_path):
+    hit = best(ask, q="a cat")
+    routes = [f"/api/files/{hit['id']}{part}" for part in ("", "/video", "/picture", "/preview/0")]
+    (drive / ODD_NAME).rename(tmp_path / "kept")
+    os.mkfifo(drive / ODD_NAME)
+    try:
+        with ThreadPoolExecutor(20) as pool:
+            answers = list(pool.map(ask, routes * 11))
+        problems = ask("/api/status").json()["problems"]
+        assert best(ask, q="a cat")["id"] == hit["id"]
+    finally:
+        (tmp_path / "kept").replace(drive / ODD_NAME)
+
+    assert {(answer.status, "regular file" in answer.json()["detail"]) for answer in answers} == {(503, True)}
+    assert (problems[-1]["path"], problems[-1]["state"]) == (hit["path"], "unreadable")
+    assert ask(routes[1]).data == (drive / ODD_NAME).read_bytes()
+    assert hit["path"] not in [problem["path"] for problem in ask("/api/status").json()["problems"]]
+
+
+def until(condition):
+    while not condition():
+        time.sleep(0.1)
+
+
+def test_an_export_ends_with_its_client_and_with_the_server(drive, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    earlier = set(psutil.Process().children(recursive=True))
+    with serving("--library", drive.parent / "library", env=os.environ | {"TMPDIR": str(temporary)}) as address:
+        hit = POOL.request("GET", f"{address}/api/search?q=a+cat").json()[0]
+        body = json.dumps({"selects": [{"id": hit["id"], "start": 0, "end": 20}] * 1000, "format": "clips"})
+
+        def start_export():
+            client = http.client.HTTPConnection(address.removeprefix("http://"))
+            client.request("POST", "/api/exports", body, {"Content-Type": "application/json"})
+            until(lambda: POOL.request("GET", f"{address}/api/status").json()["exporting"])
+            return client
+
+        start_export().close()
+        until(lambda: POOL.request("GET", f"{address}/api/status").json()["exporting"] is None)
+        one_frame = {"selects": [{"id": hit["id"], "start": 0, "end": 0.04}], "format": "clips"}
+        assert POOL.request("POST", f"{address}/api/exports", json=one_frame, timeout=60).status == 200
+        waiting = start_export()
+        processes = set(psutil.Process().children(recursive=True)) - earlier
+
+    assert waiting.getresponse().status == 503
+    assert (len(processes) > 1, psutil.wait_procs(processes, timeout=30)[1]) == (True, [])
+    assert not list(temporary.glob("kinoseek-*"))
 
 
 def test_another_address_needs_a_token_and_a_token_is_always_asked_for(drive):

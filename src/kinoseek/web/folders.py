@@ -1,57 +1,56 @@
-"""Index the folders added from the page, one after another, in the background."""
+"""Index the folders added from the page, one after another, in a worker."""
 
-import queue
-import threading
-from concurrent.futures import CancelledError
+import asyncio
+import functools
+import logging
 from pathlib import Path
 
 from kinoseek.api.library import Library
-from kinoseek.core.errors import KinoseekError, LibraryBusyError
-from kinoseek.core.progress import Progress
+from kinoseek.core.errors import KinoseekError
+from kinoseek.web import jobs
+from kinoseek.web.pool import ServerStoppingError, WorkerPool
+
+log = logging.getLogger(__name__)
 
 
 class FolderQueue:
-    def __init__(self, library: Library, cpu: float | None) -> None:
-        self._library, self._cpu = library, cpu
+    """The folders that are waiting to be indexed. `work` must be running for it to move."""
+
+    def __init__(self, library: Library, cpu: float | None, pool: WorkerPool) -> None:
         self.waiting: list[Path] = []
         self.error: str | None = None
-        self._jobs, self._closed = queue.SimpleQueue[tuple[Path, bool] | None](), threading.Event()
-        self._thread = threading.Thread(target=self._work, daemon=True)
-        self._thread.start()
+        self._library = library
+        self._cpu = cpu
+        self._pool = pool
+        self._jobs = asyncio.Queue[tuple[Path, bool]]()
 
     def add(self, path: Path, speech: bool) -> None:
         self.waiting.append(path)
         self.error = None
-        self._jobs.put((path, speech))
+        self._jobs.put_nowait((path, speech))
 
-    def close(self) -> None:
-        self._closed.set()
-        self._jobs.put(None)
-        self._thread.join()
-
-    def _work(self) -> None:
-        while (job := self._jobs.get()) and not self._closed.is_set():
+    async def work(self) -> None:
+        while True:
+            path, speech = await self._jobs.get()
             try:
-                self._index(*job)
-            except CancelledError:
+                await self._index(path, speech)
+            except ServerStoppingError:
                 return
-            except Exception as error:  # the page must hear of it, and later folders must still be done
-                self.error = str(error) if isinstance(error, KinoseekError) else f"{job[0]}: {error!r}"
+            except (KinoseekError, OSError) as error:
+                self.error = f"{path}: {error}"
+            except Exception:  # the page must hear of it, and later folders must still be done
+                log.exception("Indexing %s failed.", path)
+                self.error = f"{path}: a fault in kinoseek stopped its indexing. The server's output has the cause."
             self.waiting.pop(0)
 
-    def _index(self, path: Path, speech: bool) -> None:
-        # With a connection of its own, so that searches do not wait for its transactions.
-        with Library(self._library.folder) as writer:
-            writer.encoder = self._library.encoder
-            while not self._closed.is_set():
-                try:
-                    report = writer.index(path, speech=speech, cpu=self._cpu, on_progress=self._check_open)
-                except LibraryBusyError:
-                    continue  # taking the lock has waited a second
-                if not (report.embedded or report.reused or report.unchanged or report.failed):
-                    self.error = f"There are no videos or photos in {path}."
-                return
-
-    def _check_open(self, progress: Progress) -> None:
-        if self._closed.is_set():
-            raise CancelledError
+    async def _index(self, path: Path, speech: bool) -> None:
+        job = functools.partial(
+            jobs.index_folder,
+            library=self._library.folder,
+            model=self._library.encoder.given.name,
+            path=path,
+            speech=speech,
+            cpu=self._cpu,
+        )
+        if not await self._pool.run(job):
+            self.error = f"There are no videos or photos in {path}."

@@ -79,6 +79,7 @@ class Status(BaseModel):
     problem_count: int
     problems: list[Problem] = Field(description="The first few files that failed or were read only in part.")
     indexing: Progress | None
+    exporting: Progress | None
     waiting: list[str] = Field(description="Folders added here that are not finished.")
     error: str | None = Field(description="Why the last folder added here could not be indexed.")
 

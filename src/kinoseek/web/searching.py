@@ -1,41 +1,35 @@
 """Routes that search, and that tell of the library."""
 
 import dataclasses
-import json
 import re
-import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi import Path as InPath
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import JSONResponse
 
-from kinoseek.core.errors import MediaError, NothingIndexedError, UsageError
-from kinoseek.core.remote import Remote, as_path, is_at_hand
+from kinoseek.core import patience
+from kinoseek.core.errors import NothingIndexedError, UsageError
+from kinoseek.core.remote import Remote, as_path
 from kinoseek.library.activity import under_way
 from kinoseek.library.hits import Hit
 from kinoseek.library.overview import overview
-from kinoseek.library.queries import Example, embed_example
+from kinoseek.library.queries import Example
 from kinoseek.library.scope import Filter
 from kinoseek.library.stills import stored_still
 from kinoseek.media.pictures import data_url
 from kinoseek.pipeline.store import number_of
 from kinoseek.signals.picture.records import Records, vectors_of
-from kinoseek.web import models
+from kinoseek.web import jobs, models
+from kinoseek.web.drives import READ_SECONDS, is_online
+from kinoseek.web.responses import AsciiJSON, while_connected
 from kinoseek.web.state import Server, State
 
 router = APIRouter(prefix="/api")
 FileId = Annotated[str, InPath(pattern=models.ID)]
 _UPLOAD = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
-
-
-class AsciiJSON(JSONResponse):
-    """Escapes let a file name that is not valid text through."""
-
-    def render(self, content: Any) -> bytes:
-        return json.dumps(content, default=str, allow_nan=False, separators=(",", ":")).encode()
 
 
 @router.get("/search", response_model=list[models.WebHit])
@@ -69,15 +63,14 @@ def stretches(server: Server, file: FileId, asked: Annotated[models.Match, Query
 @router.post("/examples", openapi_extra=_UPLOAD)
 async def upload_example(server: Server, request: Request) -> models.Made:
     """Takes a picture or short clip as the body. Its id serves as `like`; only its vector is kept."""
-    with tempfile.TemporaryDirectory(dir=server.scratch) as folder:
-        with (path := Path(folder, "upload")).open("wb") as file:
+    with server.scratch.folder() as folder:
+        path = folder / "upload"
+        with path.open("wb") as file:
             async for block in request.stream():
                 file.write(block)
-        try:
-            example = await run_in_threadpool(embed_example, path, server.library.encoder)
-        except MediaError as error:
-            raise UsageError(f"That file cannot be used: {error.__cause__}.") from error
-    return models.Made(id=server.examples.add(Example("an uploaded example", example.vector)))
+        job = partial(jobs.embed_upload, path=path, encoder=server.library.encoder)
+        vector = await while_connected(request, server.upload_pool.run(job))
+    return models.Made(id=server.examples.add(Example("an uploaded example", vector)))
 
 
 @router.get("/status", response_model=models.Status)
@@ -86,14 +79,19 @@ def status(server: Server) -> AsciiJSON:
     waiting = server.folders.waiting.copy()  # first, so that no finished folder's files are missed
     progress, facts = under_way(server.library.folder), dataclasses.asdict(overview(server.library.store))
     facts |= {"indexing": progress and dataclasses.asdict(progress), "waiting": waiting, "error": server.folders.error}
+    unreadable = server.drives.problems.copy()
+    facts["problems"] += [{"path": path, "state": "unreadable", "reason": why} for path, why in unreadable.items()]
+    facts["problem_count"] += len(unreadable)
+    facts["exporting"] = server.export_progress and dataclasses.asdict(server.export_progress)
     return AsciiJSON(facts)
 
 
 @router.post("/folders", status_code=202)
-def add_folder(server: Server, folder: models.Folder) -> None:
+async def add_folder(server: Server, folder: models.Folder) -> None:
     """Index a folder of the server's machine, in the background."""
     path = _typed_path(folder.path)
-    if isinstance(path, Remote) or not path.is_absolute() or not path.is_dir():
+    is_local = path.is_absolute() and not isinstance(path, Remote)
+    if not (is_local and await run_in_threadpool(patience.within, READ_SECONDS, path, path.is_dir)):
         raise UsageError(f"{folder.path} is not a folder on this computer. Give its full path.")
     server.folders.add(path, folder.speech)
 
@@ -112,13 +110,13 @@ def _rows(server: State, hit: Hit, stills: bool) -> list[dict[str, Any]]:
     if stills and (image := stored_still(store, number, hit.time)):
         row["still"] = data_url(image, "webp")
     return [
-        row | {"kind": kind, "duration": duration, "offline": not is_at_hand(hit.path)}
+        row | {"kind": kind, "duration": duration, "offline": not is_online(hit.path)}
         for kind, duration in store.execute("SELECT kind, duration FROM files WHERE id = ?", (number,))
     ]
 
 
 def _records(server: State, file: str) -> Records:
-    if (records := server.library.records(server.path_of(file))) is None:
+    if (records := server.library.records(server.file(file).path)) is None:
         raise HTTPException(404, "That file is being indexed again.")
     return records
 

@@ -1,5 +1,6 @@
 """The `serve` command."""
 
+import asyncio
 import contextlib
 import logging
 import os
@@ -14,22 +15,33 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.staticfiles import StaticFiles
+from fastapi.responses import Response
+from starlette.requests import ClientDisconnect
 
 from kinoseek.api.library import Library
 from kinoseek.core.errors import KinoseekError, LibraryError, MediaError, ModelError, UsageError
 from kinoseek.core.types import PathLike, Paths, as_paths
 from kinoseek.pipeline.engine import LocalEngine
 from kinoseek.web import playing, searching, selects
+from kinoseek.web.drives import UnreadableError
 from kinoseek.web.guard import Guard, is_loopback
-from kinoseek.web.searching import AsciiJSON
+from kinoseek.web.pool import ServerStoppingError
+from kinoseek.web.responses import AsciiJSON, PageFiles
 from kinoseek.web.state import State
 
 log = logging.getLogger(__name__)
 
 DEFAULT_PORT = 8765
 _TOKEN = re.compile(r"[\w.~-]{16,}", re.ASCII)
-_STATUSES = {UsageError: 400, MediaError: 415, FileNotFoundError: 404, LibraryError: 503, ModelError: 503}
+_STATUSES = {
+    UsageError: 400,
+    FileNotFoundError: 404,
+    MediaError: 415,
+    LibraryError: 503,
+    ModelError: 503,
+    ServerStoppingError: 503,
+    UnreadableError: 503,
+}
 
 
 def serve(
@@ -75,13 +87,27 @@ def serve(
                 timeout_graceful_shutdown=2,
                 h11_max_incomplete_event_size=1 << 19,
             )
-            uvicorn.Server(config).run([listener])
+            _Uvicorn(config, state).run([listener])
+
+
+class _Uvicorn(uvicorn.Server):
+    """Stops the heavy work first, so that the requests that wait for it are answered instead of waited for."""
+
+    def __init__(self, config: uvicorn.Config, state: State) -> None:
+        super().__init__(config)
+        self._state = state
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._state.stop_work()
+        await super().shutdown(sockets)
 
 
 def make_app(state: State, token: str | None) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        indexing = asyncio.create_task(state.folders.work())
         yield
+        indexing.cancel()
         state.close()  # here, as after SIGTERM the server ends the process itself
 
     # FastAPI's own documentation pages load scripts from elsewhere.
@@ -91,9 +117,10 @@ def make_app(state: State, token: str | None) -> FastAPI:
     app.state.kinoseek = state
     for routes in (searching, playing, selects):
         app.include_router(routes.router)
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
+    app.mount("/", PageFiles(directory=Path(__file__).with_name("page"), html=True))
     for kind in (KinoseekError, OSError, RequestValidationError):
         app.add_exception_handler(kind, _explained)
+    app.add_exception_handler(ClientDisconnect, _unheard)
     app.add_middleware(Guard, token=token)
     return app
 
@@ -102,6 +129,10 @@ def _explained(request: Request, error: Exception) -> AsciiJSON:
     if isinstance(error, RequestValidationError):
         return AsciiJSON({"detail": "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors())}, 422)
     return AsciiJSON({"detail": str(error)}, next((n for kind, n in _STATUSES.items() if isinstance(error, kind)), 409))
+
+
+def _unheard(request: Request, error: Exception) -> Response:
+    return Response(status_code=499)
 
 
 def _listening(host: str, port: int | None) -> socket.socket:

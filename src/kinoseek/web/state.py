@@ -1,61 +1,100 @@
 """What the server keeps between requests."""
 
-import collections
-import itertools
+import asyncio
+import functools
 import secrets
-import tempfile
 import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 
 from kinoseek.api.library import Library
+from kinoseek.core.progress import Progress
 from kinoseek.core.remote import as_path
 from kinoseek.library.queries import Example
+from kinoseek.web.drives import Drives
 from kinoseek.web.folders import FolderQueue
+from kinoseek.web.jobs import IndexedFile
+from kinoseek.web.pool import OnPart, WorkerPool
+from kinoseek.web.scratch import RecentFiles, Scratch
+from kinoseek.web.worker import Caller
 
-Value = TypeVar("Value")
+Result = TypeVar("Result")
+
+GONE = "That is no longer kept. Please send it again."
+_MAX_EXAMPLES = 100
+_MAX_PREVIEWS = 200
+_MAX_EXPORTS = 4
+_WATCHED = 10  # the niceness of work that somebody is looking at
+_UNWATCHED = 19
 
 
-class Recent(Generic[Value]):
-    """The last few things made, under names that cannot be guessed."""
+class Examples:
+    """The vectors of the last few uploads, under names that cannot be guessed."""
 
-    def __init__(self, most: int) -> None:
-        self._most, self._values, self._lock = most, dict[str, Value](), threading.Lock()
+    def __init__(self) -> None:
+        self._examples: dict[str, Example] = {}
+        self._lock = threading.Lock()
 
-    def add(self, value: Value) -> str:
+    def add(self, example: Example) -> str:
+        name = secrets.token_hex(12)
         with self._lock:
-            self._values[name := secrets.token_hex(12)] = value
-            self._values = dict(itertools.islice(self._values.items(), max(0, len(self._values) - self._most), None))
+            self._examples[name] = example
+            if len(self._examples) > _MAX_EXAMPLES:
+                del self._examples[next(iter(self._examples))]
         return name
 
-    def get(self, name: str) -> Value:
-        if (value := self._values.get(name)) is None:
-            raise HTTPException(404, "That is no longer kept. Please send it again.")
-        return value
+    def get(self, name: str) -> Example:
+        example = self._examples.get(name)
+        if example is None:
+            raise HTTPException(404, GONE)
+        return example
 
 
 class State:
+    """The library, and a pool of workers for each kind of heavy work, so that no kind waits for another."""
+
     def __init__(self, library: Library, cpu: float | None) -> None:
-        self.library, self.folders = library, FolderQueue(library, cpu)
-        self._scratch = tempfile.TemporaryDirectory(prefix="kinoseek-", ignore_cleanup_errors=True)
-        self.scratch = Path(self._scratch.name)
-        self.examples = Recent[Example](100)
-        # A folder is deleted when it drops out of here.
-        self.exports = Recent[tuple[tempfile.TemporaryDirectory[str], Path]](4)
-        self.previewing = collections.defaultdict[Path, threading.Lock](threading.Lock)
+        self.library = library
+        self.drives = Drives()
+        self.scratch = Scratch()
+        self.examples = Examples()
+        self.previews = RecentFiles(self.scratch, _MAX_PREVIEWS)
+        self.exports = RecentFiles(self.scratch, _MAX_EXPORTS)
+        self.export_progress: Progress | None = None
+        self.browser_types: dict[tuple[Path, str], str | None] = {}  # by path and version
+        self.playback_pool = WorkerPool(2, niceness=_WATCHED, silence_seconds=60)
+        self.upload_pool = WorkerPool(1, niceness=_UNWATCHED)
+        self.export_pool = WorkerPool(1, niceness=_UNWATCHED)
+        self._index_pool = WorkerPool(1, niceness=_UNWATCHED)
+        self.folders = FolderQueue(library, cpu, self._index_pool)
+
+    async def stop_work(self) -> None:
+        pools = [self.playback_pool, self.upload_pool, self.export_pool, self._index_pool]
+        await asyncio.gather(*(pool.close() for pool in pools))
 
     def close(self) -> None:
-        self.folders.close()
-        self._scratch.cleanup()
+        self.scratch.close()
 
-    def path_of(self, file: str) -> Path:
+    def file(self, file_id: str) -> IndexedFile:
         """The only way from a request to a file: it must be one that was indexed as a video or photo."""
-        rows = self.library.store.execute("SELECT path FROM files WHERE id = ? AND key NOT NULL", (int(file, 16),))
+        rows = self.library.store.execute(
+            "SELECT path, duration FROM files WHERE id = ? AND key NOT NULL", (int(file_id, 16),)
+        )
         if not rows:
             raise HTTPException(404, "The library has no such file.")
-        return as_path(rows[0][0])
+        return IndexedFile(as_path(rows[0][0]), rows[0][1])
+
+    async def decode(
+        self, file: IndexedFile, job: Callable[[Caller], Result], on_part: OnPart = lambda part: None
+    ) -> Result:
+        """Run a job that reads `file` for a player. A file that cannot be read never takes a worker's turn."""
+        await self.drives.version(file.path)
+        with self.drives.reporting(file.path):
+            check = functools.partial(self.drives.check, file.path)
+            return await self.playback_pool.run(job, on_part=on_part, before=check)
 
 
 async def _state(request: Request) -> State:
