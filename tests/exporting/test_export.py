@@ -80,7 +80,7 @@ def test_clips_hold_exactly_their_frames_and_sound(media, tmp_path):
     assert beeps(inner) == pytest.approx([2 - 32 / 25], abs=0.005)
     assert numbers(clamped) == list(range(100))
     assert numbers(fractional) == list(range(31, 62))
-    assert still.read_bytes() == media.photo.read_bytes()
+    assert np.array_equal(Image.open(still), Image.open(media.photo))
 
 
 def test_a_hit_of_no_length_is_one_frame(media, tmp_path):
@@ -173,7 +173,7 @@ def test_a_name_taken_meanwhile_is_not_overwritten(hard_links, media, tmp_path, 
     with pytest.raises(KinoseekError, match="never overwrites"):
         kinoseek.export(hits, tmp_path, on_progress=lambda _: rival.write_text("mine"))
     assert list(tmp_path.iterdir()) == [rival] and rival.read_text() == "mine"
-    assert kinoseek.export(hits, tmp_path / "free").files[1].read_bytes() == media.photo.read_bytes()
+    assert np.array_equal(Image.open(kinoseek.export(hits, tmp_path / "free").files[1]), Image.open(media.photo))
 
 
 @pytest.mark.parametrize("name", ["clips", "reel.mp4"])

@@ -20,9 +20,9 @@ from kinoseek.exporting.otio import write_otio
 from kinoseek.exporting.publish import check_free, publish
 from kinoseek.exporting.selects import place
 from kinoseek.exporting.sheet import write_sheet
+from kinoseek.exporting.source import read_source
 from kinoseek.exporting.table import write_table
-from kinoseek.media.cut import ROUNDING
-from kinoseek.media.source import read_source
+from kinoseek.media.facts import ROUNDING
 
 __all__ = ["SUFFIXES", "ExportReport", "Format", "Problem", "export"]
 

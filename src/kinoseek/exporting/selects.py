@@ -10,9 +10,9 @@ from typing import TypeVar
 from kinoseek.core.errors import MediaError
 from kinoseek.core.types import Clip
 from kinoseek.exporting.hits import Wanted, plain
+from kinoseek.exporting.source import Source
 from kinoseek.exporting.timecode import Counting, read_timecode
-from kinoseek.media.cut import ROUNDING
-from kinoseek.media.source import Source
+from kinoseek.media.facts import ROUNDING
 
 PHOTO_SECONDS = 3
 _FOR_PHOTOS = (1920, 1080), Counting(Fraction(25))  # where there is no video to follow

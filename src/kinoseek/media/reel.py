@@ -11,7 +11,7 @@ import numpy as np
 from kinoseek.core.errors import MediaError
 from kinoseek.core.types import Clip, Floats
 from kinoseek.media.audio import sound
-from kinoseek.media.encode import SOUND_RATE, Frame, Movie, Size, Timed, even_size, frame_of
+from kinoseek.media.encode import SOUND_RATE, Frame, Movie, Size, TimedFrame, even_size, frame_of
 from kinoseek.media.files import open_file
 from kinoseek.media.opening import open_media
 from kinoseek.media.pictures import Picture
@@ -33,14 +33,14 @@ class Reel:
         self._movie.add(_until_fault(self._timed(clip), faults.append), itertools.chain(heard, silence))
         return faults[0] if faults else None
 
-    def _timed(self, clip: Clip) -> Iterator[Timed]:
+    def _timed(self, clip: Clip) -> Iterator[TimedFrame]:
         count, last = max(1, round((clip.end - clip.start) * self._rate)), None
         with open_media(clip.path) as media:
             for picture in media.at(clip.start + (n + 0.5) / self._rate for n in range(count)):
                 if picture is not last:
                     frame, last = self._fitted(picture), picture
                 self.frames += 1
-                yield float((self.frames - 1) / self._rate), float(self.frames / self._rate), frame
+                yield TimedFrame(float((self.frames - 1) / self._rate), float(self.frames / self._rate), frame)
 
     def _fitted(self, picture: Picture) -> Frame:
         """The whole picture, between black bars if its shape differs."""

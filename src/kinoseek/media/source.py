@@ -1,60 +1,141 @@
-"""What an editing program needs to know of a file."""
+"""Read a file's facts from its headers and tags."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
 
-from kinoseek.media.audio import sound_stream
-from kinoseek.media.files import open_file
-from kinoseek.media.opening import open_media
-from kinoseek.media.packets import open_container, picture_stream
+import av
+from av.container import InputContainer
+
+from kinoseek.media import boxes
+from kinoseek.media.cameras import camera_of_exif, camera_of_tags, printable
+from kinoseek.media.facts import Facts, SoundTrack, StartTimecode, TimecodeTrack
+from kinoseek.media.opening import Media, open_media
+from kinoseek.media.packets import picture_stream
+from kinoseek.media.photo import Photo
+from kinoseek.media.timecode import Timebase, can_drop, nominal_rate, parse_timecode, standard_rate
 from kinoseek.media.video import Video
 
 _TAIL_SECONDS = 2.0
-_RATE_TOLERANCE = 0.0003  # 29.97 is a thousandth below 30
+_REEL_TAGS = ("reel_name", "com.apple.proapps.reel", "com.arri.camera.reelname", "reel")
+# Field recorders write lines such as `sSPEED=029.970-DF` and `zTAPE=240511` into a Broadcast Wave's description.
+_BWF_SPEED = re.compile(r"^\w?SPEED=(\d{1,3}\.\d{1,3})-?(D?)", re.MULTILINE)
+_BWF_TAPE = re.compile(r"^\w?TAPE=(.*)", re.MULTILINE)
+_SAMPLE_COUNT = re.compile(r"[0-9]{1,20}")
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
-    """The size is as displayed. A photo has no rate."""
-
-    path: Path
-    width: int
-    height: int
-    rate: Fraction | None = None
-    start: float = 0.0  # of the first picture, which sound may precede
-    end: float = 0.0  # of the last picture
-    timecode: str | None = None  # of the first picture, as the file spells it
-    channels: int = 0
-    sample_rate: int = 0
-    damage: str | None = None  # as far as the file's end shows it
-
-
-def read_source(path: Path) -> Source:
+def read_file_facts(path: Path) -> Facts:
+    """Open a file for its facts alone."""
     with open_media(path) as media:
-        first = next(media.at([0.0]))
-        if not isinstance(media, Video):
-            return Source(path, first.width, first.height)
-        media.frame_times(max(0.0, media.stated_duration - _TAIL_SECONDS))  # only the last packets tell the true end
-        rate, info = exact_rate(media.rate), media.info
-    with open_file(path) as file, open_container(file) as container:
-        places = [stream.metadata for stream in (picture_stream(container), *container.streams.data)]
-        tags = (
-            value
-            for place in (*places, container.metadata)
-            for key, value in place.items()
-            if key.lower() == "timecode"
-        )
-        audio = sound_stream(container)
-        channels, sample_rate = (audio.channels, audio.rate) if audio else (0, 0)
-        timecode = next(tags, None)
-    return Source(
-        path, info.width, info.height, rate, first.time, info.duration, timecode, channels, sample_rate, info.damage
+        if isinstance(media, Video):
+            media.frame_times(max(0.0, media.stated_duration - _TAIL_SECONDS))  # only these packets tell the true end
+        return read_facts(media)
+
+
+def read_facts(media: Media) -> Facts:
+    """The facts of open media. The end and the damage are complete once it has been read to its end."""
+    info = media.info
+    if isinstance(media, Photo):
+        return Facts(info.width, info.height, kind="photo", camera=camera_of_exif(media.exif))
+    if isinstance(media, Video):
+        return _video_facts(media)
+    return _sound_facts(media.container, info.duration, info.damage)
+
+
+def _video_facts(video: Video) -> Facts:
+    info = video.info
+    container = video.container
+    stream = picture_stream(container)
+    tags = _tags(container, stream)
+    rate = nominal_rate(video.rate, stream.average_rate)
+    sony_xml = boxes.sony_xml(video.file) if tags.get("major_brand") == "XAVC" else ""
+    return Facts(
+        width=info.width,
+        height=info.height,
+        rate=rate,
+        start=_first_picture_time(container, stream),
+        end=info.duration,
+        codec=stream.codec_context.codec.canonical_name,
+        camera=camera_of_tags(tags, sony_xml),
+        reel=_reel(tags),
+        timecode=_video_timecode(video, tags.get("timecode", ""), rate),
+        sound_tracks=_sound_tracks(container),
+        damage=info.damage,
     )
 
 
-def exact_rate(rate: Fraction) -> Fraction:
-    """Files round their rate: 2997/100 means 30000/1001."""
-    whole = round(rate)
-    usual = (Fraction(whole), Fraction(whole * 1000, 1001))
-    return next((exact for exact in usual if abs(exact / rate - 1) < _RATE_TOLERANCE), rate)
+def _sound_facts(container: InputContainer, duration: float, damage: str | None) -> Facts:
+    stream = next(stream for stream in container.streams.audio if stream.codec_context)
+    tags = _tags(container, stream)
+    return Facts(
+        kind="sound",
+        end=duration,
+        codec=stream.codec_context.codec.canonical_name,
+        camera=camera_of_tags(tags),
+        reel=_reel(tags),
+        timecode=_bwf_timecode(tags, stream.rate),
+        sound_tracks=_sound_tracks(container),
+        damage=damage,
+    )
+
+
+def _tags(container: InputContainer, main: av.stream.Stream) -> dict[str, str]:
+    """All tags in lower case. The main track's come before the data tracks', and those before the file's."""
+    tags: dict[str, str] = {}
+    places = [stream.metadata for stream in (main, *container.streams.data)]
+    for place in [*places, container.metadata]:
+        for key, value in place.items():
+            tags.setdefault(key.lower(), value)
+    if container.metadata.get("encoder"):  # a track's is only the name of its codec
+        tags["encoder"] = container.metadata["encoder"]
+    return tags
+
+
+def _first_picture_time(container: InputContainer, stream: av.VideoStream) -> float:
+    if container.format.name == "avi" or stream.start_time is None or not stream.time_base:
+        return 0.0
+    origin = Fraction(container.start_time or 0, av.time_base)
+    return max(0.0, round(float(stream.start_time * stream.time_base - origin), 6))
+
+
+def _sound_tracks(container: InputContainer) -> tuple[SoundTrack, ...]:
+    streams = (stream for stream in container.streams.audio if stream.codec_context)
+    return tuple(SoundTrack(stream.channels, stream.rate) for stream in streams if stream.channels)
+
+
+def _reel(tags: Mapping[str, str]) -> str | None:
+    names = [tags[tag] for tag in _REEL_TAGS if tag in tags]
+    if "time_reference" in tags:
+        names += _BWF_TAPE.findall(tags.get("comment", ""))
+    return next(filter(None, map(printable, names)), None)
+
+
+def _video_timecode(video: Video, label: str, rate: Fraction) -> StartTimecode | None:
+    """FFmpeg spells a timecode track's label at that track's rate, which only the track's own header gives."""
+    track: TimecodeTrack = "tag"
+    if label and video.container.format.name.startswith("mov"):
+        formats = boxes.data_formats(video.file)
+        if b"tmcd" in formats:
+            track = "tmcd"
+            rate = standard_rate(formats[b"tmcd"] or rate)
+        elif b"rtmd" in formats:
+            track = "rtmd"
+    parsed = parse_timecode(label, rate)
+    if parsed is None:
+        return None
+    timebase, frame = parsed
+    return StartTimecode(timebase, Fraction(frame), track)
+
+
+def _bwf_timecode(tags: Mapping[str, str], sample_rate: int) -> StartTimecode | None:
+    """A Broadcast Wave counts samples since midnight (EBU Tech 3285)."""
+    samples = tags.get("time_reference", "")
+    if not _SAMPLE_COUNT.fullmatch(samples) or not sample_rate:
+        return None
+    timebase = Facts(kind="sound").start_timecode.timebase
+    speed = _BWF_SPEED.search(tags.get("comment", ""))
+    if speed and Fraction(speed[1]) >= 1:
+        rate = standard_rate(Fraction(speed[1]))
+        timebase = Timebase(rate, drop=bool(speed[2]) and can_drop(rate))
+    return StartTimecode(timebase, Fraction(int(samples), sample_rate) * timebase.rate, "bwf")
