@@ -18,7 +18,7 @@ Integers = NDArray[np.int64]
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 Span = tuple[float, float]
-Kind = Literal["video", "photo"]
+Kind = Literal["video", "photo", "sound"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +40,12 @@ class Clip:
 
 @dataclass(frozen=True, slots=True)
 class MediaInfo:
-    """What reading a file showed. The size is as displayed; a photo lasts 0 seconds."""
+    """What reading a file showed. The size is as displayed; a photo lasts 0 seconds, and a sound file has no size."""
 
     kind: Kind
     duration: float
-    width: int
-    height: int
+    width: int | None
+    height: int | None
     damage: str | None = None
     day: str | None = None  # on which it was shot, if it says
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import av
 
 from kinoseek.core.errors import MediaError, MissingExtraError, NoPictureError
+from kinoseek.media.endings import HEIF_SUFFIXES, RAW_PHOTO_SUFFIXES, RAW_VIDEO_SUFFIXES
 from kinoseek.media.files import open_file
-from kinoseek.media.find import HEIF_SUFFIXES, RAW_SUFFIXES
 from kinoseek.media.photo import Photo, is_photo, reads_heif
 from kinoseek.media.video import Video
 
@@ -21,7 +21,7 @@ def open_media(path: Path) -> Iterator[Media]:
     suffix = path.suffix.lower()
     if path.name.startswith("._"):
         raise NoPictureError("a macOS resource fork, not the media file itself")
-    if suffix in RAW_SUFFIXES:
+    if suffix in RAW_PHOTO_SUFFIXES | RAW_VIDEO_SUFFIXES:
         raise NoPictureError("camera RAW is not supported; export a JPEG or a proxy")
     with open_file(path) as file:
         if not file.read(1):

@@ -1,50 +1,85 @@
-"""Which subtitle file belongs to a video."""
+"""Which subtitle file belongs to which video or sound file."""
 
 import functools
-import os
 import re
 import time
-from collections.abc import Iterable
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
-_LANGUAGE_PART = re.compile(r"[a-z]{2,3}([-_][a-z0-9]+)*|english|forced|default", re.IGNORECASE)
+from kinoseek.media.endings import MOVIE_SUFFIXES, SOUND_SUFFIXES, SUBTITLE_SUFFIXES, split_ending
+
+SUFFIXES = SUBTITLE_SUFFIXES
+OWNER_SUFFIXES = MOVIE_SUFFIXES | SOUND_SUFFIXES | {".gif"}
+_LANGUAGE_TAG = re.compile(r"[a-z]{2,3}([-_][a-z0-9]+)*|english|forced|default")
 _TRUSTED_SECONDS = 10  # object storage has no time of change for a folder
 
 
-class Sidecars:
-    """`name.srt`, `name.en.vtt`, `name.mp4.srt` and the like. No language, then English, is preferred."""
+class _Rank(NamedTuple):
+    """How good a subtitle file is for its owner. The lowest wins."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
-        self._by_video: dict[str, list[tuple[bool, bool, bool, int, str]]] = {}
-        for path in paths:
-            stem, suffix = os.path.splitext(_folded(path))
-            tags: list[str] = []
-            while suffix in SUFFIXES:
-                preference = "forced" in tags, bool(tags), not any(tag.startswith("en") for tag in tags)
-                self._by_video.setdefault(stem, []).append((*preference, SUFFIXES.index(suffix), path))
-                stem, _, tag = stem.rpartition(".")
-                if not stem or not _LANGUAGE_PART.fullmatch(tag):
-                    break
-                tags.append(tag)
-
-    def of(self, video: str) -> str | None:
-        name = _folded(video)
-        ranked = self._by_video.get(name.rpartition(".")[0], []) + self._by_video.get(name, [])
-        return min(ranked)[-1] if ranked else None
+    is_forced: bool
+    names_a_language: bool
+    is_not_english: bool
+    format_order: int
+    name: str
 
 
-def sidecar_of(video: Path) -> Path | None:
-    version = video.parent.stat().st_mtime_ns or time.monotonic() // _TRUSTED_SECONDS
-    found = _in_folder(video.parent, version).of(str(video))
-    return type(video)(found) if found else None
+def choose_sidecars(owners: Iterable[str], subtitles: Iterable[str]) -> dict[str, str]:
+    """The subtitle file of each owner that has one, among the names of one folder.
+
+    `name.srt`, `name.en.vtt`, `name.mp4.srt` and the like count. No language, then English, is preferred. A subtitle
+    file belongs only to the owners that it names most exactly, so `trip.two.srt` is not for `trip.mp4` if there is a
+    `trip.two.mp4`.
+    """
+    by_exact_name: defaultdict[str, list[str]] = defaultdict(list)
+    by_folded_name: defaultdict[str, list[str]] = defaultdict(list)
+    for owner in owners:
+        for name in (owner, split_ending(owner)[0]):
+            by_exact_name[name].append(owner)
+            by_folded_name[fold(name)].append(owner)
+
+    ranks: defaultdict[str, list[_Rank]] = defaultdict(list)
+    for subtitle in subtitles:
+        for name, rank in _readings(subtitle):
+            named = by_exact_name.get(name) or by_folded_name.get(fold(name), [])
+            for owner in named:
+                ranks[owner].append(rank)
+            if named:
+                break
+    return {owner: min(candidates).name for owner, candidates in ranks.items()}
+
+
+def sidecar_of(path: Path) -> Path | None:
+    """The subtitle file of one video or sound file, whatever its ending."""
+    version = path.parent.stat().st_mtime_ns or time.monotonic() // _TRUSTED_SECONDS
+    unusual_owner = None if split_ending(path.name)[1] in OWNER_SUFFIXES else path.name
+    name = _sidecars_in(path.parent, version, unusual_owner).get(path.name)
+    return path.with_name(name) if name else None
+
+
+def fold(name: str) -> str:
+    """A name as a drive that ignores letter case and the form of accents sees it."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _readings(subtitle: str) -> Iterator[tuple[str, _Rank]]:
+    """Each name that the subtitle file may be for, longest first."""
+    name, ending = split_ending(subtitle)
+    tags: list[str] = []
+    while name:
+        is_english = any(tag.startswith("en") for tag in tags)
+        yield name, _Rank("forced" in tags, bool(tags), not is_english, SUBTITLE_SUFFIXES.index(ending), subtitle)
+        name, _, tag = name.rpartition(".")
+        if not _LANGUAGE_TAG.fullmatch(tag.lower()):
+            return
+        tags.append(tag.lower())
 
 
 @functools.lru_cache(maxsize=16)
-def _in_folder(folder: Path, version: float) -> Sidecars:
-    return Sidecars(map(str, folder.iterdir()))
-
-
-def _folded(path: str) -> str:
-    folder, separator, name = path.rpartition(os.sep)
-    return folder + separator + name.casefold()
+def _sidecars_in(folder: Path, version: float, unusual_owner: str | None) -> dict[str, str]:
+    endings = {path.name: split_ending(path.name)[1] for path in folder.iterdir()}
+    owners = [name for name, ending in endings.items() if ending in OWNER_SUFFIXES or name == unusual_owner]
+    return choose_sidecars(owners, [name for name, ending in endings.items() if ending in SUBTITLE_SUFFIXES])

@@ -1,0 +1,189 @@
+"""List folders at any depth. This is the hot loop of a run that has nothing to do."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from pathlib import Path
+from stat import S_ISDIR, S_ISREG
+from typing import NamedTuple
+
+from kinoseek.core.remote import Remote, Status
+from kinoseek.media.discover.ignoring import IGNORE_FILE, Rule, is_ignored, parse_rules, read_rules, rules_above
+from kinoseek.media.discover.own_output import own_names
+from kinoseek.media.discover.results import Found, Survey
+from kinoseek.media.endings import SUBTITLE_SUFFIXES
+from kinoseek.media.identity import version_of
+
+log = logging.getLogger(__name__)
+
+_SYSTEM_FOLDERS = {"@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
+
+
+@dataclass(slots=True)
+class Folder:
+    """The wanted files that lie directly in one folder."""
+
+    prefix: str  # its path, with the separator at its end
+    names: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by ending, sorted
+    ignored: list[str] = field(default_factory=list)
+
+    def names_ending_in(self, suffixes: Container[str]) -> list[str]:
+        return [name for ending, names in self.names.items() if ending in suffixes for name in names]
+
+
+class _Object(NamedTuple):
+    """An object in a bucket, with the methods of `os.DirEntry` that the walk uses."""
+
+    name: str
+    path: str
+    status: Status
+
+    def is_dir(self) -> bool:
+        return S_ISDIR(self.status.st_mode)
+
+    def is_symlink(self) -> bool:
+        return False
+
+    def stat(self) -> Status:
+        return self.status
+
+    def inode(self) -> int:
+        return self.status.st_ino
+
+
+_Entry = os.DirEntry[str] | _Object
+
+
+class _Visit(NamedTuple):
+    """A folder that waits to be listed, and what it inherits."""
+
+    path: str
+    rules: tuple[Rule, ...]
+    parent_device: int | None = None
+    is_in_own_output: bool = False
+
+
+class Walk:
+    """Adds the files with the wanted endings to a survey, and accounts there for the rest."""
+
+    def __init__(self, survey: Survey, suffixes: Container[str], ignore: Sequence[str] = ()) -> None:
+        self._survey = survey
+        self._suffixes = suffixes
+        self._ignore = ignore
+        self._listed: set[str] = set()
+        self._folders: list[_Visit] = []
+        self._links: list[_Visit] = []  # these wait, so that a folder reachable both ways has its real name
+
+    def list_all(self, root: Path) -> list[Folder]:
+        """Walk from `root` down, and return the folders met. `root` itself is never left out."""
+        folders = []
+        is_remote = isinstance(root, Remote)
+        list_entries = _bucket_lister(root) if isinstance(root, Remote) else _list_entries
+        given_rules = parse_rules(_prefix(str(root), is_remote), self._ignore) if self._ignore else ()
+        self._folders.append(_Visit(str(root), () if is_remote else rules_above(root)))
+        while self._folders or self._links:
+            visit = (self._folders or self._links).pop()
+            try:
+                device = None if is_remote else self._note_device(visit)
+                if not self._is_first_visit(visit.path, is_remote):
+                    continue
+                entries = {entry.name: entry for entry in list_entries(visit.path)}
+            except OSError as error:
+                log.warning("Cannot list %s: %s", visit.path, error.strerror)
+                self._survey.left_out[visit.path] = "cannot be listed"
+                continue
+            folder = Folder(_prefix(visit.path, is_remote))
+            if entries.pop(IGNORE_FILE, None) is not None:
+                visit = visit._replace(rules=visit.rules + read_rules(folder.prefix))
+            if visit.path != str(root) and self._drop_own_output(visit.path, folder, entries):
+                visit = visit._replace(is_in_own_output=True)
+            if visit.rules or given_rules:
+                self._drop_ignored(folder, entries, visit.rules + given_rules)
+            self._take(folder, entries, visit._replace(parent_device=device))
+            folders.append(folder)
+        return folders
+
+    def _note_device(self, visit: _Visit) -> int:
+        device = os.stat(visit.path).st_dev
+        parent_device = visit.parent_device
+        if parent_device is None:
+            parent_device = os.stat(os.path.dirname(visit.path)).st_dev
+        if device != parent_device:
+            self._survey.mount_points.add(visit.path)
+        return device
+
+    def _is_first_visit(self, path: str, is_remote: bool) -> bool:
+        real_path = path if is_remote else os.path.realpath(path)
+        if real_path in self._listed:
+            return False
+        self._listed.add(real_path)
+        return True
+
+    def _drop_own_output(self, path: str, folder: Folder, entries: dict[str, _Entry]) -> bool:
+        names = own_names(folder.prefix, entries)
+        if names is None:
+            return False
+        self._survey.left_out[path] = "written by kinoseek"
+        for name in names:
+            entries.pop(name, None)
+        return True
+
+    def _drop_ignored(self, folder: Folder, entries: dict[str, _Entry], rules: tuple[Rule, ...]) -> None:
+        for name, entry in list(entries.items()):
+            if is_ignored(entry.path, _is_folder(entry), rules):
+                self._survey.left_out[entry.path] = "ignored"
+                folder.ignored.append(name)
+                del entries[name]
+
+    def _take(self, folder: Folder, entries: dict[str, _Entry], visit: _Visit) -> None:
+        files = self._survey.files
+        for name, entry in entries.items():
+            try:
+                if entry.is_dir():
+                    if not name.startswith(".") and name not in _SYSTEM_FOLDERS:
+                        waiting = self._links if entry.is_symlink() else self._folders
+                        waiting.append(visit._replace(path=entry.path))
+                    continue
+                _, dot, ending = name.rpartition(".")  # `split_ending`, without the cost of a call
+                ending = dot + ending.lower() if dot else ""
+                if ending not in self._suffixes:
+                    if not visit.is_in_own_output:
+                        self._survey.other_endings[ending] += 1
+                    continue
+                status = entry.stat()
+                # Subtitles are kept whatever they are, so that their video's report says why they were not read.
+                if S_ISREG(status.st_mode) or ending in SUBTITLE_SUFFIXES:
+                    inode = status.st_ino or entry.inode()  # a listing on Windows leaves it out of the status
+                    files[entry.path] = Found(version_of(status), f"{inode}+0")
+                    folder.names[ending].append(name)
+                else:
+                    self._survey.left_out[entry.path] = "not a regular file"
+            except OSError:  # a link in a loop or to nowhere, or a file that went while we looked
+                self._survey.left_out[entry.path] = "not a regular file"
+
+
+def _prefix(path: str, is_remote: bool) -> str:
+    return f"{path}/" if is_remote else os.path.join(path, "")
+
+
+def _is_folder(entry: _Entry) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
+
+
+def _list_entries(folder: str) -> Sequence[_Entry]:
+    with os.scandir(folder) as entries:
+        return sorted(entries, key=attrgetter("name"))
+
+
+def _bucket_lister(root: Remote) -> Callable[[str], Sequence[_Entry]]:
+    """Lists any folder below `root` from one request for all of them."""
+    by_folder: defaultdict[str, list[_Object]] = defaultdict(list)
+    for path, status in root.listing(deep=True).items():
+        by_folder[str(path.parent)].append(_Object(path.name, str(path), status))
+    return by_folder.__getitem__
