@@ -7,6 +7,7 @@ import pickle
 import zlib
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from commands import SHARED
 
@@ -82,6 +83,25 @@ CASES = [
         {"val_1.json": {"v_x": {"timestamps": [], "sentences": ["A.", " B."]}}},
         "x.mkv",
         [("A. B.", 0, ALL, "val")],
+    ),
+    (
+        "charades-sta",
+        {"charades_sta_test.txt": "AO8RW 0.0 6.9##a person puts a book on a shelf.\nAO8RW 5 9##person ## sits.\n"},
+        "AO8RW.mp4",
+        [("a person puts a book on a shelf.", 0, 6.9, "test"), ("person ## sits.", 5, 9, "test")],
+    ),
+    (
+        "qvhighlights",
+        {
+            "highlight_val_release.jsonl": {
+                "qid": 7,
+                "query": "A dog.",
+                "vid": "a_b_60.0_210.0",
+                "relevant_windows": [[2, 8], [20, 26]],
+            }
+        },
+        "a_b_60.0_210.0.mp4",
+        [("A dog.", 2, 8, "val"), ("A dog.", 20, 26, "val")],
     ),
     (
         "youcook2",
@@ -185,11 +205,40 @@ def test_a_layout_is_recognised_and_its_media_found(tmp_path, layout, files, med
 
     found = [(row["caption"] or row["label"], row["start"], row["end"], row["split"]) for row in data.table.to_pylist()]
     assert (data.layout, found, data.clips[0].path) == (layout, rows, video)
+    pq.write_table(data.table, tmp_path / "saved.parquet")
+    again = read_dataset(tmp_path / "saved.parquet")
+    assert (again.table.to_pylist(), again.steps) == (data.table.to_pylist(), data.steps)
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [
+        ("msvd_retrieval_train.json", "train"),
+        ("msvd_latest_val.json", "val"),
+        ("msvdRetrievalTest.json", "test"),
+        ("msvd_pretrained_testing.json", "test"),
+        ("msvd-validation2014.json", "val"),
+        ("msvd_intervals.json", None),
+    ],
+)
+def test_only_a_whole_word_of_a_files_name_gives_its_split(tmp_path, name, split):
+    assert read_dataset(write(tmp_path, {name: [{"video": "a.avi", "caption": "a"}]})).column("split") == [split]
+
+
+def test_activitynet_gives_a_row_a_sentence_as_moments(tmp_path):
+    labels = write(tmp_path, {"val_2.json": {"v_x": {"timestamps": [[0, 4.5], [3, 9]], "sentences": ["A.", " B."]}}})
+
+    data = read_dataset(labels, layout="activitynet-moments")
+
+    assert [data.column(name) for name in ("caption", "start", "end")] == [["A.", "B."], [0, 3], [4.5, 9]]
 
 
 def test_didemo_proposals_are_the_agreed_moments_joined(tmp_path):
-    [clip] = read_dataset(write(tmp_path, {"test_data.json": DIDEMO}), layout="didemo-proposals").clips
+    data = read_dataset(write(tmp_path, {"test_data.json": DIDEMO}), layout="didemo-proposals")
+    pq.write_table(data.table, tmp_path / "saved.parquet")
 
+    [clip] = data.clips
+    assert read_dataset(tmp_path / "saved.parquet").clips == [clip]
     assert (clip.start, clip.end, clip.gaps) == (5, 25, ((10, 15),))
 
 
@@ -218,6 +267,7 @@ def test_published_figures_stand_only_beside_a_complete_test():
         ("msvd_caption_test.json", "msvd", "a boy playing with dog."),
         ("didemo_test_data.json", "didemo", "someone kicks the bug towards some rocks."),
         ("activitynet_captions_val_1.json", "activitynet", "A weight lifting tutorial is given. The coach"),
+        ("charades_sta_test.txt", "charades-sta", "a person is holding a bag."),
         ("youcook2_validation_milnce.csv", "youcook2", "pick the ends off"),
         ("youcook2_val_activitynet_layout.json", "youcook2", "pick the ends off"),
         ("hmdb51_milnce.csv", "hmdb51", "brush_hair"),

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kinoseek import read_dataset
-from kinoseek.core.errors import DatasetError
+from kinoseek.core.errors import DatasetError, UsageError
 from kinoseek.media.opening import open_media
 
 CLEAN = 'path,caption,start,end\nclips/a.mp4,"a café, at night",1.5,75\nclips/b.mp4,a dog; a cat,,\n'
@@ -68,6 +68,31 @@ def test_json_and_parquet_give_the_same(folder):
     for name in ("t.jsonl", "t.json", "clips.parquet"):
         assert_clean(folder / name)
     assert len(read_dataset(folder)) == 2
+
+
+def test_a_table_keeps_its_scores_and_odd_names_through_parquet(folder):
+    names = ["a.mp4", "caf\udce9.mp4", "caf\udce8.mp4", "two  spaces.mp4"]
+    records = [
+        {"video": f"clips/{name}", "text": "a dog", "similarity": n / 4, "note": n or "mixed"}
+        for n, name in enumerate(names)
+    ]
+    for name in names:
+        (folder / "clips" / name).touch()
+    (folder / "t.json").write_text(json.dumps(records))
+
+    first = read_dataset(folder / "t.json")
+    pq.write_table(first.table, folder / "saved.parquet")
+    second = read_dataset(folder / "saved.parquet")
+
+    assert second.table.equals(first.table)
+    assert second.column("path")[0] == str(folder / "clips" / "a.mp4")
+    assert second.column("similarity") == [0, 0.25, 0.5, 0.75]
+    assert [clip.path.name for clip in second.clips] == names
+
+
+def test_media_is_refused_where_it_would_be_ignored(folder):
+    with pytest.raises(UsageError, match="--media"):
+        read_dataset(folder, media=folder / "clips")
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))

@@ -289,7 +289,7 @@ def test_validation_shares_no_source_with_training_and_never_sees_the_test_split
 
     training, validation = ({e.source for e in side} for side in (whole.training, whole.validation))
     assert (len(training), len(validation), len(half.training)) == (24, 6, 36)
-    assert training | validation == {b"%d" % n for n in range(30)}
+    assert training | validation == {str(n) for n in range(30)}
     assert set(half.training) < set(whole.training) and half.validation == whole.validation
     with pytest.raises(DatasetError, match="no training split"):
         split_examples([data.select("test", ())], None, 0.2, 1, 0)
@@ -313,6 +313,6 @@ def test_random_frames_reach_every_frame_of_their_segment():
 
 def test_short_lines_take_the_neighbour_that_adds_less_and_keep_their_order():
     spans = {"a": (0, 4), "b": (4, 7), "c": (7, 9), "d": (9, 20)}
-    lines = [Example(Clip(Path("v"), *span), (text,), None, b"v", 0) for text, span in spans.items()]
+    lines = [Example(Clip(Path("v"), *span), (text,), None, "v", 0) for text, span in spans.items()]
 
     assert [line.captions[0] for line in merge_short_lines(lines, 5)] == ["a b", "b c", "b c", "d"]

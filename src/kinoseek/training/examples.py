@@ -22,7 +22,7 @@ class Example:
     clip: Clip
     captions: tuple[str, ...]  # its class name, if it has only a label
     label: str | None
-    source: bytes
+    source: str
     dataset: int  # which of the DATA arguments
 
 
@@ -53,7 +53,7 @@ def split_examples(
         training += _examples(data.where(usable), number)
         validation += _examples(data.where([name == "val" for name in names]), number)
 
-    def shuffled(examples: list[Example]) -> list[bytes]:
+    def shuffled(examples: list[Example]) -> list[str]:
         return shuffled_sources((example.source for example in examples), seed)
 
     sources = {example.source for example in training}

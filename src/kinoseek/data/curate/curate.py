@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import json
 import math
-import os
 import random
 import tempfile
 import time
@@ -122,7 +121,7 @@ def _sources(paths: list[Path], out: Path, recipe: str) -> list[Candidate]:
     for data in map(read_dataset, tables):
         for clip, caption, source in zip(data.clip_of_row, data.column("caption"), data.column("source"), strict=True):
             span = data.clips[clip]
-            rows.append(Candidate(span.path, span.start, span.end, caption, source=os.fsdecode(source)))
+            rows.append(Candidate(span.path, span.start, span.end, caption, source=source))
     if any(path.resolve().is_relative_to(out) for path in paths):
         raise UsageError(f"{out} will be replaced, so the sources cannot lie inside it.")
     if not (rows := [row for row in rows if not row.path.is_relative_to(out)]):
@@ -141,13 +140,11 @@ def _captioned(sources: list[Candidate], rules: Settings, work: Work, needs_spee
 
 def _split(rows: Sequence[Candidate], rules: Settings) -> None:
     """Over all sources that gave a scored clip, so that subsets of one pool agree on the splits."""
-    sources = shuffled_sources(
-        {os.fsencode(row.source or "") for row in rows if row.similarity is not None}, rules.seed
-    )
+    sources = shuffled_sources({row.source or "" for row in rows if row.similarity is not None}, rules.seed)
     test, val = (math.floor(share * len(sources)) for share in (rules.test_share, rules.val_share))
     split_of = dict.fromkeys(sources[:test], "test") | dict.fromkeys(sources[test : test + val], "val")
     for row in alive(rows):
-        row.split = split_of.get(os.fsencode(row.source or ""), "train")
+        row.split = split_of.get(row.source or "", "train")
 
 
 def _write(

@@ -1,46 +1,62 @@
 """An annotation file, parsed as JSON, a delimited table, Parquet, lines or a pickle."""
 
+import contextlib
 import csv
 import io
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kinoseek.core.errors import DatasetError
 from kinoseek.core.pickles import load_plain_data
-from kinoseek.core.remote import Remote
 from kinoseek.core.textfile import read_text
 
 Record = dict[str, Any]
 Header = Callable[[set[str]], bool]  # whether these column names are the ones wanted
-FORMAT_KEY, FORMAT_VERSION = b"kinoseek_format", 1  # in the Parquet files that `curate` writes
+FORMAT_KEY = b"kinoseek_format"  # in the Parquet files that `curate` writes
+FORMAT_VERSION = 1
 _DELIMITERS = ",\t;|"
-_HEADER_LINES = 50  # a title and notes may stand above the header
+_MAX_HEADER_LINE = 50  # a title and notes may stand above the header
 _BINARY = (".parquet", ".pkl", ".pickle", ".tar")
+# A whole word, as "retrieval" and "latest" name no split; or one of the compounds that datasets use.
+_SPLIT_WORD = re.compile(
+    r"(?<![a-z])(?:public|blind|mini)?(train|val|test)(?:ing|id|idate|idation)?"
+    r"(?:list|images|set|data|split|val)?(?![a-z])"
+)
+
+
+class _HeaderLine(NamedTuple):
+    number: int  # from 1
+    delimiter: str
+    names: list[str]
 
 
 def column_name(cell: object) -> str:
+    """A header's cell in lower case, with `_` between its words."""
     return re.sub(r"[\s_-]+", "_", str(cell).strip().lower())
 
 
 class Annotation:
-    """Parses on demand. `place` follows the record being read, so that any error can name it."""
+    """A file of captions or labels, parsed on demand. `place` follows the record being read, for errors to name."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.name = path, path.name.lower()
+        self.path = path
+        self.name = path.name.lower()
+        self._suffix = path.suffix.lower()
         self.on_bad_row: Callable[[str], None] | None = None  # if set, is told the cause, and reading goes on
         self.place = ""
         self.decimal_comma = False
 
     def error(self, cause: str) -> DatasetError:
-        return DatasetError(f"{self.path}{self.place and ', '}{self.place}: {cause}")
+        where = f"{self.path}, {self.place}" if self.place else self.path
+        return DatasetError(f"{where}: {cause}")
 
     def reject_row(self, cause: str) -> None:
         if self.on_bad_row is None:
@@ -50,25 +66,33 @@ class Annotation:
     def named(self, pattern: str) -> bool:
         return re.fullmatch(pattern, self.name) is not None
 
+    @cached_property
+    def split(self) -> str | None:
+        """The split that the file's name gives, if any."""
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.path.name).lower()
+        found = _SPLIT_WORD.search(words)
+        return found[1] if found else None
+
     def beside(self, *patterns: str) -> "Annotation":
         """A companion file, by the first pattern that matches."""
         for pattern in patterns:
-            if found := sorted(self.path.parent.glob(pattern)):
+            found = sorted(self.path.parent.glob(pattern))
+            if found:
                 return Annotation(found[0])
         raise self.error(f"it needs {patterns[0]} in the same folder.")
 
     @cached_property
     def text(self) -> str:
-        if self.path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        if self._suffix in (".xlsx", ".xls", ".ods", ".numbers"):
             raise self.error("spreadsheets are not read. Save it as CSV.")
-        return "" if self.path.suffix.lower() in _BINARY else read_text(self.path)
+        return "" if self._suffix in _BINARY else read_text(self.path)
 
     @cached_property
     def data(self) -> Any:
         """The content of a JSON document or a pickle; None for anything else."""
-        if self.path.suffix.lower() in (".pkl", ".pickle"):
+        if self._suffix in (".pkl", ".pickle"):
             return load_plain_data(self.path)
-        if self.path.suffix.lower() != ".json":
+        if self._suffix != ".json":
             return None
         try:
             return json.loads(self.text)
@@ -77,7 +101,16 @@ class Annotation:
                 return None
             raise DatasetError(f"{self.path}, line {error.lineno}: not valid JSON: {error.msg}.") from error
 
+    @property
+    def metadata(self) -> dict[bytes, bytes]:
+        """What a Parquet file says of itself; nothing for another kind."""
+        if self._suffix != ".parquet":
+            return {}
+        with self._open_parquet() as parquet:
+            return parquet.schema_arrow.metadata or {}
+
     def has_keys(self, *keys: str) -> bool:
+        """Whether the file is one JSON object, with these keys."""
         return isinstance(self.data, dict) and all(key in self.data for key in keys)
 
     def items_have(self, *keys: str) -> bool:
@@ -92,11 +125,12 @@ class Annotation:
     def has_header(self, wanted: Header) -> bool:
         if self._is_delimited:
             return self._find_header(wanted) is not None
-        first, self.place = next(self._structured(), {}), ""
+        first = next(self._structured(), {})
+        self.place = ""
         return wanted(set(first))
 
     def lines(self) -> Iterator[str]:
-        """Those that are not blank."""
+        """The lines that are not blank."""
         for number, line in enumerate(io.StringIO(self.text, newline=None), 1):
             if line.strip():
                 self.place = f"line {number}"
@@ -113,34 +147,36 @@ class Annotation:
         if not self._is_delimited:
             yield from self._structured()
             return
-        if (found := self._find_header(wanted)) is None:
+        header = self._find_header(wanted)
+        if header is None:
             raise self.error("it lacks the expected header.")
-        delimiter, skipped, names = found
-        self.decimal_comma = delimiter != ","
-        if twice := [name for name in names if name and names.count(name) > 1]:
-            raise DatasetError(f"{self.path}, line {skipped}: the column {twice[0]!r} appears twice.")
-        width = max(at for at, name in enumerate(names) if name) + 1
-        for cells in self._rows(delimiter, skipped):
-            if any(cells[len(names) :]) or (any(cells[width:]) and width < len(names) and delimiter == ","):
-                self.reject_row(f"more cells than the header's {width}. Put quotes round text with a {delimiter!r}.")
-            elif any(cells) and not (column_name(cells[0]) == names[0] and [*map(column_name, cells)] == names):
+        names = header.names
+        self.decimal_comma = header.delimiter != ","
+        for name in filter(None, names):
+            if names.count(name) > 1:
+                raise DatasetError(f"{self.path}, line {header.number}: the column {name!r} appears twice.")
+        width = max(number for number, name in enumerate(names, 1) if name)
+        # A cell under a blank name is a note, unless a comma in the text may have pushed it there.
+        max_cells = width if header.delimiter == "," else len(names)
+        for cells in self._rows(header.delimiter, header.number):
+            if any(cells[max_cells:]):
+                advice = f"Put quotes round text with a {header.delimiter!r}."
+                self.reject_row(f"more cells than the header's {width}. {advice}")
+            elif any(cells) and not _repeats_header(cells, names):
                 yield dict(itertools.zip_longest(names, cells[: len(names)], fillvalue=""))
 
     @property
     def _is_delimited(self) -> bool:
-        return self.path.suffix.lower() not in (".json", ".jsonl", ".ndjson", *_BINARY)
+        return self._suffix not in (".json", ".jsonl", ".ndjson", *_BINARY)
 
-    def _find_header(self, wanted: Header) -> tuple[str, int, list[str]] | None:
-        for number, line in enumerate(self.text[:100_000].replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+    def _find_header(self, wanted: Header) -> _HeaderLine | None:
+        lines = io.StringIO(self.text[:100_000], newline=None).read().split("\n")
+        for number, line in enumerate(lines[:_MAX_HEADER_LINE], 1):
             for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
-                names = [
-                    column_name(cell)
-                    for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                ]
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                names = [column_name(cell) for cell in cells]
                 if wanted(set(names)):
-                    return delimiter, number, names
-            if number == _HEADER_LINES:
-                break
+                    return _HeaderLine(number, delimiter, names)
         return None
 
     def _rows(self, delimiter: str, skipped: int) -> Iterator[list[str]]:
@@ -154,7 +190,8 @@ class Annotation:
         reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
         while True:
             self.place = f"line {skipped + reader.line_num + 1}"
-            offset, lines_before = lines.tell(), reader.line_num
+            offset = lines.tell()
+            lines_before = reader.line_num
             try:
                 cells = next(reader, None)
             except csv.Error as error:
@@ -174,16 +211,20 @@ class Annotation:
             else:
                 self.reject_row("expected an object with named fields.")
 
-    def _objects(self) -> Iterator[Any]:
-        if self.path.suffix.lower() == ".parquet":
-            try:
-                table = pq.ParquetFile(self.path.open("rb") if isinstance(self.path, Remote) else self.path)
-                if int((table.schema_arrow.metadata or {}).get(FORMAT_KEY, 0)) > FORMAT_VERSION:
-                    raise self.error("it was written by a newer kinoseek. Upgrade to read it.")
-                batches = table.iter_batches()
-                yield from self._numbered(row for batch in batches for row in batch.to_pylist())
-            except pa.ArrowException as error:
-                raise self.error(f"not a readable Parquet file: {error}") from error
+    @contextlib.contextmanager
+    def _open_parquet(self) -> Iterator[pq.ParquetFile]:
+        try:
+            with self.path.open("rb") as file:
+                yield pq.ParquetFile(file)
+        except pa.ArrowException as error:
+            raise self.error(f"not a readable Parquet file: {error}") from error
+
+    def _objects(self) -> Iterator[object]:
+        if self._suffix == ".parquet":
+            if int(self.metadata.get(FORMAT_KEY, 0)) > FORMAT_VERSION:
+                raise self.error("it was written by a newer kinoseek. Upgrade to read it.")
+            with self._open_parquet() as parquet:
+                yield from self._numbered(row for batch in parquet.iter_batches() for row in batch.to_pylist())
         elif self.data is not None:
             yield from self._numbered(self.data if isinstance(self.data, list) else [self.data])
         else:
@@ -193,7 +234,11 @@ class Annotation:
                 except json.JSONDecodeError as error:
                     self.reject_row(f"not valid JSON: {error.msg}.")
 
-    def _numbered(self, rows: Any) -> Iterator[Any]:
+    def _numbered(self, rows: Iterable[object]) -> Iterator[object]:
         for number, row in enumerate(rows, 1):
             self.place = f"row {number}"
             yield row
+
+
+def _repeats_header(cells: list[str], names: list[str]) -> bool:
+    return column_name(cells[0]) == names[0] and [column_name(cell) for cell in cells] == names

@@ -17,12 +17,13 @@ _NEARBY = ("*[vV]ideo*", "*[iI]mage*", "*[cC]lips*", "Flic*Dataset", "UCF-101", 
 
 
 class Finder:
-    """A name that matches nothing gives the path where it was expected; using it reports it missing."""
+    """Finds media by id or by path. A name that matches nothing gives the path where it was expected."""
 
     def __init__(self, folder: Path, media: Path | None) -> None:
         if media is not None and not media.is_dir():
             raise DatasetError(f"{media} is not a folder.")
-        self._root, self._given = (media or folder).resolve(), media is not None
+        self._root = (media or folder).resolve()
+        self._is_root_given = media is not None
         self._found: dict[str, Path] = {}
 
     def by_id(self, *ids: str) -> Path:
@@ -40,42 +41,55 @@ class Finder:
         return self._found[written]
 
     def _search(self, written: str) -> Path:
-        if isinstance(named := as_path(written), Remote) or isinstance(self._root, Remote):
+        named = as_path(written)
+        if isinstance(named, Remote) or isinstance(self._root, Remote):
             return named if named.is_absolute() else self._root / written  # looking for each would take a request
-        if is_file(direct := self._root / named):
-            return Path(os.path.abspath(direct))
-        if "\N{REPLACEMENT CHARACTER}" in written:  # stands for bytes of a name that a table cannot hold
-            matches = glob.glob(glob.escape(str(direct)).replace("\N{REPLACEMENT CHARACTER}", "*"))
-            if len(matches := [name for name in matches if as_text(name) == str(direct)]) == 1:
-                return Path(matches[0])
-        windows = PureWindowsPath(written)
-        if not windows.anchor and is_file(direct := self._root.joinpath(*windows.parts)):
-            return Path(os.path.abspath(direct))
+        expected = self._root / named
+        if is_file(expected):
+            return Path(os.path.abspath(expected))
+        undecodable = _with_bytes_restored(expected)
+        if undecodable:
+            return undecodable
+        windows_path = PureWindowsPath(written)
+        if not windows_path.anchor:
+            expected = self._root.joinpath(*windows_path.parts)
+            if is_file(expected):
+                return Path(os.path.abspath(expected))
         # From another machine, or in another letter case: the one file here whose path ends alike.
-        parts = [_fold(part) for part in reversed(windows.parts)]
-        fits = [
-            path
-            for path in (self._by_name.get(parts[0], []) if parts else [])
-            if path.is_relative_to(self._root)
-            and all(a == _fold(b) for a, b in zip(parts, path.relative_to(self._root).parts[::-1], strict=False))
-        ]
+        same_name = self._by_name.get(_fold(windows_path.name), [])
+        fits = [path for path in same_name if self._ends_alike(path, windows_path)]
         if len(fits) > 1:
             raise ValueError(f"{written} could be {fits[0]} or {fits[1]}")
-        return fits[0] if fits else direct
+        return fits[0] if fits else expected
+
+    def _ends_alike(self, path: Path, written: PureWindowsPath) -> bool:
+        if not path.is_relative_to(self._root):
+            return False
+        pairs = zip(reversed(written.parts), reversed(path.relative_to(self._root).parts), strict=False)
+        return all(_fold(theirs) == _fold(ours) for theirs, ours in pairs)
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
-        above = [] if self._given else self._root.parents[:2]
-        roots = [
-            self._root,
-            *(path for parent in above for pattern in _NEARBY for path in sorted(parent.glob(pattern))),
-        ]
-        names: dict[str, list[Path]] = {}
-        files = (path for root in roots if root.is_dir() for path in sorted(walk(root, MEDIA_SUFFIXES | {"", "."})))
+        roots = [self._root]
+        if not self._is_root_given:
+            for parent in self._root.parents[:2]:
+                roots += [path for pattern in _NEARBY for path in sorted(parent.glob(pattern))]
+        suffixes = MEDIA_SUFFIXES | {"", "."}
+        files = [path for root in roots if root.is_dir() for path in sorted(walk(root, suffixes))]
+        by_name: dict[str, list[Path]] = {}
         for path in dict.fromkeys(files):
             for name in set(map(_fold, _names(path))):
-                names.setdefault(name, []).append(path)
-        return names
+                by_name.setdefault(name, []).append(path)
+        return by_name
+
+
+def _with_bytes_restored(path: Path) -> Path | None:
+    """The one file that is meant, where replacement characters stand for bytes that a table could not hold."""
+    if "\N{REPLACEMENT CHARACTER}" not in str(path):
+        return None
+    pattern = glob.escape(str(path)).replace("\N{REPLACEMENT CHARACTER}", "*")
+    matches = [name for name in glob.glob(pattern) if as_text(name) == str(path)]
+    return Path(matches[0]) if len(matches) == 1 else None
 
 
 def _names(path: Path) -> tuple[str, ...]:
