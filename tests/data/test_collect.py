@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import urllib3
 from commands import SHARED, command, run
 from footage import X264, slideshow
 from hypothesis import given, settings
@@ -23,7 +24,7 @@ from website import Page, collect, facts_of, jpeg, listed, media_in, other_site,
 import kinoseek
 from kinoseek.core.errors import DatasetError, UsageError
 from kinoseek.core.locks import exclusive
-from kinoseek.data.collect import scheduler
+from kinoseek.data.collect import files, scheduler
 from kinoseek.data.collect.addresses import Guard
 from kinoseek.data.collect.items import Item
 from kinoseek.data.collect.ledger import Ledger
@@ -186,6 +187,27 @@ def test_the_guard_holds_across_redirects_dns_and_proxies(site, other_site, tmp_
     assert (report.downloaded, report.failed, other_site.connections) == (1, {"private address": 2}, 0)
 
 
+def test_the_guard_needs_none_of_urllib3s_private_names_and_the_site_sees_its_own(site, tmp_path, monkeypatch):
+    dialled, connect = [], urllib3.HTTPConnectionPool.urlopen
+    monkeypatch.setattr(
+        urllib3.HTTPConnectionPool, "urlopen", lambda pool, *a, **k: dialled.append(pool.host) or connect(pool, *a, **k)
+    )
+    site.pages = {"/a?b=c": jpeg()}
+    report = collect(written(tmp_path / "u.txt", f"http://localhost:{site.server_port}/a?b=c"))
+
+    assert (report.downloaded, dialled) == (1, ["127.0.0.1"])
+    assert site.headers_of["/a?b=c"].get_all("Host") == [f"localhost:{site.server_port}"]
+
+
+def test_our_own_error_stops_the_run_and_is_blamed_on_no_row(site, tmp_path, monkeypatch):
+    source = table(tmp_path, site, {"a": jpeg()})
+    with monkeypatch.context() as broken, pytest.raises(TypeError):
+        broken.setattr(files, "suffix_for", None)
+        collect(source)
+
+    assert collect(source).downloaded == 1
+
+
 def test_https_checks_the_address_and_the_certificate(site, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=DNS:localhost"
@@ -200,6 +222,7 @@ def test_https_checks_the_address_and_the_certificate(site, tmp_path, monkeypatc
     assert collect(source).failed == {"TLS": 1}
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     assert collect(source, retry_failed=True).downloaded == 1
+    assert collect(written(source, f"https://127.0.0.1:{site.server_port}/a")).failed == {"TLS": 1}  # another name
 
 
 def test_a_proxy_is_used_only_with_the_guard_off(site, tmp_path):

@@ -17,6 +17,7 @@ from website import Page, collect, facts_of, listed, media_in, other_site, redir
 import kinoseek
 from kinoseek.core.errors import DatasetError, KinoseekError
 from kinoseek.data.collect.sources import read_ids
+from kinoseek.data.collect.ytdlp import Downloader
 
 PLUGINS = Path(__file__).parent / "plugins"
 LINES = [" ".join(f"{word}{n}" for n in range(60)) for word in ("whisk", "pour")]
@@ -183,7 +184,71 @@ def test_the_guard_covers_all_that_yt_dlp_fetches(tube, other_site, tmp_path, mo
     tube.video("stream", formats=[{"url": away, "protocol": "m3u8"}])
     report = tube.collect_ids(tmp_path, "page", "embed", "media", "said", "file", "stream")
 
-    assert (report.failed, other_site.connections) == ({"private address": 4, "bad URL": 1, "yt-dlp": 1}, 0)
+    assert (report.failed, other_site.connections) == ({"private address": 3, "bad URL": 1, "yt-dlp": 1}, 0)
+    assert [facts_of(path)["no_subtitles"][:15] for path in media_in(report.out)] == ["private address"]
+
+
+def test_a_yt_dlp_that_passes_by_the_guard_is_not_used(tube, tmp_path, monkeypatch):
+    monkeypatch.delattr(Downloader, "build_request_director")  # as if yt-dlp had renamed its hook
+    tube.video("a")
+    with pytest.raises(KinoseekError, match="does not send its requests through"):
+        tube.collect_ids(tmp_path, "a")
+    assert tube.site.connections == 0
+
+
+def test_a_translated_track_is_not_taken_for_speech(tube, tmp_path):
+    def track(path):
+        return [{"url": tube.site.url + path, "ext": "vtt"}]
+
+    translated = "/said?lang=de&tlang=en"
+    tube.site.pages |= {translated: SUBTITLES.replace(b"whisk", b"translated"), "/said?lang=en": SUBTITLES}
+    tube.video("german", automatic_captions={"en": track(translated), "de-orig": track("/said?lang=de")})
+    tube.video("dubbed", automatic_captions={"en": track(translated), "en-orig": track("/said?lang=en")})
+    report = tube.collect_ids(tmp_path, "german", "dubbed", least_words=100)
+
+    assert [path.with_suffix(".en.vtt").read_bytes() for path in media_in(report.out)] == [SUBTITLES]
+    assert (report.skipped, translated in tube.site.asked) == ({"subtitles": 1}, False)
+
+
+def test_optional_subtitles_are_tried_again_and_never_cost_the_video(tube, tmp_path, caplog):
+    tube.video("never", Page(status=429))
+    tube.video("later", [Page(status=429), SUBTITLES])
+    report = tube.collect_ids(tmp_path, "never", "later")
+
+    assert {path.name: facts_of(path).get("no_subtitles") for path in media_in(report.out)} == {
+        "never.mp4": "HTTP 429",
+        "later.mp4": None,
+    }
+    assert "without its subtitles: HTTP 429" in caplog.text
+    (tmp_path / "strict").mkdir()
+    assert tube.collect_ids(tmp_path / "strict", "never", least_words=1).failed == {"HTTP 429": 1}
+
+
+def test_yt_dlps_warning_is_shown_once_and_explains_missing_subtitles(tube, tmp_path, caplog):
+    cause = "There are missing subtitles languages because a PO token was not provided."
+    for name in "ab":
+        tube.video(name, None, warning=cause)
+    out = tube.collect_ids(tmp_path, "a", "b", least_words=1).out
+
+    assert [row["reason"] for row in listed(out, "skipped")] == [f"subtitles: none in en; {cause}"] * 2
+    assert caplog.text.count(cause) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("ids.txt", ["a", "Total"]),
+        ("ids.txt", ["a", "TOTAL: 1"]),
+        ("ids.csv", ["video_id,rank", "a,1", "Total,1"]),
+        ("ids.csv", ["category,video_id", "Food,a", "Grand total,1"]),
+    ],
+)
+def test_a_total_row_is_not_an_id(tube, tmp_path, name, lines):
+    source = written(tmp_path / name, *lines)
+    report = tube.collect(source, layout="howto100m", dry_run=True)
+
+    assert (report.waiting, report.skipped, report.failed) == (1, {"total row": 1}, {})
+    assert read_ids(source) == {"a"}
 
 
 def test_bad_downloads_through_yt_dlp(tube, tmp_path):

@@ -9,12 +9,16 @@ import stat
 import urllib.parse
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import xxhash
 
+if TYPE_CHECKING:
+    from pyarrow.fs import FileInfo, S3FileSystem
+
 _URL = re.compile(r"(s3):/+")  # `Path` folds the two slashes into one
-_READ_AHEAD = 1 << 21
+_READ_AHEAD_BYTES = 1 << 21
+_REGION_TIMEOUT_SECONDS = 10
 
 
 def as_path(name: str | bytes | os.PathLike[str]) -> Path:
@@ -23,11 +27,13 @@ def as_path(name: str | bytes | os.PathLike[str]) -> Path:
 
 
 def is_at_hand(name: bytes | Path) -> bool:
-    """Object storage counts as always there, so that a search never touches the network."""
+    """Whether a file is online. Object storage always counts as such, so that a search never touches the network."""
     return os.path.exists(name) or bool(_URL.match(os.fsdecode(name)))
 
 
 class Status(NamedTuple):
+    """The fields of `os.stat_result` that an object has."""
+
     st_mode: int
     st_ino: int
     st_size: int
@@ -57,7 +63,8 @@ class Remote(type(Path())):  # type: ignore[misc]
         return self
 
     def stat(self, *, follow_symlinks: bool = True) -> Status:
-        if (status := self._status(self.store.get_file_info(self.key))) is None:
+        status = self._status(self.store.get_file_info(self.key))
+        if status is None:
             raise FileNotFoundError(2, "No such object", str(self))
         return status
 
@@ -70,13 +77,13 @@ class Remote(type(Path())):  # type: ignore[misc]
     def is_file(self) -> bool:
         return bool(self.store.get_file_info(self.key).is_file)
 
-    def open(self, mode: str = "rb", buffering: int = -1) -> Any:
+    def open(self, mode: str = "rb", buffering: int = -1) -> IO[bytes]:
         assert mode == "rb"
         file = self.store.open_input_file(self.key)
-        return io.BufferedReader(file, _READ_AHEAD) if buffering else file
+        return io.BufferedReader(file, _READ_AHEAD_BYTES) if buffering else file
 
     def upload(self, file: Path) -> None:
-        """The object appears only when it is whole."""
+        """Copy a local file here. The object appears only when it is whole."""
         from pyarrow.fs import copy_files
 
         copy_files(str(file), self.key, destination_filesystem=self.store)
@@ -99,15 +106,16 @@ class Remote(type(Path())):  # type: ignore[misc]
         return {path: status for path, status in sorted(found.items()) if status}
 
     @property
-    def store(self) -> Any:
-        return _store()
+    def store(self) -> "S3FileSystem":
+        bucket = self.key.partition("/")[0]
+        return _store_of(bucket)
 
     @property
     def key(self) -> str:
         return "/".join(self.parts[1:])
 
     @staticmethod
-    def _status(info: Any) -> Status | None:
+    def _status(info: "FileInfo") -> Status | None:
         if info.type.name == "NotFound":
             return None
         kind = stat.S_IFREG if info.is_file else stat.S_IFDIR
@@ -122,9 +130,26 @@ def forbid_metadata_lookups() -> None:
 
 
 @functools.cache
-def _store() -> Any:
+def _store_of(bucket: str) -> "S3FileSystem":
+    """A client in the bucket's own region, as PyArrow does not follow a bucket there (apache/arrow#14601)."""
     forbid_metadata_lookups()
     from pyarrow import fs
 
     endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    return fs.S3FileSystem(endpoint_override=endpoint)
+    region = None
+    if bucket:
+        region = _region_at(endpoint, bucket) if endpoint else fs.resolve_s3_region(bucket)
+    return fs.S3FileSystem(endpoint_override=endpoint, region=region)
+
+
+def _region_at(endpoint: str, bucket: str) -> str | None:
+    """The region that a server names for a bucket, which it does even to a stranger. PyArrow would ask Amazon."""
+    import urllib3
+
+    server = endpoint.rstrip("/") if "://" in endpoint else f"https://{endpoint.rstrip('/')}"
+    url = f"{server}/{urllib.parse.quote(bucket, errors='replace')}"
+    try:
+        response = urllib3.request("HEAD", url, redirect=False, retries=False, timeout=_REGION_TIMEOUT_SECONDS)
+    except urllib3.exceptions.HTTPError:  # PyArrow will name the cause, if it meets the same
+        return None
+    return response.headers.get("x-amz-bucket-region") or None

@@ -19,19 +19,21 @@ _OPT_OUT = re.compile(r"\bno(image)?ai\b", re.IGNORECASE)
 
 
 def fetch_file(item: Item, scratch: Path, network: Network) -> Fetched:
-    with network.open(item.url) as reply, open(path := scratch / "download", "wb") as file:
+    path = scratch / "download"
+    with network.open(item.url) as reply, open(path, "wb") as file:
         if reply.status != 200:
             raise status_failure(reply.status)
         if _OPT_OUT.search(reply.headers.get("X-Robots-Tag", "")):
             raise Skipped("opted out: the host forbids use for AI")
         shutil.copyfileobj(reply, file)
     info = whole_media(path)
-    facts = {"url": item.url, "width": info.width, "height": info.height, "duration": info.duration}
-    return Fetched(path, suffix_for(path, info, PurePosixPath(urlsplit(reply.url).path).suffix), facts | item.facts)
+    facts: dict[str, object] = {"url": item.url, "width": info.width, "height": info.height, "duration": info.duration}
+    claimed_suffix = PurePosixPath(urlsplit(reply.url).path).suffix
+    return Fetched(path, suffix_for(path, info, claimed_suffix), facts | item.facts)
 
 
 def whole_media(path: Path) -> MediaInfo:
-    """Judged by content: error pages come with status 200, and a body of no stated length can just stop."""
+    """Check a download by its content: error pages come with status 200, and a body can just stop."""
     try:
         with open_media(path) as media:
             next(media.at([0.0])).rgb(8)
@@ -45,7 +47,7 @@ def whole_media(path: Path) -> MediaInfo:
 
 
 def suffix_for(path: Path, info: MediaInfo, claimed: str) -> str:
-    """One that `curate` will list. Its decoders go by content, so a video's need not be exact."""
+    """An ending that `curate` will list. Its decoders go by content, so a video's need not be exact."""
     if info.kind == "photo":
         with Image.open(path) as image:
             suffix = f".{image.format}".lower().replace("jpeg2000", "jp2")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from kinoseek.data.collect.items import FailedForNow
 
-_MOST_REMEMBERED = 10_000
+_MAX_REMEMBERED_HOSTS = 10_000
 
 
 @dataclass(slots=True)
@@ -17,10 +17,11 @@ class _Host:
 
 
 class Hosts:
-    """A thread holds a place at one host at a time, so redirects between hosts cannot deadlock."""
+    """Gives threads their turns. Each holds a place at one host at a time, so redirects cannot deadlock."""
 
     def __init__(self, places: int, gap: float) -> None:
-        self._places, self._gap = places, gap
+        self._places = places
+        self._gap = gap
         self._hosts: defaultdict[str, _Host] = defaultdict(_Host)
         self._held: dict[int, _Host] = {}
         self._changed = threading.Condition()
@@ -32,23 +33,28 @@ class Hosts:
             while True:
                 self.check_running()
                 host = self._hosts[name]
-                early = host.next_turn - time.monotonic()
-                if early <= 0 and len(host.threads) < self._places:
+                seconds_to_wait = host.next_turn - time.monotonic()
+                if seconds_to_wait <= 0 and len(host.threads) < self._places:
                     break
-                self._changed.wait(early if early > 0 else None)
+                self._changed.wait(seconds_to_wait if seconds_to_wait > 0 else None)
             host.threads.add(threading.get_ident())
             host.next_turn = time.monotonic() + self._gap
             self._held[threading.get_ident()] = host
 
     def leave(self) -> None:
         with self._changed:
-            if host := self._held.pop(threading.get_ident(), None):
+            host = self._held.pop(threading.get_ident(), None)
+            if host is not None:
                 host.threads.remove(threading.get_ident())
                 self._changed.notify_all()
-            if len(self._hosts) > _MOST_REMEMBERED:
-                now = time.monotonic()
-                for name in [name for name, host in self._hosts.items() if not host.threads and host.next_turn < now]:
-                    del self._hosts[name]
+            if len(self._hosts) > _MAX_REMEMBERED_HOSTS:
+                self._forget_idle_hosts()
+
+    def _forget_idle_hosts(self) -> None:
+        now = time.monotonic()
+        idle = [name for name, host in self._hosts.items() if not host.threads and host.next_turn < now]
+        for name in idle:
+            del self._hosts[name]
 
     def pause(self, name: str, seconds: float) -> None:
         with self._changed:

@@ -1,16 +1,18 @@
 """One thing to fetch, and the ways in which that can end."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
+    """A search, a video's page or a file."""
+
     kind: Literal["file", "video", "search", "row"]  # a video is a page for yt-dlp; a row is one that cannot be used
     id: str
     url: str
     place: str = ""  # where the source lists it
-    facts: dict[str, Any] = field(default_factory=dict)  # under yt-dlp's names, where it has one
+    facts: dict[str, object] = field(default_factory=dict)  # under yt-dlp's names, where it has one
     stem: str = ""  # its path under `media` without an ending, once the ledger has given it one
 
     @property
@@ -33,3 +35,10 @@ class Failed(Missed):
 
 class FailedForNow(Failed):
     """It could not be had, but may be later."""
+
+
+class Listed(NamedTuple):
+    """An item as a source lists it, with its miss if that is plain from the row alone."""
+
+    item: Item
+    miss: Missed | None = None

@@ -8,7 +8,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import xxhash
 
@@ -16,8 +16,11 @@ from kinoseek.data.collect.items import FailedForNow, Item, Missed, Skipped
 
 log = logging.getLogger(__name__)
 
+ItemState = Literal["waiting", "done", "skipped", "failed"]
+
 _SAFE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_-]{1,64}", re.IGNORECASE | re.ASCII)
-_PAGE = 1000
+_PAGE_ROWS = 1000
+_COMMIT_SECONDS = 1.0
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS items (
     key TEXT PRIMARY KEY,
@@ -34,6 +37,17 @@ CREATE TABLE IF NOT EXISTS results (search TEXT, rank INTEGER, item TEXT, PRIMAR
 """
 
 
+class _Entry(NamedTuple):
+    """What earlier runs recorded of an item."""
+
+    run: int | None = None
+    state: ItemState = "waiting"
+    final_under: str | None = None
+    stem: str | None = None
+    suffix: str | None = None
+    bytes: int | None = None
+
+
 def stems_for(item: Item) -> Iterator[str]:
     """Paths under `media`, without an ending: the id itself if it is safe, then others in case that is taken."""
     for number in itertools.count():
@@ -45,12 +59,16 @@ def stems_for(item: Item) -> Iterator[str]:
 
 
 class Ledger:
-    """Used by one thread. `rules` stands for all that decides whether an item is missed."""
+    """The record of a collection, used by one thread. `rules` stands for all that decides whether an item is missed."""
 
     def __init__(self, path: Path, media: Path, rules: str, retry_failed: bool) -> None:
-        self._db, self._media, self._rules, self._retry_failed = sqlite3.connect(path), media, rules, retry_failed
+        self._db = sqlite3.connect(path)
+        self._media = media
+        self._rules = rules
+        self._retry_failed = retry_failed
         self._db.executescript(_SCHEMA)
-        self._run, self.bytes = self._one("SELECT ifnull(max(run), 0) + 1, ifnull(sum(bytes), 0) FROM items")
+        self._run: int = self._one("SELECT ifnull(max(run), 0) + 1 FROM items")[0]
+        self.bytes: int = self._one("SELECT ifnull(sum(bytes), 0) FROM items")[0]
         self._committed = time.monotonic()
         self.repeats = 0
 
@@ -62,27 +80,30 @@ class Ledger:
         """List an item in this run. `miss` is a verdict that was reached without any request."""
         key = _pack(item.key)
         row = self._one("SELECT run, state, final_under, stem, suffix, bytes FROM items WHERE key = ?", key)
-        run, state, final_under, stem, suffix, size = row or [None] * 6
-        if run == self._run:
+        entry = _Entry(*row) if row else _Entry()
+        if entry.run == self._run:
             self.repeats += 1
             return
         if row is None:
             self._db.execute("INSERT INTO items (key, stem) VALUES (?, ?)", (key, self._free_stem(item)))
         self._db.execute("UPDATE items SET run = ?, item = ? WHERE key = ?", (self._run, _pack_item(item), key))
-        if state == "done" and (stem is None or (self._media / f"{stem}{suffix}").is_file()):
+        if self._is_still_done(entry):
             return
-        self.bytes -= size or 0
+        self.bytes -= entry.bytes or 0
         if miss is not None:
             self._set(item, _state(miss), reason=_pack(str(miss)))
-        elif final_under != self._rules or (state == "failed" and self._retry_failed):
+        elif entry.final_under != self._rules or (entry.state == "failed" and self._retry_failed):
             self._set(item, "waiting")
 
     def waiting(self) -> Iterator[Item]:
-        """Commits first, so that no file exists under a name that is not on record."""
+        """The items still to do. Commits first, so that no file exists under a name that is not on record."""
         self._db.commit()
         query = "SELECT rowid, item, stem FROM items WHERE rowid > ? AND run = ? AND state = 'waiting' ORDER BY rowid"
         last = 0
-        while page := self._db.execute(f"{query} LIMIT {_PAGE}", (last, self._run)).fetchall():
+        while True:
+            page = self._db.execute(f"{query} LIMIT {_PAGE_ROWS}", (last, self._run)).fetchall()
+            if not page:
+                return
             yield from (_unpack_item(item, stem or "") for _, item, stem in page)
             last = page[-1][0]
 
@@ -105,36 +126,47 @@ class Ledger:
     def results(self, searches: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
         """Every search's first result, then every second: a video keeps its best rank, and any prefix is broad."""
         for rank in itertools.count():
-            query = "SELECT item FROM results WHERE search = ? AND rank = ?"
-            found = [(search, row[0]) for search in searches if (row := self._one(query, _pack(search.key), rank))]
-            if not found:
+            unfinished = []
+            for search in searches:
+                row = self._one("SELECT item FROM results WHERE search = ? AND rank = ?", _pack(search.key), rank)
+                if row:
+                    unfinished.append(search)
+                    yield search, _unpack_item(row[0])
+            if not unfinished:
                 return
-            yield from ((search, _unpack_item(item)) for search, item in found)
-            searches = [search for search, _ in found]
+            searches = unfinished
 
-    def count(self, state: str) -> int:
-        """Of this run's items. A search that succeeded is not itself something collected."""
+    def count(self, state: ItemState) -> int:
+        """The number of this run's items in a state. A search that succeeded is not itself something collected."""
         query = "SELECT count(*) FROM items WHERE run = ? AND state = ? AND (state != 'done' OR stem IS NOT NULL)"
         return self._one(query, self._run, state)[0]
 
-    def missed(self, state: str) -> Iterator[tuple[Item, str]]:
+    def missed(self, state: ItemState) -> Iterator[tuple[Item, str]]:
         query = "SELECT item, reason FROM items WHERE run = ? AND state = ? ORDER BY rowid"
         for item, reason in self._db.execute(query, (self._run, state)):
             yield _unpack_item(item), json.loads(reason)
 
+    def _is_still_done(self, entry: _Entry) -> bool:
+        """A search has no file that could have been deleted."""
+        if entry.state != "done":
+            return False
+        return entry.stem is None or (self._media / f"{entry.stem}{entry.suffix}").is_file()
+
     def _free_stem(self, item: Item) -> str | None:
         if item.kind in ("search", "row"):
             return None
-        stems = enumerate(stems_for(item))
-        clashes, stem = next(pair for pair in stems if not self._one("SELECT 1 FROM items WHERE stem = ?", pair[1]))
-        if clashes:
+        stems = stems_for(item)
+        stem = preferred = next(stems)
+        while self._one("SELECT 1 FROM items WHERE stem = ?", stem):
+            stem = next(stems)
+        if stem != preferred:
             log.warning("%s: the name %s belongs to another item, so this one is %s.", item.place, item.id, stem)
         return stem
 
     def _set(
         self,
         item: Item,
-        state: str,
+        state: ItemState,
         *,
         reason: str | None = None,
         final_under: str | None = None,
@@ -148,20 +180,21 @@ class Ledger:
 
     def _commit_if_due(self) -> None:
         """A kill loses a second's records at most, and finished files are found again without them."""
-        if time.monotonic() - self._committed > 1:
+        if time.monotonic() - self._committed > _COMMIT_SECONDS:
             self._db.commit()
             self._committed = time.monotonic()
 
-    def _one(self, query: str, *values: Any) -> Any:
+    def _one(self, query: str, *values: object) -> Any:
+        """The first row, or None."""
         return self._db.execute(query, values).fetchone()
 
 
-def _state(miss: Missed) -> str:
+def _state(miss: Missed) -> ItemState:
     return "skipped" if isinstance(miss, Skipped) else "failed"
 
 
-def _pack(value: Any) -> str:
-    """As ASCII, since SQLite refuses the lone surrogates that JSON input can hold."""
+def _pack(value: object) -> str:
+    """JSON in ASCII, since SQLite refuses the lone surrogates that JSON input can hold."""
     return json.dumps(value, default=str)
 
 

@@ -23,50 +23,64 @@ def run_all(
     per_host: int,
     may_start: Callable[[], bool],
 ) -> Iterator[tuple[Item, Result | Missed]]:
-    """In order of completion. At most `LOOK_AHEAD` items are held, and `workers` futures."""
-    unread, held = iter(items), 0
-    ready: deque[Item] = deque()
-    active: Counter[str] = Counter()  # ready or running
-    behind: defaultdict[str, deque[Item]] = defaultdict(deque)
-    running: dict[Future[Result | Missed], Item] = {}
-    finished: queue.SimpleQueue[Future[Result | Missed]] = queue.SimpleQueue()
+    """Each item with its outcome, in order of completion. At most `LOOK_AHEAD` items are held.
+
+    Only `Missed` is an item's outcome. Any other error is ours or the drive's, and ends the run.
+    """
+    unread = iter(items)
+    queues = _HostQueues(per_host)
+    running: dict[Future[Result], Item] = {}
+    finished: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
     while True:
-        for item in itertools.islice(unread, LOOK_AHEAD - held):
-            held += 1
-            if active[host := _host(item)] < per_host:
-                active[host] += 1
-                ready.append(item)
-            else:
-                behind[host].append(item)
-        while ready and len(running) < workers and may_start():
-            future = pool.submit(_outcome, work, item := ready.popleft())
+        for item in itertools.islice(unread, LOOK_AHEAD - queues.held):
+            queues.add(item)
+        while queues.ready and len(running) < workers and may_start():
+            item = queues.ready.popleft()
+            future = pool.submit(work, item)
             running[future] = item
             future.add_done_callback(finished.put)
         if not running:
             return
-        item, held = running.pop(future := finished.get()), held - 1
-        if behind[host := _host(item)]:
-            ready.append(behind[host].popleft())
+        future = finished.get()
+        item = running.pop(future)
+        queues.finish(item)
+        error = future.exception()
+        yield item, error if isinstance(error, Missed) else future.result()
+
+
+class _HostQueues:
+    """Items that wait for a place at their host, and those that have one."""
+
+    def __init__(self, per_host: int) -> None:
+        self.ready: deque[Item] = deque()
+        self.held = 0  # added and not yet finished
+        self._per_host = per_host
+        self._places_taken: Counter[str] = Counter()
+        self._waiting: defaultdict[str, deque[Item]] = defaultdict(deque)
+
+    def add(self, item: Item) -> None:
+        self.held += 1
+        host = _host(item)
+        if self._places_taken[host] < self._per_host:
+            self._places_taken[host] += 1
+            self.ready.append(item)
         else:
-            del behind[host]
-            active[host] -= 1
-            if not active[host]:
-                del active[host]
-        yield item, future.result()
+            self._waiting[host].append(item)
+
+    def finish(self, item: Item) -> None:
+        """Pass the item's place on. A host with nothing left is forgotten, as a table may name millions."""
+        self.held -= 1
+        host = _host(item)
+        if self._waiting[host]:
+            self.ready.append(self._waiting[host].popleft())
+            return
+        del self._waiting[host]
+        self._places_taken[host] -= 1
+        if not self._places_taken[host]:
+            del self._places_taken[host]
 
 
 def _host(item: Item) -> str:
     with contextlib.suppress(Failed):
         return host_of(item.url)
     return ""  # one of yt-dlp's search prefixes
-
-
-def _outcome(work: Callable[[Item], Result], item: Item) -> Result | Missed:
-    try:
-        return work(item)
-    except Missed as missed:
-        return missed
-    except OSError:  # the drive's fault, which every other item would meet too
-        raise
-    except Exception as error:  # decoders and extractors raise many types on strange input
-        return Failed(f"unexpected: {type(error).__name__}: {error}")

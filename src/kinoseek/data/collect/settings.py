@@ -1,17 +1,19 @@
 """Which videos are wanted, and how they are fetched. The keys are described in docs/collecting.md."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from kinoseek.core.settings import STRICT
 from kinoseek.data.collect.items import Skipped
 
-Recipe = Literal["howto100m", "internvid"]
+CollectRecipe = Literal["howto100m", "internvid"]
 
 
-class Settings(BaseModel):
+class CollectSettings(BaseModel):
+    """The rules of a run. Their order is part of the digest that a collection stores."""
+
     model_config = STRICT
 
     top: PositiveInt = 200
@@ -44,8 +46,8 @@ class Settings(BaseModel):
         if size > self.most_megabytes * 1e6:
             raise Skipped(f"size: over {self.most_megabytes:g} MB")
 
-    def check_video(self, facts: Mapping[str, Any]) -> None:
-        """Raises `Skipped`. A rule with no data passes, so this serves search results and full pages alike."""
+    def check_video(self, facts: Mapping[str, object]) -> None:
+        """Raise `Skipped` if a rule is broken. One with no data passes, so this serves results and pages alike."""
         known = {name: value for name, value in facts.items() if isinstance(value, int | float)}
         if known.get("playlist_index", 0) > self.top:
             raise Skipped(f"rank: beyond {self.top}")
@@ -55,7 +57,8 @@ class Settings(BaseModel):
             raise Skipped(f"length: under {self.least_seconds:g} s")
         if self.most_seconds and known.get("duration", 0) > self.most_seconds:
             raise Skipped(f"length: over {self.most_seconds:g} s")
-        if min(known.get(side) or self.least_height for side in ("width", "height")) < self.least_height:
+        sides = [known[side] for side in ("width", "height") if known.get(side)]
+        if sides and min(sides) < self.least_height:
             raise Skipped(f"resolution: under {self.least_height}p")
         if known.get("age_limit", 0) >= 18 and not self.age_restricted:
             raise Skipped("age: for adults only")
@@ -63,7 +66,7 @@ class Settings(BaseModel):
             raise Skipped("live: it has no end yet")
 
 
-RECIPES: dict[str, dict[str, Any]] = {
+RECIPES: dict[str, dict[str, float]] = {
     "howto100m": {"least_views": 100, "most_seconds": 2000.0, "least_words": 100, "gap_seconds": 0.5},
     "internvid": {"least_seconds": 10.0, "most_seconds": 1800.0, "least_height": 360, "gap_seconds": 0.5},
 }

@@ -1,29 +1,40 @@
 """From a list of tasks, a list of ids or a table of URLs to items."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from kinoseek.core.errors import DatasetError, UsageError
-from kinoseek.data.collect.items import Failed, Item, Missed
-from kinoseek.data.collect.settings import Settings
+from kinoseek.data.collect.items import Failed, Item, Listed, Missed, Skipped
+from kinoseek.data.collect.settings import CollectSettings
 from kinoseek.data.collect.tasks import check_physical, how_to
 from kinoseek.data.readers.annotation import Annotation, Record
 from kinoseek.data.readers.published import LAYOUTS, url_id
 
-URL_LAYOUTS, ID_LAYOUTS = ("webvid", "cc3m", "cc12m", "urls"), ("internvid", "howto100m")
+URL_LAYOUTS = ("webvid", "cc3m", "cc12m", "urls")
+ID_LAYOUTS = ("internvid", "howto100m")
+_HEADERLESS_COLUMNS = {"cc3m": ("caption", "url"), "cc12m": ("url", "caption")}
 _URL_COLUMNS = ("contenturl", "content_url", "url", "image_url", "video_url")
 _CAPTION_COLUMNS = ("caption", "text", "alt", "name", "title")
 _ID_COLUMNS = ("youtubeid", "youtube_id", "videoid", "video_id", "id")
 _QUERY_COLUMNS = ("task", "action", "query", "search_word", "title")
 _VIDEO_ID = re.compile(r"[A-Za-z0-9_-]+")
+_YOUTUBE_LINK = re.compile(r"(?:[?&]v=|youtu\.be/)([\w-]+)")
+_ACTIVITYNET_ID_CHARACTERS = 13  # `v_` and YouTube's eleven
+_MAX_COUNT_DIGITS = 9
+# The label of a spreadsheet's last row, perhaps with its figures.
+_TOTAL = re.compile(r"((grand |sub-? ?)?totals?|sum)([\s:,;|][\s\d:,;|.]*)?", re.IGNORECASE)
 
-Listed = tuple[Item, Missed | None]
+
+class _BadRowError(Exception):
+    """A row lacks what its layout needs."""
 
 
-class Source:
+class SourceTable:
+    """The file that says what to collect."""
+
     def __init__(self, path: Path, layout: str | None) -> None:
         if layout not in (None, "tasks", *URL_LAYOUTS, *ID_LAYOUTS):
             raise UsageError(
@@ -32,27 +43,40 @@ class Source:
         self._file = _opened(path)
         self.layout = layout or self._recognise()
 
-    def items(self, recipe: str | None, settings: Settings) -> Iterator[Listed]:
-        """A row that cannot be used gives an item too, with the cause."""
-        file, bad_rows = self._file, list[Listed]()
+    def items(self, recipe: str | None, settings: CollectSettings) -> Iterator[Listed]:
+        """An item for each row. One that cannot be used comes with the cause."""
+        file = self._file
+        bad_rows: list[Listed] = []
 
         def reject(cause: str) -> None:
-            bad_rows.append((Item("row", file.place, "", file.place), Failed(f"bad row: {cause}")))
+            bad_rows.append(_missed_row(file.place, Failed(f"bad row: {cause}")))
 
         file.on_bad_row = reject
         for record in self._records():
             try:
-                if self.layout == "tasks":
-                    yield _search(record, file.place, recipe, settings)
-                elif self.layout in ID_LAYOUTS:
-                    yield _video(record, file.place, settings), None
-                else:
-                    yield _file(record, file.place), None
-            except ValueError as error:
+                yield self._listed(record, recipe, settings)
+            except _BadRowError as error:
                 reject(str(error))
             yield from bad_rows
             bad_rows.clear()
         yield from bad_rows
+
+    def _listed(self, record: Record, recipe: str | None, settings: CollectSettings) -> Listed:
+        place = self._file.place
+        if _is_total(record, self._main_columns):
+            return _missed_row(place, Skipped("total row"))
+        if self.layout == "tasks":
+            return _search(record, place, recipe, settings)
+        if self.layout in ID_LAYOUTS:
+            return Listed(_video(record, place, settings))
+        return Listed(_file(record, place))
+
+    @property
+    def _main_columns(self) -> tuple[str, ...]:
+        """The names of the one column that the layout cannot do without."""
+        if self.layout == "tasks":
+            return _QUERY_COLUMNS
+        return _ID_COLUMNS if self.layout in ID_LAYOUTS else _URL_COLUMNS
 
     def _recognise(self) -> str:
         file = self._file
@@ -77,13 +101,11 @@ class Source:
 
     def _records(self) -> Iterator[Record]:
         file = self._file
-        if self.layout in ("cc3m", "cc12m"):
-            return self._cells(*("caption", "url")[:: 1 if self.layout == "cc3m" else -1])
+        if self.layout in _HEADERLESS_COLUMNS:
+            return self._cells(*_HEADERLESS_COLUMNS[self.layout])
         if self.layout == "howto100m" and isinstance(file.data, dict):
             return ({"id": video} for video in file.data)
-        wanted = (
-            _QUERY_COLUMNS if self.layout == "tasks" else _ID_COLUMNS if self.layout in ID_LAYOUTS else _URL_COLUMNS
-        )
+        wanted = self._main_columns
         if self.layout == "webvid" or file.named(r".*\.(jsonl?|ndjson|parquet)") or self._has_header(wanted):
             return file.records(_any_of(wanted))
         if self.layout == "tasks" and file.starts_like(r"\d+\t"):  # HowTo100M's task_ids.csv
@@ -92,76 +114,103 @@ class Source:
 
     def _cells(self, *names: str) -> Iterator[Record]:
         for line in self._file.lines():
-            if len(cells := line.strip().split("\t")) == len(names):
+            cells = line.strip().split("\t")
+            if len(cells) == len(names):
                 yield dict(zip(names, cells, strict=True))
             else:
                 self._file.reject_row(f"expected {' and '.join(names)}, with one tab between them")
 
 
 def read_ids(path: Path) -> set[str]:
-    """From a list, a table with a column of ids, or the files of ActivityNet, YouCook2 and CrossTask."""
+    """The ids in a list, a table with a column of ids, or the files of ActivityNet, YouCook2 and CrossTask."""
     file = _opened(path)
     if isinstance(file.data, dict):
         names = [*file.data.get("database", file.data)]
     elif isinstance(file.data, list) and all(isinstance(name, str) for name in file.data):
         names = file.data
     elif file.has_header(_any_of(_ID_COLUMNS)):
-        names = [_text(record, _ID_COLUMNS) for record in file.records(_any_of(_ID_COLUMNS))]
+        records = file.records(_any_of(_ID_COLUMNS))
+        names = [_text(record, _ID_COLUMNS) for record in records if not _is_total(record, _ID_COLUMNS)]
     else:
-        names = []
-        for line in file.lines():
-            linked = re.search(r"(?:[?&]v=|youtu\.be/)([\w-]+)", line)
-            names.append(linked[1] if linked else line.strip())
-            if not _VIDEO_ID.fullmatch(names[-1]):
-                raise file.error(f"expected a video's id, or a header with `video_id`, but found {line[:100]!r}.")
-    if not names:
+        names = [_id_on(line, file) for line in file.lines()]
+    ids = {name for name in names if name and not _TOTAL.fullmatch(name)}
+    if not ids:
         raise DatasetError(f"{path} lists no ids.")
-    return {*names, *(name.removeprefix("v_") for name in names if len(name) == 13)}  # ActivityNet's prefix
+    return ids | {name.removeprefix("v_") for name in ids if len(name) == _ACTIVITYNET_ID_CHARACTERS}
+
+
+def _id_on(line: str, file: Annotation) -> str:
+    linked = _YOUTUBE_LINK.search(line)
+    name = linked[1] if linked else line.strip()
+    if not _VIDEO_ID.fullmatch(name) and not _TOTAL.fullmatch(name):
+        raise file.error(f"expected a video's id, or a header with `video_id`, but found {line[:100]!r}.")
+    return name
+
+
+def _is_total(record: Record, main_columns: Iterable[str]) -> bool:
+    """Whether a row sums up the others. Its label is in the main column, or that holds a count or nothing."""
+    main = _text(record, main_columns)
+    if _TOTAL.fullmatch(main):
+        return True
+    is_count = main.isdigit() and len(main) <= _MAX_COUNT_DIGITS
+    return (not main or is_count) and any(_TOTAL.fullmatch(_text(record, [name])) for name in record)
+
+
+def _missed_row(place: str, miss: Missed) -> Listed:
+    return Listed(Item("row", place, "", place), miss)
 
 
 def _file(record: Record, place: str) -> Item:
-    if not (url := _text(record, _URL_COLUMNS)):
-        raise ValueError("it has no URL")
+    url = _text(record, _URL_COLUMNS)
+    if not url:
+        raise _BadRowError("it has no URL")
     caption = _text(record, _CAPTION_COLUMNS)
     return Item("file", _text(record, _ID_COLUMNS) or url_id(url), url, place, {"caption": caption} if caption else {})
 
 
-def _video(record: Record, place: str, settings: Settings) -> Item:
-    if not _VIDEO_ID.fullmatch(video := _text(record, _ID_COLUMNS)):
-        raise ValueError(f"{video[:100]!r} is not a video's id")
+def _video(record: Record, place: str, settings: CollectSettings) -> Item:
+    video = _text(record, _ID_COLUMNS)
+    if not _VIDEO_ID.fullmatch(video):
+        raise _BadRowError(f"{video[:100]!r} is not a video's id")
     facts = _task_facts(record, ["task_id"])
-    if rank := _text(record, ["rank"]):
-        if not (whole := re.fullmatch(r"([0-9]+)([.,]0*)?", rank)):
-            raise ValueError(f"the rank {rank[:100]!r} is not a whole number")
+    rank = _text(record, ["rank"])
+    if rank:
+        whole = re.fullmatch(r"([0-9]{1,18})([.,]0*)?", rank)
+        if not whole:
+            raise _BadRowError(f"the rank {rank[:100]!r} is not a whole number")
         facts["playlist_index"] = int(whole[1])
     return Item("video", video, settings.video_url.replace("{id}", video), place, facts)
 
 
-def _search(record: Record, place: str, recipe: str | None, settings: Settings) -> Listed:
-    if not (task := _text(record, _QUERY_COLUMNS)):
-        raise ValueError("it has no task")
+def _search(record: Record, place: str, recipe: str | None, settings: CollectSettings) -> Listed:
+    task = _text(record, _QUERY_COLUMNS)
+    if not task:
+        raise _BadRowError("it has no task")
     query = how_to(task) if recipe == "howto100m" else task
-    written = quote(query, safe="") if "://" in settings.search_url else query
+    written = quote(query, safe="", errors="replace") if "://" in settings.search_url else query
     url = settings.search_url.replace("{top}", str(settings.top)).replace("{query}", written)
-    facts = {"query": query, "task_id": task} | _task_facts(record, ["task_id", "search_word_id", "id"])
+    facts = {"query": query, "task_id": task, **_task_facts(record, ["task_id", "search_word_id", "id"])}
     search = Item("search", f"{query} (top {settings.top})", url, place, facts)
     try:
         if recipe == "howto100m" and settings.physical_only:
             check_physical(task, _text(record, ["category_1", "category"]))
     except Missed as missed:
-        return search, missed
-    return search, None
+        return Listed(search, missed)
+    return Listed(search)
 
 
-def _task_facts(record: Record, id_columns: Iterable[str]) -> dict[str, Any]:
-    categories = [text for name in ("category", "category_1", "category_2") if (text := _text(record, [name]))]
+def _task_facts(record: Record, id_columns: Iterable[str]) -> dict[str, object]:
+    cells = [_text(record, [name]) for name in ("category", "category_1", "category_2")]
+    categories = [cell for cell in cells if cell]
     facts = {"task_id": _text(record, id_columns), "categories": categories}
     return {name: value for name, value in facts.items() if value}
 
 
 def _text(record: Record, names: Iterable[str]) -> str:
+    """The cell of the first column that the record has, on one line."""
     value = next((record[name] for name in names if name in record), None)
-    return "" if value is None or value != value else " ".join(str(value).split())
+    is_missing = value is None or (isinstance(value, float) and math.isnan(value))
+    return "" if is_missing else " ".join(str(value).split())
 
 
 def _any_of(names: Iterable[str]) -> Callable[[set[str]], bool]:
@@ -169,12 +218,13 @@ def _any_of(names: Iterable[str]) -> Callable[[set[str]], bool]:
 
 
 def _is_list(file: Annotation) -> bool:
-    """There a line such as `action` is an entry, not a header."""
+    """Whether it is a plain list, where a line such as `action` is an entry and not a header."""
     return file.path.suffix.lower() in (".txt", "")
 
 
 def _opened(path: Path) -> Annotation:
-    if not (path := path.expanduser().absolute()).is_file():
+    path = path.expanduser().absolute()
+    if not path.is_file():
         raise DatasetError(f"{path} is not a file.")
     if not path.stat().st_size:
         raise DatasetError(f"{path} is empty.")

@@ -29,8 +29,10 @@ def how_to(task: str) -> str:
 
 
 def check_physical(task: str, category: str) -> None:
+    """Raise `Skipped` for a task that is not done with the hands."""
     if category and category.lower().replace("&", "and") not in _KEPT_CATEGORIES:
         raise Skipped(f"category: {category} is not one of the paper's twelve")
     words = re.findall(r"[^\W\d]+", _HOW_TO.sub("", task).lower())
-    if (verb := next((word for word in words if not _BEFORE_VERB.fullmatch(word)), "")) in _ABSTRACT:
+    verb = next((word for word in words if not _BEFORE_VERB.fullmatch(word)), "")
+    if verb in _ABSTRACT:
         raise Skipped(f"not physical: its verb is {verb}")
