@@ -1,0 +1,1 @@
+"""Words on screen: slides, captions, tickers, signs and slates."""
