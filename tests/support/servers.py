@@ -62,7 +62,7 @@ def _accepts(port):
 
 
 if __name__ == "__main__":
-    from kinoseek.pipeline.cluster import private_ray
+    from kinoseek.pipeline.ray_setup import private_ray
 
     with private_ray():
         from ray.cluster_utils import Cluster

@@ -4,7 +4,10 @@ import os
 
 
 def usable_cores() -> int:
-    """A worker of a cluster is told its part of the machine through KINOSEEK_CORES."""
-    if (given := os.environ.get("KINOSEEK_CORES", "")).isdecimal() and int(given):
+    """The number of cores. A worker of a cluster is told its part of the machine through KINOSEEK_CORES."""
+    given = os.environ.get("KINOSEEK_CORES", "")
+    if given.isdecimal() and int(given) > 0:
         return int(given)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -45,7 +45,7 @@ def resident(
 ) -> Callable[Concatenate[Owner, Arguments], Answer]:
     """Make a method of a `Portable` run in the main process, so that all workers share one copy of its model.
 
-    Its arguments and its answer must pickle. Several threads may be in it at once, except on a GPU.
+    Its arguments and its answer must pickle. Several threads may be in it at once.
     """
     name = f"{method.__module__}.{method.__qualname__}"
     RESIDENT_METHODS[name] = method

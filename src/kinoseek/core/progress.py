@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """One report on a task: `done` of `total` items are finished."""
+
     task: str
     done: int
     total: int
@@ -17,4 +19,4 @@ OnProgress = Callable[[Progress], None]
 
 
 def no_progress(progress: Progress) -> None:
-    pass
+    """Ignore the report."""

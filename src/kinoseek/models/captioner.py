@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinoseek.core.errors import ModelError
-from kinoseek.core.portable import Portable
+from kinoseek.core.portable import Portable, resident
 from kinoseek.core.types import Framing
 from kinoseek.models.encoder import Encoder, best_torch_setting
 from kinoseek.models.naming import ModelRef, files_of
@@ -35,6 +35,7 @@ class FrameCaptioner(Portable):
         return Encoder(self.ref, "captioner")
 
     @property
+    @resident
     def framing(self) -> Framing:
         return self._eyes.spec.framing
 
@@ -74,6 +75,7 @@ class FrameCaptioner(Portable):
         )
         return np.asarray(ids.cpu())
 
+    @resident
     def text(self, ids: NDArray[Any]) -> str:
         return self._tokenizer.decode(ids, skip_special_tokens=True)
 
@@ -93,6 +95,7 @@ class CaptionMerger(Portable):
         except Exception as error:  # each file format has its own error types
             raise ModelError(f"{self.ref.name} cannot be loaded as a text-to-text model: {error}") from error
 
+    @resident
     def __call__(self, prompt: str) -> str:
         with self._one_at_a_time:
             model, tokenizer = self._t5

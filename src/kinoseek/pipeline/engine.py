@@ -1,77 +1,176 @@
-"""Where the work on one file is done. Every engine ends up in `LocalEngine`, here or on a worker."""
+"""Where the work on one file is done. Every engine ends up in `LocalEngine`, on this machine or on a cluster's."""
 
+import contextlib
 import math
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.errors import UsageError
+from kinoseek.core.patience import Check, in_background, watched
 from kinoseek.core.types import Clip
 from kinoseek.media.identity import fingerprint
+from kinoseek.pipeline.drives import Drives
+from kinoseek.pipeline.stage import Report as Report
 from kinoseek.pipeline.stage import Result, Stage
 
-Report = Callable[[float], None]  # takes the share that is done; raises if the run is stopping
-_MOST_DECODERS = 6  # each holds its reference frames: up to 200 MB for 4K
+if TYPE_CHECKING:  # a run with nothing to do need not load these
+    from kinoseek.pipeline.workers.shipping import Shipment
+    from kinoseek.pipeline.workers.supervisor import Supervisor
+
+_MAX_WORKERS = 32  # the main process cannot serve more
 _PAUSE_SECONDS = 0.05
-_MOST_CREDIT_SECONDS = 0.5  # an idle hour must not buy an hour at full speed
+_MAX_CREDIT_SECONDS = 0.5  # an idle hour must not buy an hour at full speed
 
 
 def process(stage: Stage, clip: Clip, report: Report = lambda share: None) -> Callable[[], Result]:
-    """The work on one file. Returns once the file is read, with a function that waits for the result."""
+    """The work on one file, in this process. Returns once the file is read, with a function that waits for the result.
+
+    A file that crashes its decoder ends this process too. `isolated` guards against that.
+    """
+    return read(stage, clip, lambda seconds, share: report(share))
+
+
+def read(stage: Stage, clip: Clip, on_tick: Callable[[float, float], None]) -> Callable[[], Result]:
+    """As `process`. `on_tick` takes the time that the stage has reached, and the share of the clip before it."""
     from kinoseek.media.opening import open_media  # a run with nothing to do need not load the decoder
 
     with open_media(clip.path) as media:
         length = min(clip.end, media.stated_duration or math.inf) - clip.start
-        finish = stage(media, clip, lambda time: report((time - clip.start) / length if length > 0 else 0))
+
+        def tick(seconds: float) -> None:
+            on_tick(seconds, (seconds - clip.start) / length if length > 0 else 0)
+
+        finish = stage(media, clip, tick)
         info = media.info
     return lambda: Result(info, *made) if isinstance(made := finish(), tuple) else Result(info, made)
 
 
+def isolated(stage: Stage, clip: Clip, cancelled: Callable[[], bool] = lambda: False) -> Result:
+    """The work on one file, in a worker, where the file cannot crash, exhaust or hang this process.
+
+    It raises `MediaError` for a fault of the file, `OSError` for one of the drive, and `CancelledError` soon after
+    `cancelled` turns true.
+    """
+
+    def check() -> None:
+        if cancelled():
+            raise CancelledError
+
+    size = Drives(check).stamp(clip.path).size
+    engine = LocalEngine()
+    engine.warm_up(stage)
+    return engine.process(stage, clip, lambda share: check(), size)
+
+
 class Engine(Protocol):
-    """Its methods block, and are called from `slots` threads at once. `size` is the file's, to spread the load by."""
+    """Does the work on files. Its methods block, and are called from `slots` threads at once.
 
-    def slots(self, stage: Stage) -> int: ...
+    `size` is the file's, in bytes.
+    """
 
-    def fingerprint(self, path: Path, check: Callable[[], None], size: int = 0) -> str: ...
+    def slots(self, stage: Stage) -> int:
+        """How many files should be under way."""
+
+    def warm_up(self, stage: Stage) -> None:
+        """Start to load what the stage will need. This returns at once."""
+
+    def fingerprint(self, path: Path, check: Check, size: int = 0) -> str: ...
 
     def process(self, stage: Stage, clip: Clip, report: Report, size: int = 0) -> Result: ...
 
 
 class LocalEngine:
-    """`cpu` is the most to use of the machine's processor time, in percent."""
+    """The engine that uses this machine. `cpu` is the most to use of its processor time, in percent."""
 
     def __init__(self, cpu: float | None = None) -> None:
         if cpu is not None and not 1 <= cpu <= 100:
             raise UsageError(f"The CPU limit is a percentage from 1 to 100, not {cpu:g}.")
-        self._decoders = min(usable_cores(), _MOST_DECODERS)
-        self._decoding = threading.Semaphore(self._decoders)
-        self._cores = cpu and usable_cores() * cpu / 100
-        self._paid_until, self._spent, self._paying = time.monotonic(), time.process_time(), threading.Lock()
+        self._max_workers = min(usable_cores(), _MAX_WORKERS)
+        self._limit = None if cpu is None else _CpuLimit(usable_cores() * cpu / 100)
+        self._starting = threading.Lock()
+        self._supervisor: Supervisor | None = None
+        self._shipment: Shipment | None = None
 
     def slots(self, stage: Stage) -> int:
-        return self._decoders + stage.in_flight
+        # One more for each worker, so that a file is ready when the last one is closed.
+        return self._max_workers + max(self._max_workers, stage.in_flight)
 
-    def fingerprint(self, path: Path, check: Callable[[], None], size: int = 0) -> str:
-        return fingerprint(path, lambda: self._hold_back(check))
+    def warm_up(self, stage: Stage) -> None:
+        in_background(lambda: self._load_models(stage))
+
+    def fingerprint(self, path: Path, check: Check, size: int = 0) -> str:
+        def hashed(progressed: Check) -> str:
+            if self._limit is None:
+                return fingerprint(path, progressed)
+            limit = self._limit
+            return fingerprint(path, lambda: limit.hold_back(progressed))
+
+        check()
+        return watched(hashed, check)
 
     def process(self, stage: Stage, clip: Clip, report: Report, size: int = 0) -> Result:
-        with self._decoding:
-            report(0)
-            finish = process(stage, clip, lambda share: self._hold_back(lambda: report(share)))
-        return finish()
+        from kinoseek.pipeline.workers.supervisor import Supervisor
 
-    def _hold_back(self, check: Callable[[], None]) -> None:
-        """Pause until the process is within its share. Counting threads would miss the libraries' own."""
+        with self._starting:
+            if self._supervisor is None:
+                self._supervisor = Supervisor(self._max_workers, self._limit.hold_back if self._limit else None)
+        return self._supervisor.process(self._shipment_of(stage), clip, report, size)
+
+    def _shipment_of(self, stage: Stage) -> "Shipment":
+        from kinoseek.pipeline.workers.shipping import Shipment
+
+        with self._starting:
+            if self._shipment is None or self._shipment.stage is not stage:
+                self._shipment = Shipment(stage)
+            return self._shipment
+
+    def _load_models(self, stage: Stage) -> None:
+        """Load the encoders that the stage's feeders were made with, while the workers start."""
+        from kinoseek.pipeline.feeding import Feeder
+
+        with contextlib.suppress(Exception):  # the first file that needs the model meets the same error
+            for feeder in self._shipment_of(stage).originals:
+                if isinstance(feeder, Feeder):
+                    for model in feeder.made_by.args:
+                        if hasattr(model, "tower"):
+                            feeder.batcher(model)
+
+
+class _CpuLimit:
+    """Keeps this process and its workers, together, to a number of cores on average.
+
+    It goes by the time used, as counting threads would miss the libraries' own.
+    """
+
+    def __init__(self, cores: float) -> None:
+        from kinoseek.pipeline.workers.pool import POOL
+
+        self._cores = cores
+        self._pool = POOL
+        self._paying = threading.Lock()
+        self._paid_until = time.monotonic()
+        self._paid_seconds = self._used_seconds()
+
+    def hold_back(self, check: Check) -> None:
+        """Pause until the time used is within the limit, calling `check` meanwhile."""
         check()
-        while self._cores:
-            with self._paying:
-                now, spent = time.monotonic(), time.process_time()
-                owed = (spent - self._spent) / self._cores
-                self._paid_until, self._spent = max(self._paid_until + owed, now - _MOST_CREDIT_SECONDS), spent
-            if self._paid_until <= now:
-                return
+        while self._is_in_debt():
             time.sleep(_PAUSE_SECONDS)
             check()
+
+    def _used_seconds(self) -> float:
+        return time.process_time() + self._pool.cpu_seconds()
+
+    def _is_in_debt(self) -> bool:
+        with self._paying:
+            now = time.monotonic()
+            used_seconds = self._used_seconds()
+            owed = (used_seconds - self._paid_seconds) / self._cores
+            self._paid_seconds = used_seconds
+            self._paid_until = max(self._paid_until + owed, now - _MAX_CREDIT_SECONDS)
+            return self._paid_until > now

@@ -12,6 +12,7 @@ EngineName = Literal["local", "ray"]
 def open_engine(
     name: EngineName, address: str | None = None, cpu: float | None = None
 ) -> contextlib.AbstractContextManager[Engine]:
+    """An engine, for use in a `with` block. `address` is a Ray cluster's, and `cpu` the local engine's limit."""
     if name == "local" and address is None:
         return contextlib.nullcontext(LocalEngine(cpu))
     if name != "ray":

@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # a search reads results, and need not load the decoder
 
 SUBTITLES_KEY = "subtitles/1"
 Tick = Callable[[float], None]  # reports the time reached; raises if the run is stopping
+Report = Callable[[float], None]  # the same, for the share of the clip that is done
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,8 @@ class Extras:
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """What a stage made of one clip."""
+
     info: MediaInfo
     data: bytes
     extras: Extras = Extras()  # only on its way to the store
@@ -67,6 +70,13 @@ class Results(Protocol):
 
 
 class Stage(Protocol):
+    """One kind of work on a file.
+
+    It is pickled and run in worker processes, so it must be quick to import and to build. Its models stay in the main
+    process, and it reaches them through `Feeder.submit` or a `resident` method. It raises `MediaError` for a fault of
+    the file; any other error that is not the drive's stops the run.
+    """
+
     @property
     def key(self) -> str:
         """Names the stage, its version, its settings and its model. Equal keys give equal results."""
@@ -78,5 +88,6 @@ class Stage(Protocol):
     def __call__(self, media: "Media", clip: Clip, tick: Tick) -> Callable[[], bytes | tuple[bytes, Extras]]:
         """Read the open file, then return a function that waits for the result.
 
-        The file is closed, and the next one begun, while the model is still at work.
+        The file is closed, and the next one begun, while the model is still at work. Without a `tick` for a
+        new time in each minute of work, the file is taken for one that never ends.
         """
