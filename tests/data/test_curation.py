@@ -1,7 +1,10 @@
 import collections
+import contextlib
+import errno
 import http.server
 import io
 import json
+import re
 import shutil
 import threading
 from base64 import b64decode
@@ -11,18 +14,25 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
+import transformers
 import webdataset
 from commands import run
-from footage import encode, ffmpeg, pan, photo, save_photo
+from footage import encode, ffmpeg, number_on, numbered, pan, photo, save_photo
 from PIL import Image
 from tiny_models import save_image_text_model
 
 import kinoseek
+from kinoseek.core import atomic
 from kinoseek.core.errors import DatasetError, ModelError, UsageError
 from kinoseek.core.types import unit
-from kinoseek.data.curate import select, text
+from kinoseek.data.curate import select, text, work
 from kinoseek.data.curate.caption_stage import without_opening
 from kinoseek.media.opening import open_media
+from kinoseek.models.captioner import MERGE_PROMPT
+from kinoseek.models.endpoint import Endpoint, RefusalError
+from kinoseek.models.naming import folder_of
+from kinoseek.models.runtimes.devices import best_torch_setting
+from kinoseek.pipeline.stage import Outcome
 
 SUBJECTS = {
     "chelsea": "a cat",
@@ -33,30 +43,44 @@ SUBJECTS = {
 
 
 class Captioner(http.server.BaseHTTPRequestHandler):
-    """Knows the test's photos by their colour, and is wrong about the coffee."""
+    """Answers with the next of `server.statuses`, else with whatever `server.reply` makes of the request."""
 
     def do_POST(self):
         server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.keys.append(self.headers["Authorization"])
-        status = server.statuses.pop(0) if server.statuses else 200
-        image = Image.open(
-            io.BytesIO(b64decode(request["messages"][0]["content"][0]["image_url"]["url"].split(",")[1]))
-        )
-        name = min(SUBJECTS, key=lambda name: np.abs(pan(name, 1)[0].mean((0, 1)) - np.mean(image, (0, 1))).sum())
-        self.send_response(status)
+        status, body = server.reply(request)
+        self.send_response(server.statuses.pop(0) if server.statuses else status)
         self.end_headers()
-        self.wfile.write(
-            json.dumps({"choices": [{"message": {"content": f"The image shows {SUBJECTS[name]}"}}]}).encode()
-        )
+        self.wfile.write(json.dumps(body).encode())
 
     def log_message(self, *arguments):
         pass
 
 
+def picture_in(request):
+    url = request["messages"][0]["content"][0]["image_url"]["url"]
+    return np.asarray(Image.open(io.BytesIO(b64decode(url.split(",")[1]))))
+
+
+def completion(content, finish_reason="stop"):
+    return 200, {"choices": [{"message": {"content": content}, "finish_reason": finish_reason}]}
+
+
+def by_colour(request):
+    """Knows the test's photos by their colour, and is wrong about the coffee."""
+    colour = picture_in(request).mean((0, 1))
+    name = min(SUBJECTS, key=lambda name: np.abs(pan(name, 1)[0].mean((0, 1)) - colour).sum())
+    return completion(f"The image shows {SUBJECTS[name]}")
+
+
+def refusal(message):
+    return 400, {"error": {"message": message}}
+
+
 @pytest.fixture
 def server():
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Captioner) as started:
-        started.keys, started.statuses = [], []
+        started.keys, started.statuses, started.reply = [], [], by_colour
         started.settings = {
             "endpoint": f"http://127.0.0.1:{started.server_port}/v1",
             "caption_model": "m",
@@ -101,6 +125,152 @@ def test_internvid_with_local_models_gives_a_dataset_that_trains(raw, tmp_path):
     assert (kept[2]["narration"], "SmolVLM" in kept[2]["caption_origin"]) == ("here is the cat", True)
     assert reasons(tmp_path / "out") == {"unreadable": 1, "length": 1, "motion": 1}
     assert kinoseek.train(tmp_path / "out", recipe="viclip", size="tiny", steps=1, out=tmp_path / "model").clips == 4
+
+
+def test_by_default_five_frames_are_described_and_merged_by_the_local_models(tmp_path):
+    wide = np.hstack([photo("chelsea"), photo("coffee")])
+    encode(tmp_path / "take.mp4", [wide[:, left : left + 320] for left in np.linspace(0, 320, 150).astype(int)])
+
+    kinoseek.curate(tmp_path / "take.mp4", recipe="internvid", out=tmp_path / "out")
+
+    [row] = rows(tmp_path / "out")
+    assert "cat" in row["caption_frames"][0] and "coffee" in row["caption_frames"][-1]
+    folder = folder_of("google/flan-t5-base")
+    prompt = MERGE_PROMPT.format(" ".join(caption.rstrip(".") + "." for caption in row["caption_frames"]))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=best_torch_setting()[1])
+    [ids] = model.generate(**tokenizer(prompt, return_tensors="pt"), max_new_tokens=32)
+    assert row["caption"] == row["caption_merged"] == without_opening(tokenizer.decode(ids, skip_special_tokens=True))
+
+
+def test_the_five_frames_are_evenly_spaced_and_merged_in_order(server, tmp_path):
+    def reply(request):
+        content = request["messages"][0]["content"]
+        if isinstance(content, str):
+            return completion("The video shows frames " + "-".join(re.findall(r"\d+", content)))
+        return completion(f"number {number_on(picture_in(request))}")
+
+    frames = [numbered(frame.astype(np.uint8), n) for n, frame in enumerate(pan("chelsea", 150))]
+    encode(tmp_path / "take.mp4", frames)
+    server.reply = reply
+    del server.settings["caption_frames"]
+
+    kinoseek.curate(tmp_path / "take.mp4", recipe="internvid", out=tmp_path / "out", settings=server.settings)
+
+    [row] = rows(tmp_path / "out")
+    assert (row["caption"], row["caption_middle"]) == ("Frames 14-44-74-104-134", "Number 74")
+
+
+@pytest.fixture
+def finished(tmp_path):
+    """A dataset of three photos, and a way to curate over it."""
+    for name in ("chelsea", "rocket", "coffee"):
+        save_photo(tmp_path / "raw" / f"{name}.png", name).with_suffix(".txt").write_text(f"a photo of {name}")
+
+    def curate(**options):
+        return kinoseek.curate(tmp_path / "raw", **{"recipe": "webvid", "out": tmp_path / "out"} | options)
+
+    curate()
+    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    yield curate
+    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+
+
+def test_a_trial_may_replace_a_trial_but_never_a_dataset(finished, tmp_path):
+    report = finished(trial=1)
+
+    assert (report.written, report.clips, report.projection["files"]) == (False, 1, 3)
+    for count in (2, 1):
+        assert finished(trial=count, out=tmp_path / "trial").written
+        assert len(rows(tmp_path / "trial")) == count
+
+
+def test_an_empty_or_mostly_unreadable_result_never_replaces_a_dataset(finished, tmp_path):
+    with pytest.raises(DatasetError, match=r"Every clip was dropped.*under 99 words"):
+        finished(settings={"least_words": 99})
+    for name in ("chelsea", "rocket"):
+        (tmp_path / "raw" / f"{name}.png").write_text("<html>")
+    with pytest.raises(DatasetError, match=r"Most of the footage failed.*chelsea\.png"):
+        finished()
+    assert finished(out=tmp_path / "other").clips == finished(out=tmp_path / "other").clips == 1
+    (tmp_path / "raw" / "coffee.png").write_text("<html>")
+    with pytest.raises(DatasetError, match=r"failed for every clip.*3 of 3"):
+        finished(out=tmp_path / "new")
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_drive_that_goes_stops_the_run(finished, monkeypatch):
+    def outcomes(stage, clips, *rest):
+        return [*real(stage, clips[:-1], *rest), Outcome(clips[-1], error=OSError(errno.EIO, "Input/output error"))]
+
+    real = work.outcomes
+    monkeypatch.setattr(work, "outcomes", outcomes)
+
+    with pytest.raises(DatasetError, match=r"drive or folder of .*rocket\.png has gone"):
+        finished()
+
+
+def test_a_dataset_is_put_back_if_its_successor_cannot_take_its_name(finished, monkeypatch):
+    def commit(draft, target):
+        if draft.is_dir():
+            raise PermissionError("a file in it is open")
+        real(draft, target)
+
+    real = atomic.commit
+    monkeypatch.setattr(atomic, "commit", commit)
+
+    with pytest.raises(PermissionError):
+        finished(keep_top=0.3)
+
+
+@pytest.mark.parametrize("answer", [refusal("no such deployment"), completion("")], ids=["400", "empty"])
+def test_an_endpoint_that_never_gives_a_caption_stops_the_run_and_nothing_is_cached(answer, raw, server, tmp_path):
+    arguments = {"recipe": "internvid", "out": tmp_path / "out", "keep_top": 1.0, "settings": server.settings}
+    server.reply = lambda request: answer
+
+    with pytest.raises(DatasetError, match=r"Captioning failed for every clip.*(no such deployment|empty)"):
+        kinoseek.curate(raw, **arguments)
+
+    assert not (tmp_path / "out").exists()
+    server.reply, server.statuses = by_colour, [400]
+    report = kinoseek.curate(raw, **arguments)
+    assert (report.clips, report.dropped["refused"]) == (3, 1)
+
+
+def test_a_run_of_refusals_stops_everything_only_if_a_harmless_request_is_refused_too(server):
+    endpoint = Endpoint(server.settings["endpoint"], "m")
+    server.reply = lambda request: refusal("policy") if "gore" in str(request) else completion("blue")
+    for _ in range(20):
+        with pytest.raises(RefusalError):
+            endpoint("gore")
+
+    server.reply = lambda request: refusal("out of credit")
+    with pytest.raises(ModelError, match="out of credit"):
+        for _ in range(20):
+            with contextlib.suppress(RefusalError):
+                endpoint("a cat")
+
+
+def openai_reasoning_model(request):
+    if "max_tokens" in request:
+        return refusal("Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+    if "temperature" in request:
+        return refusal("Unsupported value: 'temperature' does not support 0 with this model.")
+    return completion("a cat") if request["max_completion_tokens"] > 1000 else completion("", "length")
+
+
+def open_reasoning_model(request):
+    if request["max_tokens"] < 1000:
+        return completion("<think>It has whiskers", "length")
+    return completion("<think>It has whiskers.</think>\na cat")
+
+
+@pytest.mark.parametrize(("reply", "requests"), [(openai_reasoning_model, 4), (open_reasoning_model, 3)])
+def test_a_reasoning_model_is_asked_in_the_way_that_it_takes(reply, requests, server):
+    endpoint = Endpoint(server.settings["endpoint"], "m")
+    server.reply = reply
+
+    assert [endpoint("What is it?"), endpoint("And now?"), len(server.keys)] == ["a cat", "a cat", requests]
 
 
 def test_the_filter_drops_a_wrong_caption_and_another_threshold_needs_no_decoding(raw, server, tmp_path, monkeypatch):
@@ -152,6 +322,8 @@ def test_every_form_reads_back(raw, server, tmp_path):
     ]
     assert len(ffmpeg("-i", out / kept[3]["file"], "-f", "rawvideo", "-pix_fmt", "gray", "-")) == 50 * 320 * 192
     assert layout.clips == kinoseek.read_dataset(out).clips
+    line = json.loads((out / "layout" / "InternVid.jsonl").read_text().splitlines()[0])
+    assert (line["UMT_Score"], line["Aesthetic_Score"], line["similarity"]) == (None, None, kept[0]["similarity"])
     assert [item["text"] for item in narrated["items"] if "text" in item] == [
         "A cat",
         "here is the cat",
@@ -245,6 +417,7 @@ def test_subsets_by_language_and_by_a_linear_aesthetic_head_with_another_model_f
         picture = unit(encoder.run("video", next(media.at([0])).framed(encoder.spec.framing)[None, None]))[0]
     assert (cat["aesthetic"], cat["aesthetic_method"], reasons(out)) == (4.5, "laion", {"language": 1})
     assert cat["similarity"] == pytest.approx(picture @ expected, abs=0.005)
+    arguments["out"] = tmp_path / "empty"
     assert kinoseek.curate(tmp_path / "raw", settings=settings | {"least_aesthetic": 5}, **arguments).clips == 0
 
 

@@ -92,6 +92,12 @@ def test_int8_as_convolutions_agrees_with_float_on_a_batch_of_any_size(tmp_path,
     assert agrees(CpuTower(path, chosen, bulk=True, batch_size=4)(probes[:5]), expected)
 
 
+def test_an_accent_gives_the_same_vector_however_it_was_typed(encoder):
+    composed, combining = (encoder.embed_text([text]) for text in ("caf\u00e9", "cafe\u0301"))
+
+    np.testing.assert_array_equal(composed, combining)
+
+
 def test_vectors_that_merely_share_a_direction_do_not_agree():
     expected, other = 10 + np.random.default_rng(0).normal(size=(2, 8, 64)) / 10
 

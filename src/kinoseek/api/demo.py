@@ -7,27 +7,32 @@ import numpy as np
 from PIL import Image, ImageOps
 from skimage import data
 
+from kinoseek.core import atomic
 from kinoseek.core.folders import cache_folder
 from kinoseek.core.types import PathLike, Pixels
 from kinoseek.media.encode import write_video
 
 _SHOTS = ("rocket", "astronaut", "chelsea", "coffee", "hubble_deep_field")
 _PHOTOS = ("brick", "grass", "coins", "horse")
-_SIZE, _RATE, _SHOT_SECONDS = (640, 360), 25, 4
+_WIDTH = 640
+_HEIGHT = 360
+_RATE = 25
+_SHOT_FRAMES = 4 * _RATE
 
 
 def make_sample(folder: PathLike | None = None) -> Path:
     """Write a 20-second video of five shots, and four photos. Files that exist are left alone."""
     out = Path(folder) if folder else cache_folder() / "sample"
     out.mkdir(parents=True, exist_ok=True)
-    draft = out / ".draft"
     for name in _PHOTOS:
-        if not (path := out / f"{name}.jpg").exists():
-            _photo(name).save(draft, "JPEG")
-            draft.rename(path)
-    if not (path := out / "tour.mp4").exists():
-        write_video(draft, (frame for name in _SHOTS for frame in _pan(name)), _RATE)
-        draft.rename(path)
+        photo = out / f"{name}.jpg"
+        if not photo.exists():
+            with atomic.writing(photo) as draft:
+                _photo(name).save(draft, "JPEG")
+    video = out / "tour.mp4"
+    if not video.exists():
+        with atomic.writing(video) as draft:
+            write_video(draft, (frame for name in _SHOTS for frame in _pan(name)), _RATE)
     return out
 
 
@@ -36,6 +41,5 @@ def _photo(name: str) -> Image.Image:
 
 
 def _pan(name: str) -> Iterator[Pixels]:
-    (width, height), count = _SIZE, _RATE * _SHOT_SECONDS
-    wide = np.asarray(ImageOps.fit(_photo(name), (width + count, height), centering=(0.5, 0.2)))
-    return (np.ascontiguousarray(wide[:, left : left + width]) for left in range(count))
+    wide = np.asarray(ImageOps.fit(_photo(name), (_WIDTH + _SHOT_FRAMES, _HEIGHT), centering=(0.5, 0.2)))
+    return (np.ascontiguousarray(wide[:, left : left + _WIDTH]) for left in range(_SHOT_FRAMES))

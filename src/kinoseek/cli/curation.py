@@ -1,13 +1,16 @@
 """shots, transcript and curate."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from typer import Argument, Option, Typer
 
 import kinoseek
 from kinoseek.cli.options import AddressOption, CacheOption, EngineOption, JsonOption, SetOption, settings_from
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say
+
+if TYPE_CHECKING:
+    from kinoseek.data.curate.settings import Extra
 
 app = Typer()
 
@@ -78,15 +81,16 @@ def curate(
     kinoseek curate ~/Videos --recipe internvid --out dataset
     """
     named = {"sample": sample, "endpoint": endpoint, "caption_model": caption_model}
-    forms: Any = [form.strip() for given in write or [] for form in given.split(",")]
+    settings = settings_from(changes) | {key: value for key, value in named.items() if value is not None}
+    forms = [form.strip() for given in write or [] for form in given.split(",")]
     with progress_bar() as on_progress:
         report = kinoseek.curate(
             paths,
             recipe=recipe,
             out=out,
             keep_top=keep_top,
-            settings=settings_from(changes) | {key: value for key, value in named.items() if value is not None},
-            write=forms,
+            settings=settings,
+            write=cast("list[Extra]", forms),
             trial=trial,
             engine=engine,
             address=address,
@@ -95,9 +99,11 @@ def curate(
         )
     if as_json:
         print_json([report])
-    if found := report.projection:
-        hours, gigabytes = found["seconds"] / 3600, found["bytes"] / 1e9
-        say(f"All {found['files']} files: about {hours:.2f} hours, {found['clips']} clips and {gigabytes:.2f} GB.")
+    whole = report.projection
+    if whole:
+        hours = whole["seconds"] / 3600
+        gigabytes = whole["bytes"] / 1e9
+        say(f"All {whole['files']} files: about {hours:.2f} hours, {whole['clips']} clips and {gigabytes:.2f} GB.")
     for kind, count in report.dropped.items():
         say(f"{count} dropped for {kind}", "dim")
-    say(f"Wrote {report.out}: {report}")
+    say(f"Wrote {report.out}: {report}" if report.written else f"In the trial: {report}")

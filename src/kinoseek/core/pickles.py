@@ -10,10 +10,15 @@ import numpy as np
 
 from kinoseek.core.errors import DatasetError
 
-_NUMPY = {"dtype": np.dtype, "ndarray": np.ndarray}
-_NUMPY |= {"_reconstruct": np.empty(0).__reduce__()[0], "scalar": np.int8(0).__reduce__()[0]}  # type: ignore[dict-item]
-_NUMPY |= {"_frombuffer": np.empty(1).__reduce_ex__(5)[0]}  # type: ignore[dict-item]
-_PLAIN: dict[tuple[str, str], Any] = {
+# NumPy's helpers for pickles are private and have moved, so they are taken from what it would pickle itself.
+_NUMPY: dict[str, object] = {
+    "dtype": np.dtype,
+    "ndarray": np.ndarray,
+    "_reconstruct": np.empty(0).__reduce__()[0],
+    "scalar": np.int8(0).__reduce__()[0],
+    "_frombuffer": np.empty(1).__reduce_ex__(5)[0],
+}
+_PLAIN: dict[tuple[str, str], object] = {
     ("collections", "OrderedDict"): collections.OrderedDict,
     ("collections", "defaultdict"): collections.defaultdict,
     ("_codecs", "encode"): codecs.encode,
@@ -22,7 +27,7 @@ _PLAIN: dict[tuple[str, str], Any] = {
 
 
 class _PlainUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         found = _NUMPY.get(name) if module.partition(".")[0] == "numpy" else _PLAIN.get((module, name))
         if found is None:
             raise pickle.UnpicklingError(f"it would run {module}.{name}, and only plain data is read")
@@ -30,7 +35,7 @@ class _PlainUnpickler(pickle.Unpickler):
 
 
 def load_plain_data(path: Path) -> Any:
-    """Containers, numbers, text and NumPy arrays."""
+    """Read a pickle of containers, numbers, text and NumPy arrays."""
     with open(path, "rb") as file:
         try:
             return _PlainUnpickler(file, encoding="latin1").load()  # latin1: pickles from Python 2

@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from kinoseek.core.errors import KinoseekError
 from kinoseek.core.types import as_text
@@ -16,6 +15,7 @@ def read_text(path: Path) -> str:
 
 
 def decode_text(data: bytes, name: str) -> str:
+    """Text in whatever encoding it shows. `name` is for the error."""
     import chardet
 
     found = chardet.detect(
@@ -29,16 +29,20 @@ def decode_text(data: bytes, name: str) -> str:
 
 def read_lines(path: Path) -> list[str]:
     """The lines that are not blank, without the space around them."""
-    if not (lines := [line.strip() for line in read_text(path).splitlines() if line.strip()]):
+    lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    if not lines:
         raise KinoseekError(f"{path} has no lines of text.")
     return lines
 
 
-def write_csv(path: Path, rows: Iterable[Sequence[Any]], encoding: str = "utf-8") -> None:
-    """A leading space keeps a spreadsheet from running a cell as a formula, and our readers strip it."""
+def write_csv(path: Path, rows: Iterable[Sequence[object]], encoding: str = "utf-8") -> None:
+    """Write a table in which no cell can run as a spreadsheet's formula."""
     with open(path, "w", newline="", encoding=encoding) as file:
-        cells = (
-            [" " * cell.startswith(_FORMULA_STARTS) + as_text(cell) if isinstance(cell, str) else cell for cell in row]
-            for row in rows
-        )
-        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(cells)
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows([_inert(cell) for cell in row] for row in rows)
+
+
+def _inert(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    text = as_text(cell)
+    return f" {text}" if text.startswith(_FORMULA_STARTS) else text  # our readers strip the space

@@ -3,8 +3,10 @@
 import dataclasses
 import html
 import json
+import math
 import re
 import string
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,8 +27,15 @@ _CLEANINGS: dict[str, Callable[[str], str]] = {
 }
 
 
+def canonical(text: str) -> str:
+    """One spelling for texts that read the same: accents are composed, and bytes that are not text are replaced."""
+    return unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode())
+
+
 @dataclass(frozen=True, kw_only=True)
 class TextRules:
+    """How a model wants its text cleaned, and its ids laid out in a row."""
+
     engine: Literal["sentencepiece", "tokenizers"]
     length: int  # every row is padded to this
     prefix: Sequence[int]
@@ -37,7 +46,7 @@ class TextRules:
 
 
 class Tokenizer:
-    """`vocabulary` is a SentencePiece model, which loads 25 times as fast, or a `tokenizers` JSON file."""
+    """Turns texts into rows of ids. `vocabulary` is a SentencePiece model, or a slower `tokenizers` JSON file."""
 
     def __init__(self, rules: TextRules, vocabulary: bytes) -> None:
         self.rules = rules
@@ -77,7 +86,9 @@ class Tokenizer:
         return ids
 
     def _parts(self, text: str) -> list[list[int]]:
-        if len(tokens := self._tokens(text)) <= self._room:
+        """A text's ids in runs that each fit a row, split between sentences where possible."""
+        tokens = self._tokens(text)
+        if len(tokens) <= self._room:
             return [tokens]
         packed = [""]
         for sentence in _SENTENCE_END.split(text):
@@ -88,13 +99,13 @@ class Tokenizer:
                 packed[-1] = joined
         parts = []
         for tokens in filter(None, map(self._tokens, packed)):
-            pieces = -(-len(tokens) // self._room)
+            pieces = math.ceil(len(tokens) / self._room)
             parts += [piece.tolist() for piece in np.array_split(tokens, pieces)]
         return parts
 
     def _tokens(self, text: str) -> list[int]:
-        valid = text.encode("utf-8", "replace").decode()  # a shell can pass bytes that are not text
-        tokens = self._encode(" ".join(_CLEANINGS[self.rules.cleaning](valid).split()))
+        cleaned = _CLEANINGS[self.rules.cleaning](canonical(text))
+        tokens = self._encode(" ".join(cleaned.split()))
         return [token for token in tokens if token != self.rules.drop]
 
     @cached_property

@@ -1,10 +1,10 @@
 """Self-contained HTML reports. Templates escape everything, so captions and names stay text."""
 
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
+from kinoseek.core import atomic
 from kinoseek.core.errors import MediaError
 from kinoseek.core.types import Clip
 from kinoseek.media.opening import open_media
@@ -15,18 +15,21 @@ _MARK = b'<meta name="generator" content="kinoseek">'
 
 
 def is_report(path: Path) -> bool:
+    """Whether we wrote this file, and so may replace it."""
     if not path.is_file():
         return False
     with open(path, "rb") as file:
         return _MARK in file.read(500)
 
 
-def render(template: str, path: Path, **values: Any) -> None:
+def render(template: str, path: Path, **values: object) -> None:
+    """Write a filled template to a file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text(template, **values), "utf-8")
+    atomic.write_bytes(path, text(template, **values).encode())
 
 
-def text(template: str, **values: Any) -> str:
+def text(template: str, **values: object) -> str:
+    """A filled template."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )

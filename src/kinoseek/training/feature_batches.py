@@ -98,7 +98,7 @@ class FeatureBatches:
     ) -> None:
         self._source, self._settings, self._seed, self._scorer = source, settings, seed, scorer
         self._rank, self._ranks = accelerator.process_index, accelerator.num_processes
-        datasets: dict[int, dict[bytes, list[Example]]] = collections.defaultdict(dict)
+        datasets: dict[int, dict[str, list[Example]]] = collections.defaultdict(dict)
         for example in source.examples.training:
             datasets[example.dataset].setdefault(example.source, []).append(example)
         groups = []

@@ -28,6 +28,8 @@ _ENDPOINT_PIXELS = 512
 
 @dataclass(frozen=True, slots=True)
 class Captions:
+    """What the models said of one clip."""
+
     middle: str
     frames: list[str]  # in order of time; a frame that repeats the last is left out
     merged: str | None  # None where the frames gave nothing to merge
@@ -38,18 +40,22 @@ class Captions:
 
 
 def without_opening(text: str) -> str:
+    """A caption without its "This image shows"."""
     text = _OPENING.sub("", " ".join(text.split()))
     return text[:1].upper() + text[1:]
 
 
 class CaptionStage(Feeder):
+    """Gives a clip's `Captions`, as JSON."""
+
     def __init__(
-        self, describer: FrameCaptioner | Endpoint, merger: CaptionMerger | Endpoint | None, most_frames: int
+        self, describer: FrameCaptioner | Endpoint, merger: CaptionMerger | Endpoint | None, max_frames: int
     ) -> None:
         super().__init__()
-        self._describer, self._merger, self._most_frames = describer, merger, most_frames
-        names = [f"{m.url} {m.model}" if isinstance(m, Endpoint) else m and m.ref.revision for m in (describer, merger)]
-        self.key = f"caption/1 {names} {most_frames}"
+        self._describer = describer
+        self._merger = merger
+        self._max_frames = max_frames
+        self.key = f"caption/1 {[_identity(describer), merger and _identity(merger)]} {max_frames}"
 
     @property
     def in_flight(self) -> int:
@@ -57,8 +63,9 @@ class CaptionStage(Feeder):
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
         times = clip_times(media, clip)
-        count = max(1, min(self._most_frames, round(times[-1] - times[0])))  # one a second, up to the limit
-        count -= 1 - count % 2  # an odd number has the middle frame among them
+        count = max(1, min(self._max_frames, round(times[-1] - times[0])))  # one a second, up to the limit
+        if count % 2 == 0:  # an odd number has the middle frame among them
+            count -= 1
         asked: list[Callable[[], str]] = []
         last: Glance | None = None
         for picture in media.at(times[at] for at in midpoints(len(times), count)):
@@ -70,20 +77,25 @@ class CaptionStage(Feeder):
                 asked.append(functools.cache(self._ask(picture)))
                 last = glance
 
-        def finish() -> bytes:
-            texts = [without_opening(answer()) for answer in asked]
-            frames, merged = list(dict.fromkeys(filter(None, texts))), None
-            if self._merger and len(frames) > 1:
-                merged = without_opening(
-                    self._merger(MERGE_PROMPT.format(" ".join(f"{t.rstrip('.')}." for t in frames)))
-                )
-            return json.dumps(asdict(Captions(texts[len(texts) // 2], frames, merged))).encode()
+        return lambda: self._finish([without_opening(answer()) for answer in asked])
 
-        return finish
+    def _finish(self, texts: list[str]) -> bytes:
+        distinct = list(dict.fromkeys(filter(None, texts)))
+        merged = None
+        if self._merger and len(distinct) > 1:
+            sentences = " ".join(f"{text.rstrip('.')}." for text in distinct)
+            merged = without_opening(self._merger(MERGE_PROMPT.format(sentences)))
+        captions = Captions(middle=texts[len(texts) // 2], frames=distinct, merged=merged)
+        return json.dumps(asdict(captions)).encode()
 
     def _ask(self, picture: Picture) -> Callable[[], str]:
+        """A function that waits for the picture's caption."""
         describer = self._describer
         if isinstance(describer, Endpoint):
             return functools.partial(describer, FRAME_PROMPT, picture.jpeg(_ENDPOINT_PIXELS, quality=90))
         future = self.submit(describer, picture.framed(describer.framing)[None])
         return lambda: describer.text(future.result())
+
+
+def _identity(model: FrameCaptioner | CaptionMerger | Endpoint) -> str:
+    return f"chat/2 {model.url} {model.model}" if isinstance(model, Endpoint) else model.ref.revision

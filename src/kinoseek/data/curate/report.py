@@ -2,79 +2,106 @@
 
 import collections
 import dataclasses
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from kinoseek.data.curate import text
-from kinoseek.data.curate.rows import Candidate, alive
+from kinoseek.data.curate.rows import UNREADABLE, Candidate, alive
 from kinoseek.data.curate.score_stage import StillStage
-from kinoseek.data.curate.work import UNREADABLE, Work
+from kinoseek.data.curate.work import Work
 from kinoseek.reports import render
 
-_KEPT_EXAMPLES, _DROPPED_EXAMPLES, _BINS = 12, 4, 24
-_MOST_CAPTIONS = 20_000  # for the measures of vocabulary
+_KEPT_EXAMPLES = 12
+_DROPPED_EXAMPLES = 4
+_BINS = 24
+_MAX_CAPTIONS = 20_000  # for the measures of vocabulary
+
+Measure = Callable[[Candidate], float | None]
+_MEASURES: dict[str, Measure] = {
+    "Length (s)": lambda row: row.seconds,
+    "Caption (words)": lambda row: text.word_count(row.caption) if row.caption else None,
+    "Clip-caption similarity": lambda row: row.similarity,
+    "Frame-caption similarity": lambda row: row.clip_score,
+    "Motion": lambda row: row.motion,
+    "Aesthetics": lambda row: row.aesthetic,
+}
 
 
-def describe(rows: Sequence[Candidate]) -> dict[str, Any]:
+class DatasetSummary(TypedDict):
+    """The counts in `dataset.json`."""
+
+    clips: int
+    videos: int
+    hours: float
+    splits: dict[str | None, int]
+    origins: dict[str | None, int]
+    dropped: dict[str, int]
+    vocabulary: dict[str, float | None]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Histogram:
+    bars: list[list[float]]  # each bin's heights in percent: of all rows, and of the kept ones
+    low: float
+    high: float
+
+
+def describe(rows: Sequence[Candidate]) -> DatasetSummary:
     kept = alive(rows)
-    tokens = [word.lower() for row in _spread(kept, _MOST_CAPTIONS) for word in text.words(row.caption or "")]
-    return {
-        "clips": len(kept),
-        "videos": len({row.source for row in kept}),
-        "hours": sum(row.end - row.start for row in kept if row.end < math.inf) / 3600,
-        "splits": dict(collections.Counter(row.split for row in kept)),
-        "origins": dict(collections.Counter(row.caption_origin for row in kept)),
-        "dropped": dict(collections.Counter(_kind(row) for row in rows if row.reason).most_common()),
-        "vocabulary": {"words": len(set(tokens)), "verbs": len(text.verbs(tokens)), "mtld": text.mtld(tokens)},
-    }
-
-
-def write_report(rows: Sequence[Candidate], facts: dict[str, Any], folder: Path, work: Work) -> None:
-    groups = {"Kept": _spread(alive(rows), _KEPT_EXAMPLES)}
-    for kind in facts["dropped"]:
-        groups[f"Dropped for {kind}"] = _spread(
-            [row for row in rows if row.reason and _kind(row) == kind], _DROPPED_EXAMPLES
-        )
-    lacking = [row for group in groups.values() for row in group if not row.still and _kind(row) != UNREADABLE]
-    twins = {dataclasses.replace(row, reason=None): row for row in lacking}
-    for twin, result in work.results("Taking stills", StillStage(), list(twins)).items():
-        twins[twin].still = result.data
-    measures = {
-        "Length (s)": lambda row: row.end - row.start if row.end < math.inf else None,
-        "Caption (words)": lambda row: row.caption and text.word_count(row.caption),
-        "Clip-caption similarity": lambda row: row.similarity,
-        "Frame-caption similarity": lambda row: row.clip_score,
-        "Motion": lambda row: row.motion,
-        "Aesthetics": lambda row: row.aesthetic,
-    }
-    histograms = {name: found for name, measure in measures.items() if (found := _histogram(rows, measure))}
-    render(
-        "dataset.html",
-        folder / "report.html",
-        facts=facts,
-        groups=groups,
-        histograms=histograms,
+    tokens = [word.lower() for row in _spread(kept, _MAX_CAPTIONS) for word in text.words(row.caption or "")]
+    return DatasetSummary(
+        clips=len(kept),
+        videos=len({row.source for row in kept}),
+        hours=sum(row.seconds or 0 for row in kept) / 3600,
+        splits=dict(collections.Counter(row.split for row in kept)),
+        origins=dict(collections.Counter(row.caption_origin for row in kept)),
+        dropped={kind: len(group) for kind, group in _dropped_by_kind(rows).items()},
+        vocabulary={"words": len(set(tokens)), "verbs": len(text.verbs(tokens)), "mtld": text.mtld(tokens)},
     )
+
+
+def write_report(rows: Sequence[Candidate], facts: Mapping[str, object], folder: Path, work: Work) -> None:
+    examples = {"Kept": _spread(alive(rows), _KEPT_EXAMPLES)}
+    for kind, group in _dropped_by_kind(rows).items():
+        examples[f"Dropped for {kind}"] = _spread(group, _DROPPED_EXAMPLES)
+    _take_stills([row for group in examples.values() for row in group], work)
+    histograms = {name: _histogram(rows, measure) for name, measure in _MEASURES.items()}
+    drawn = {name: histogram for name, histogram in histograms.items() if histogram}
+    render("dataset.html", folder / "report.html", facts=facts, groups=examples, histograms=drawn)
     render("dataset.md", folder / "README.md", facts=facts)
 
 
-def _kind(row: Candidate) -> str:
-    return (row.reason or "").partition(":")[0]
+def _take_stills(rows: list[Candidate], work: Work) -> None:
+    lacking = [row for row in rows if not row.still and row.reason_kind != UNREADABLE]
+    # Stages run only on live rows, and a failure here must not change a reason.
+    row_of_copy = {dataclasses.replace(row, reason=None): row for row in lacking}
+    for copy, result in work.results("Taking stills", StillStage(), list(row_of_copy)).items():
+        row_of_copy[copy].still = result.data
+
+
+def _dropped_by_kind(rows: Sequence[Candidate]) -> dict[str, list[Candidate]]:
+    """The commonest kind comes first."""
+    groups = collections.defaultdict(list)
+    for row in rows:
+        if row.reason:
+            groups[row.reason_kind].append(row)
+    return dict(sorted(groups.items(), key=lambda item: -len(item[1])))
 
 
 def _spread(rows: list[Candidate], count: int) -> list[Candidate]:
+    """At most `count` rows, evenly spaced."""
     return rows if len(rows) <= count else [rows[at * len(rows) // count] for at in range(count)]
 
 
-def _histogram(rows: Sequence[Candidate], measure: Any) -> dict[str, Any] | None:
-    pairs = [(value, row.reason is None) for row in rows if (value := measure(row)) is not None]
-    if not pairs:
+def _histogram(rows: Sequence[Candidate], measure: Measure) -> _Histogram | None:
+    values = [value for value in map(measure, rows) if value is not None]
+    if not values:
         return None
-    values, kept = map(np.array, zip(*pairs, strict=True))
+    kept_values = [value for value in map(measure, alive(rows)) if value is not None]
     counts, edges = np.histogram(values, _BINS)
-    heights = 100 * np.array([counts, np.histogram(values[kept], edges)[0]]) / counts.max()
-    return {"bars": heights.T.round(1).tolist(), "low": edges[0], "high": edges[-1]}
+    kept_counts, _ = np.histogram(kept_values, edges)
+    heights = 100 * np.array([counts, kept_counts]) / counts.max()
+    return _Histogram(heights.T.round(1).tolist(), edges[0], edges[-1])

@@ -11,10 +11,14 @@ from kinoseek.pipeline.feeding import ModelStage
 from kinoseek.pipeline.stage import Tick
 
 FRAMES = 4
+STILL_FRAME = 1  # the one that stands for the clip
 
 
 class StillStage:
-    key, in_flight = "still/1", 0
+    """Gives a clip's middle frame, as a JPEG."""
+
+    key = "still/1"
+    in_flight = 0
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
         times = clip_times(media, clip)
@@ -23,7 +27,7 @@ class StillStage:
 
 
 class ScoreStage(ModelStage):
-    """Keeping the still here means that another threshold needs no decoding, even for its report."""
+    """Gives some frames' vectors and a still, so that another threshold needs no decoding, even for its report."""
 
     @property
     def key(self) -> str:
@@ -31,14 +35,22 @@ class ScoreStage(ModelStage):
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
         times = clip_times(media, clip)
-        chosen, futures = [times[at] for at in midpoints(len(times), FRAMES)], {}
-        for time, picture in zip(distinct := sorted(set(chosen)), media.at(distinct), strict=True):
+        chosen = [times[at] for at in midpoints(len(times), FRAMES)]
+        distinct = sorted(set(chosen))
+        futures = {}
+        for time, picture in zip(distinct, media.at(distinct), strict=True):
             tick(time)
             futures[time] = self.submit(self.encoder, picture.framed(self.encoder.spec.framing)[None])
-            if time == chosen[1]:
+            if time == chosen[STILL_FRAME]:
                 jpeg = picture.jpeg()
-        return lambda: unit(np.array([futures[time].result() for time in chosen])).astype("<f2").tobytes() + jpeg
+
+        def finish() -> bytes:
+            vectors = unit(np.array([futures[time].result() for time in chosen]))
+            return vectors.astype("<f2").tobytes() + jpeg
+
+        return finish
 
     def unpack(self, data: bytes) -> tuple[Floats, bytes]:
+        """The vectors and the still."""
         size = 2 * FRAMES * self.encoder.spec.dim
         return np.frombuffer(data[:size], "<f2").reshape(FRAMES, -1).astype(np.float32), data[size:]

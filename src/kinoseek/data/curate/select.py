@@ -1,7 +1,7 @@
 """InternVid's subsets, over the whole table at once."""
 
 import math
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -10,19 +10,20 @@ from numpy.typing import NDArray
 
 from kinoseek.core.types import Floats, Integers, unit
 
-_SAME = 0.95  # cosine of two clips' mean vectors
-_BANDS, _EXACT_UP_TO = 32, 20_000
+_MIN_TWIN_COSINE = 0.95  # of two clips' mean vectors
+_BANDS = 32
+_MAX_EXACT_VECTORS = 20_000
 _BLOCK = 2048
 
 
-def top_share(scores: NDArray[Any], share: float) -> NDArray[np.bool_]:
-    """FLT. Exactly the share, rounded up; of equal scores the earlier win."""
+def top_share(scores: NDArray[np.floating], share: float) -> NDArray[np.bool_]:
+    """FLT: a mask of the highest scores. It has exactly the share, rounded up; of equal scores the earlier win."""
     count = math.ceil(round(share * len(scores), 6))
     if count >= len(scores):
         return np.ones(len(scores), bool)
-    least = np.partition(scores, -count)[-count]
-    kept = scores > least
-    kept[np.flatnonzero(scores == least)[: count - kept.sum()]] = True
+    lowest = np.partition(scores, -count)[-count]
+    kept = scores > lowest
+    kept[np.flatnonzero(scores == lowest)[: count - kept.sum()]] = True
     return kept
 
 
@@ -45,16 +46,17 @@ def earlier_twins(vectors: Floats) -> Integers:
     for members in _buckets(vectors):
         for at in range(0, len(members), _BLOCK):
             block = members[at : at + _BLOCK]
-            near = vectors[block] @ vectors[members[: at + _BLOCK]].T >= _SAME
+            near = vectors[block] @ vectors[members[: at + _BLOCK]].T >= _MIN_TWIN_COSINE
             first[block] = np.minimum(first[block], np.where(near.any(1), members[near.argmax(1)], block))
     return np.where(first < np.arange(len(vectors)), first, -1)
 
 
-def _buckets(vectors: Floats) -> Any:
-    if len(vectors) <= _EXACT_UP_TO:
+def _buckets(vectors: Floats) -> Iterator[Integers]:
+    if len(vectors) <= _MAX_EXACT_VECTORS:
         yield np.arange(len(vectors))
         return
-    rng, bits = np.random.default_rng(0), int(math.log2(len(vectors) / 500))
+    rng = np.random.default_rng(0)
+    bits = int(math.log2(len(vectors) / 500))
     for _ in range(_BANDS):
         sides = vectors @ unit(rng.normal(size=(bits, vectors.shape[1]))).T
         keys = (sides > np.median(sides, 0)) @ (1 << np.arange(bits))

@@ -15,7 +15,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Settings(BaseModel):
-    """The keys are described in docs/curation.md."""
+    """What all recipes share. The keys are described in docs/curation.md."""
 
     model_config = STRICT
 
@@ -35,8 +35,14 @@ class Settings(BaseModel):
     test_share: Share = 0.0
     seed: NonNegativeInt = 42
 
+    @property
+    def names_speech_model(self) -> bool:
+        return self.speech_model != DEFAULT_SPEECH_MODEL
+
 
 class InternVid(Settings):
+    """Shots, with machine-written captions."""
+
     keep_top: Annotated[float, Field(gt=0, le=1)] = 0.3
     detector: Literal["default", "content"] = "default"
     least_seconds: NonNegativeFloat = 1.0
@@ -51,12 +57,16 @@ class InternVid(Settings):
 
 
 class HowTo100M(Settings):
+    """Lines of narration."""
+
     least_views: NonNegativeInt = 100
     least_words: NonNegativeInt = 100
     most_video_seconds: PositiveFloat = 2000.0
 
 
 class WebVid(Settings):
+    """Whole files, with their alt text."""
+
     least_words: NonNegativeInt = 3
 
 

@@ -14,7 +14,7 @@ _NOISE = re.compile(
     re.IGNORECASE,
 )
 _FILE_NAME = re.compile(r"\S+\.(?:jpe?g|png|mp4|mov|avi)|(?:img|dsc|mvi|vid)[ _-]?[\d _-]+", re.IGNORECASE)
-_MOST_CHARACTERS = 350
+_MAX_CHARACTERS = 350
 _ENGLISH_HEAD_START = 8.0  # log odds
 _MTLD_THRESHOLD = 0.72
 
@@ -24,7 +24,7 @@ def words(text: str) -> list[str]:
 
 
 def word_count(text: str) -> int:
-    """Chinese and Japanese are written without spaces; about two characters make a word."""
+    """The number of words. Chinese and Japanese have no spaces; about two characters make a word."""
     return len(words(text)) + len(re.findall(r"[\u3040-\u30ff\u4e00-\u9fff]", text)) // 2
 
 
@@ -40,33 +40,35 @@ def without_stop_words(text: str) -> str:
 
 
 def language_of(text: str) -> str | None:
-    """A few words fit many languages, so plain ASCII counts as English unless another is clearly ahead."""
+    """A language code. A few words fit many, so plain ASCII counts as English unless another is clearly ahead."""
     import py3langid
 
     ranked = py3langid.rank(text)
-    (best, most), english = ranked[0], dict(ranked)["en"]
-    if text.isascii() and most - english < _ENGLISH_HEAD_START:
+    best, best_score = ranked[0]
+    _, second_score = ranked[1]
+    if text.isascii() and best_score - dict(ranked)["en"] < _ENGLISH_HEAD_START:
         return "en"
-    return str(best) if most > ranked[1][1] else None
+    return str(best) if best_score > second_score else None
 
 
 def clean_alt_text(text: str) -> str:
+    """Without markup, links and the terms of stock sites, and cut at a word if it is long."""
     text = " ".join(_NOISE.sub(" ", html.unescape(text)).split())
-    text = re.sub(r"\(\W*\)|\[\W*\]", "", text)
-    text = re.sub(r" ([,.;:])", r"\1", re.sub(r"([,.;:|-])(?: *[,;:|-])+", r"\1", text)).strip(" ,;:|-")
-    return (
-        text
-        if len(text) <= _MOST_CHARACTERS
-        else text[: _MOST_CHARACTERS + 1].rpartition(" ")[0] or text[:_MOST_CHARACTERS]
-    )
+    text = re.sub(r"\(\W*\)|\[\W*\]", "", text)  # brackets that are now empty
+    text = re.sub(r"([,.;:|-])(?: *[,;:|-])+", r"\1", text)  # runs of punctuation
+    text = re.sub(r" ([,.;:])", r"\1", text).strip(" ,;:|-")
+    if len(text) <= _MAX_CHARACTERS:
+        return text
+    return text[: _MAX_CHARACTERS + 1].rpartition(" ")[0] or text[:_MAX_CHARACTERS]
 
 
-def alt_text_fault(text: str, least_words: int) -> str | None:
+def alt_text_fault(text: str, min_words: int) -> str | None:
+    """Why this is no caption, if it is not."""
     found = [word.lower() for word in words(text)]
     if _FILE_NAME.fullmatch(text):
         return "alt text: only a file name"
-    if not found or word_count(text) < least_words:
-        return f"alt text: under {least_words} words"
+    if not found or word_count(text) < min_words:
+        return f"alt text: under {min_words} words"
     if sum(map(str.isalpha, text)) < len(text) / 2 and text.isascii():
         return "alt text: mostly not letters"
     if len(set(found)) <= len(found) / 2 or text.count(",") > max(4, len(found) / 2):
@@ -78,19 +80,25 @@ def mtld(tokens: Sequence[str]) -> float | None:
     """The mean length of a run of words over which variety stays high (McCarthy and Jarvis 2010)."""
 
     def one_way(order: Iterable[str]) -> float:
-        runs, seen, length = 0.0, set[str](), 0
+        runs = 0.0
+        seen: set[str] = set()
+        length = 0
         for token in order:
             seen.add(token)
-            if len(seen) / (length := length + 1) <= _MTLD_THRESHOLD:
-                runs, seen, length = runs + 1, set(), 0
-        runs += (1 - len(seen) / length) / (1 - _MTLD_THRESHOLD) if length else 0
+            length += 1
+            if len(seen) / length <= _MTLD_THRESHOLD:
+                runs += 1
+                seen.clear()
+                length = 0
+        if length:
+            runs += (1 - len(seen) / length) / (1 - _MTLD_THRESHOLD)
         return len(tokens) / (runs or 1)
 
     return (one_way(tokens) + one_way(reversed(tokens))) / 2 if tokens else None
 
 
 def verbs(tokens: Iterable[str]) -> set[str]:
-    """By dictionary: English words that can only be verbs, and -ing and -ed forms of verbs."""
+    """The verbs, by dictionary: English words that can only be verbs, and -ing and -ed forms of verbs."""
     import lemminflect
 
     found = set()

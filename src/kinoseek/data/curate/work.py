@@ -1,5 +1,6 @@
 """Run stages over candidates, turning each failure into a reason."""
 
+import collections
 import contextlib
 import dataclasses
 import json
@@ -9,10 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kinoseek.core.errors import KinoseekError
+from kinoseek.core.errors import DatasetError, KinoseekError
 from kinoseek.core.progress import OnProgress
 from kinoseek.core.textfile import read_text
-from kinoseek.data.curate.rows import Candidate, alive
+from kinoseek.data.curate.rows import REFUSED, UNREADABLE, Candidate, alive
+from kinoseek.models.endpoint import RefusalError
 from kinoseek.pipeline.engine import Engine
 from kinoseek.pipeline.runner import outcomes
 from kinoseek.pipeline.stage import Result, Stage
@@ -20,18 +22,18 @@ from kinoseek.pipeline.store import Store
 
 log = logging.getLogger(__name__)
 
-UNREADABLE = "unreadable"
-
 
 @dataclass(frozen=True)
 class Work:
+    """Where a run's stages execute, and where their results are cached."""
+
     store: Store
     on_progress: OnProgress
     engine: Engine | None = None
 
     def results(self, task: str, stage: Stage, rows: Sequence[Candidate]) -> dict[Candidate, Result]:
-        """For the rows that are still alive afterwards, in order."""
-        rows, found = alive(rows), {}
+        """Each live row's result, in order. A row that has none is dropped."""
+        rows = alive(rows)
         with stage if isinstance(stage, contextlib.AbstractContextManager) else contextlib.nullcontext():
             done = outcomes(
                 stage,
@@ -40,12 +42,36 @@ class Work:
                 lambda state: self.on_progress(dataclasses.replace(state, task=task)),
                 self.engine,
             )
+        for outcome in done:
+            if outcome.offline:
+                raise drive_gone(outcome.clip.path, outcome.reason)
+        found = {}
         for row, outcome in zip(rows, done, strict=True):
             if outcome.result:
                 found[row] = outcome.result
             else:
-                row.reason = f"{UNREADABLE}: {outcome.reason}"
+                kind = REFUSED if isinstance(outcome.error, RefusalError) else UNREADABLE
+                row.reason = f"{kind}: {outcome.reason}"
         return found
+
+    def essential_results(self, task: str, stage: Stage, rows: Sequence[Candidate]) -> dict[Candidate, Result]:
+        """As `results`, for a stage that every clip must pass. If all fail, the run stops with their cause."""
+        rows = alive(rows)
+        found = self.results(task, stage, rows)
+        if rows and not found:
+            raise DatasetError(f"{task} failed for every clip, so nothing was written. {commonest_reason(rows)}")
+        return found
+
+
+def drive_gone(path: Path, cause: str) -> DatasetError:
+    return DatasetError(f"The drive or folder of {path} has gone: {cause}. Connect it and run again to resume.")
+
+
+def commonest_reason(dropped: Sequence[Candidate]) -> str:
+    """A sentence on why most of these rows were dropped."""
+    reason, count = collections.Counter(row.reason for row in dropped).most_common(1)[0]
+    example = next(row for row in dropped if row.reason == reason)
+    return f"For {count} of {len(dropped)}, such as {example.clip}, the reason is {reason}"
 
 
 def metadata_of(video: Path) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from kinoseek.core import atomic
 from kinoseek.core.errors import ModelError
 
 FORMAT_VERSION = 1
@@ -11,7 +12,7 @@ CONFIG = "config.json"
 
 
 def read_config(folder: Path) -> dict[str, Any] | None:
-    """None for anything that kinoseek did not write."""
+    """The configuration, or None for anything that kinoseek did not write."""
     if not (folder / CONFIG).is_file():
         return None
     try:
@@ -29,6 +30,5 @@ def read_config(folder: Path) -> dict[str, Any] | None:
 
 
 def write_config(folder: Path, config: dict[str, Any]) -> None:
-    draft = folder / f"{CONFIG}.draft"
-    draft.write_text(json.dumps({"kinoseek_format": FORMAT_VERSION, **config}, indent=1), "utf-8")
-    draft.replace(folder / CONFIG)
+    text = json.dumps({"kinoseek_format": FORMAT_VERSION, **config}, indent=1)
+    atomic.write_bytes(folder / CONFIG, text.encode())
