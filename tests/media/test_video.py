@@ -1,6 +1,5 @@
 """Ordinary but awkward videos give the picture, size and times that a player shows."""
 
-import itertools
 import struct
 
 import numpy as np
@@ -9,7 +8,7 @@ from footage import COUNT, RATE, SIZE, X264, encode, ffmpeg, film, number_on, ph
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kinoseek.core.errors import MediaError, NoPictureError
+from kinoseek.core.errors import MediaError
 from kinoseek.core.types import Clip, Framing
 from kinoseek.media.opening import open_media
 from kinoseek.signals.picture.quality import PACES
@@ -48,6 +47,11 @@ ENCODED = {
     "windows.wmv": ["-c:v", "wmv2", "-q:v", "2"],
     "flash.flv": X264,
     "animated.gif": ["-vf", "split[a][b];[a]palettegen[p];[b][p]paletteuse=none"],
+    "tape.rmvb": ["-c:v", "rv20", "-q:v", "2", "-f", "rm"],
+    "recorder.h264": X264,
+    "recorder.hevc": [*X265, "-pix_fmt", "yuv420p"],
+    "disc.m2v": ["-c:v", "mpeg2video", "-q:v", "2", "-bf", "2"],
+    "webcam.mjpeg": ["-q:v", "2", "-pix_fmt", "yuvj420p"],
     "latin1_title.mkv": [*X264, "-metadata", "title=na\udcefve"],
 }
 TURNED = {  # how the pixels are stored, and the track matrix that undoes it
@@ -81,8 +85,8 @@ def made(tmp_path_factory):
 
 
 def slack(name):
-    """Frames. AVI stores no presentation times."""
-    return 3 if name.endswith(".avi") else 0
+    """Frames. AVI and bare streams store no presentation times."""
+    return 3 if name.endswith((".avi", ".hevc", ".m2v")) else 0
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -196,11 +200,3 @@ def test_what_only_poses_as_a_video_is_refused(made, content, monkeypatch):
         (path := made / f"poser.{suffix}").write_bytes(content)
         with pytest.raises(MediaError), open_media(path):
             pass
-
-
-def test_sound_with_cover_art_has_no_picture(tmp_path):
-    inputs = itertools.chain(*(["-f", "lavfi", "-i", source] for source in ("sine=d=1", "color=d=0.04")))
-    ffmpeg(*inputs, "-c:v", "png", "-disposition:v", "attached_pic", tmp_path / "song.mp4")
-
-    with pytest.raises(NoPictureError), open_media(tmp_path / "song.mp4"):
-        pass

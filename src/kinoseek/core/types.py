@@ -84,22 +84,21 @@ class EncoderSpec:
 
     @property
     def pixels(self) -> int:
-        """In one item; a small model counts as no less than a usual one."""
+        """The number of pixels in one input. A small model counts as no less than a usual one."""
         return self.frames * max(self.framing.size, 224) ** 2
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "EncoderSpec":
+        """The inverse of `dataclasses.asdict`, after a round trip through JSON."""
         fields = dict(fields)
-        streams = fields.pop("streams")
-        nested: dict[str, Any] = {
-            "framing": Framing(**fields["framing"]),
-            "mean": (*fields["mean"],),
-            "std": (*fields["std"],),
-        }
-        return cls(**fields | nested, streams=tuple(Stream(**stream) for stream in streams))
+        fields["framing"] = Framing(**fields["framing"])
+        fields["mean"] = tuple(fields["mean"])
+        fields["std"] = tuple(fields["std"])
+        fields["streams"] = tuple(Stream(**stream) for stream in fields["streams"])
+        return cls(**fields)
 
     def at(self, folder: Path) -> "EncoderSpec":
-        """With the paths that start with `./` made absolute."""
+        """The same spec, with the paths that start with `./` made absolute from a folder."""
 
         def placed(path: str | None) -> str | None:
             return str(folder.resolve() / path) if path and path.startswith("./") else path
@@ -120,5 +119,5 @@ def as_paths(paths: Paths) -> list[Path]:
 
 
 def as_text(name: PathLike) -> str:
-    """Valid Unicode, whatever bytes a file name holds."""
+    """A file name as valid Unicode, whatever bytes it holds."""
     return os.fsencode(name).decode("utf-8", "replace")

@@ -3,7 +3,8 @@
 import av
 from av.container import InputContainer
 
-_JUMP_SECONDS = 10.0
+_MAX_STEP_BACK_SECONDS = 0.5
+_MAX_STEP_SECONDS = 10.0
 _steady: dict[tuple[int | None, ...], bool] = {}
 
 
@@ -12,11 +13,11 @@ def clock_may_jump(container: InputContainer) -> bool:
 
 
 def is_clock_jump(step: float) -> bool:
-    return not -0.5 < step < _JUMP_SECONDS
+    return not -_MAX_STEP_BACK_SECONDS < step < _MAX_STEP_SECONDS
 
 
 def is_steady(container: InputContainer) -> bool | None:
-    """None until the file has been read to its end."""
+    """Whether the clock never jumps. None until the file has been read to its end."""
     return _steady.get(_identity(container)) if clock_may_jump(container) else True
 
 

@@ -1,17 +1,22 @@
 """Turn a decoded video frame into the upright sRGB picture that a player would show."""
 
-from typing import Any
-
 import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from av.video.reformatter import Interpolation as Scaling
 from numpy.typing import NDArray
 
-from kinoseek.core.types import Pixels
+from kinoseek.core.types import Floats, Pixels
 from kinoseek.media.pictures import Interpolation
 
-_UNSPECIFIED, _PQ, _HLG = 2, 16, 18  # code points of ITU-T H.273
+# Code points of ITU-T H.273: transfer curves, then matrices.
+_PQ = 16
+_HLG = 18
+_UNSPECIFIED = 2
+_YCGCO = 8
+_SCALER_MATRICES = (0, 1, 4, 5, 6, 7, 9)  # FFmpeg's scaler refuses any other
+_BT2020_CONSTANT_LUMINANCE = 10
+_ICTCP = 14
 HDR_CURVES = (_PQ, _HLG)
 _HD_LINES = 720
 _WHITE_NITS = 203  # ITU-R BT.2408
@@ -28,7 +33,8 @@ class Display:
     def __init__(self, frame: av.VideoFrame, pixel_aspect: float) -> None:
         self._turns = round(frame.rotation / 90) % 4
         self._mirrored = False
-        if (side_data := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        side_data = frame.side_data.get("DISPLAYMATRIX")
+        if side_data is not None:
             matrix = np.frombuffer(bytes(side_data), np.int32).astype(float)
             self._mirrored = bool(matrix[0] * matrix[4] < matrix[1] * matrix[3])
         size = max(1, round(frame.width * pixel_aspect)), frame.height
@@ -39,29 +45,51 @@ class Display:
         if self._turns % 2:
             width, height = height, width
         fields = 2 if frame.interlaced_frame else 1  # one field alone has no combing
-        hdr = frame.color_trc in HDR_CURVES
-        rgb = self._reformatter.reformat(
-            frame,
-            width,
-            height * fields,
-            "rgb48le" if hdr else "rgb24",
-            src_colorspace=_assumed_matrix(frame),
-            interpolation=Scaling[interpolation.upper()] | Scaling.FULL_CHR_H_INT,
-            threads=1,
-        ).to_ndarray()[::fields]
-        rgb = _tone_map(rgb, frame.color_trc) if hdr else rgb
+        is_hdr = frame.color_trc in HDR_CURVES
+        scaling = Scaling[interpolation.upper()] | Scaling.FULL_CHR_H_INT
+        rgb: NDArray[np.integer]
+        if frame.colorspace in _OWN_MATRICES and not frame.format.is_rgb:
+            levels = _OWN_MATRICES[frame.colorspace](self._planes(frame, width, height * fields, scaling))
+            dtype = np.uint16 if is_hdr else np.uint8
+            rgb = np.rint(levels.clip(0, 1) * np.iinfo(dtype).max).astype(dtype)
+        else:
+            rgb = self._reformatter.reformat(
+                frame,
+                width,
+                height * fields,
+                "rgb48le" if is_hdr else "rgb24",
+                src_colorspace=_assumed_matrix(frame),
+                interpolation=scaling,
+                threads=1,
+            ).to_ndarray()
+        rgb = rgb[::fields]
+        if is_hdr:
+            rgb = _tone_map(rgb, frame.color_trc)
         return np.ascontiguousarray(np.rot90(rgb[::-1] if self._mirrored else rgb, self._turns), np.uint8)
 
     def is_plain(self, frame: av.VideoFrame) -> bool:
         """Whether a frame is YUV that needs no turning, tone mapping or deinterlacing."""
         altered = self._turns or self._mirrored or frame.interlaced_frame or frame.color_trc in HDR_CURVES
-        return not altered and frame.format.name.startswith("yuv")
+        return not altered and frame.colorspace not in _OWN_MATRICES and frame.format.name.startswith("yuv")
 
     def render_yuv(self, frame: av.VideoFrame, width: int, height: int) -> av.VideoFrame:
         """A plain frame as an encoder takes it. One that is so already is not even copied."""
-        if matrix := _assumed_matrix(frame):
+        matrix = _assumed_matrix(frame)
+        if matrix:
             frame.colorspace = matrix
         return as_bt709(self._reformatter, frame, width, height)
+
+    def _planes(self, frame: av.VideoFrame, width: int, height: int, scaling: int) -> Floats:
+        """(3, height, width): luma from 0 to 1, and two of chroma around 0. The scaler is told to convert nothing."""
+        planes = self._reformatter.reformat(
+            frame, width, height, "yuv444p", Colorspace.ITU709, Colorspace.ITU709, interpolation=scaling, threads=1
+        ).to_ndarray()
+        is_full_range = frame.color_range == ColorRange.JPEG
+        zeros = (0, 128, 128) if is_full_range else (16, 128, 128)
+        spans = (255, 255, 255) if is_full_range else (219, 224, 224)
+        return np.stack(
+            [(plane - np.float32(zero)) / span for plane, zero, span in zip(planes, zeros, spans, strict=True)]
+        )
 
 
 def as_bt709(reformatter: VideoReformatter, frame: av.VideoFrame, width: int, height: int) -> av.VideoFrame:
@@ -78,11 +106,40 @@ def as_bt709(reformatter: VideoReformatter, frame: av.VideoFrame, width: int, he
 
 
 def _assumed_matrix(frame: av.VideoFrame) -> Colorspace | None:
-    """Players take untagged HD for BT.709; FFmpeg would take it for BT.601."""
-    return Colorspace.ITU709 if frame.colorspace == _UNSPECIFIED and frame.height >= _HD_LINES else None
+    """The matrix to use in place of the frame's own, if that is missing or one that the scaler refuses."""
+    if frame.colorspace in _SCALER_MATRICES:
+        return None
+    if frame.colorspace == _ICTCP:  # the nearest that it knows
+        return Colorspace.BT2020
+    if frame.height >= _HD_LINES:  # as players do; FFmpeg would take untagged HD for BT.601
+        return Colorspace.ITU709
+    return None if frame.colorspace == _UNSPECIFIED else Colorspace.ITU601
 
 
-def _tone_map(rgb48: NDArray[Any], curve: int) -> Pixels:
+def _from_ycgco(planes: Floats) -> Floats:
+    luma, green, orange = planes
+    return np.stack([luma - green + orange, luma + green, luma - green - orange], axis=-1)
+
+
+def _from_constant_luminance(planes: Floats) -> Floats:
+    """ITU-R BT.2020, table 4: green is what remains of the luminance in linear light."""
+    luma, blue_difference, red_difference = planes
+    blue = luma + blue_difference * np.where(blue_difference <= 0, 1.9404, 1.5816)
+    red = luma + red_difference * np.where(red_difference <= 0, 1.7184, 0.9936)
+    signals = np.stack([luma, red, blue]).clip(0, 1)
+    luminance, red_light, blue_light = np.where(
+        signals < 0.081, signals / 4.5, ((signals + 0.099) / 1.099) ** (1 / 0.45)
+    )
+    red_share, green_share, blue_share = _BT2020_LUMA
+    green_light = np.maximum(luminance - red_share * red_light - blue_share * blue_light, 0) / green_share
+    green = np.where(green_light < 0.018, 4.5 * green_light, 1.099 * green_light**0.45 - 0.099)
+    return np.stack([red, green, blue], axis=-1)
+
+
+_OWN_MATRICES = {_YCGCO: _from_ycgco, _BT2020_CONSTANT_LUMINANCE: _from_constant_luminance}
+
+
+def _tone_map(rgb48: NDArray[np.integer], curve: int) -> Pixels:
     """BT.2100 to BT.709. FFmpeg's own conversion takes two seconds to set up for each file."""
     signal = rgb48.astype(np.float32) / 65535
     if curve == _PQ:

@@ -7,17 +7,23 @@ from collections.abc import Iterator
 import av
 
 from kinoseek.core.cores import usable_cores
-from kinoseek.media.packets import Slot, Timeline
+from kinoseek.media.packets import TIME_TOLERANCE, Slot, Timeline
 
 _REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
 _PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
 _THREADED_PIXELS = 640 * 480
-_PIXELS_AN_IDLE_BYTE = 25_000  # x264 and x265 spend about 80 bytes on an unchanged HD frame
-_HEADER_SLACK, _IDLE_SHARE = 28, 0.01
+_MAX_THREADS = 8
+_PIXELS_PER_IDLE_BYTE = 25_000  # x264 and x265 spend about 80 bytes on an unchanged HD frame
+_IDLE_BASE_BYTES = 80
+_HEADER_SLACK_BYTES = 28
+_MAX_IDLE_SHARE = 0.01  # of a keyframe's size
 
 
 class Decoder:
-    """Lists frames in the order shown, and decodes one only when asked. Requests must move forward."""
+    """A pass over a timeline. It lists frames in the order shown, and decodes one only when asked.
+
+    Requests must move forward.
+    """
 
     def __init__(self, timeline: Timeline, start: float, *, roughly: bool = False) -> None:
         """`roughly` passes over the frames that no other refers to, and over the deblocking filter."""
@@ -27,22 +33,20 @@ class Decoder:
         self._backlog: deque[Slot] = deque()  # read but not yet decoded
         self._sizes: deque[int] = deque(maxlen=128)  # of the last packets read
         self._key_bytes = 0
-        self._fed: deque[float] = deque()
-        self._ready: deque[tuple[float, av.VideoFrame]] = deque()
+        self._fed: deque[float] = deque()  # the times of packets whose frames have yet to come out
+        self._ready: deque[tuple[float, av.VideoFrame]] = deque()  # decoded but not yet asked for
         self._read()  # this seeks or reopens, so it comes before touching the codec
         self._codec = timeline.stream.codec_context
         self.pixels = self._codec.width * self._codec.height
+        is_large = self.pixels > _THREADED_PIXELS
         # Not VP9 or AV1, where a few bytes can show a picture that was sent earlier and hidden.
-        may_idle = self._codec.codec.canonical_name in ("h264", "hevc") and self.pixels > _THREADED_PIXELS
-        self._idle_bytes = 80 + self.pixels // _PIXELS_AN_IDLE_BYTE if may_idle else 0
+        may_idle = self._codec.codec.canonical_name in ("h264", "hevc") and is_large
+        self._idle_bytes = _IDLE_BASE_BYTES + self.pixels // _PIXELS_PER_IDLE_BYTE if may_idle else 0
+        self._roughly = roughly and is_large  # a small video is quick in any case
         if not self._codec.is_open:
-            threads = min(usable_cores(), 8) * (1 + roughly)  # a skipped frame still takes a thread's turn
-            self._codec.thread_type = "AUTO"
-            self._codec.thread_count = threads if self.pixels > _THREADED_PIXELS else 1
-        self._roughly = roughly and self.pixels > _THREADED_PIXELS  # a small video is quick in any case
-        if self._roughly and not self._codec.is_open:
-            self._codec.options = {"skip_loop_filter": "all"}
+            self._configure_codec(min(usable_cores(), _MAX_THREADS) if is_large else 1)
         self._stale = True  # the codec's state does not lead up to the backlog
+        self._drained = False
 
     def __iter__(self) -> Iterator[Slot]:
         while True:
@@ -62,9 +66,9 @@ class Decoder:
         its neighbours get, and a tiny part of what a whole picture costs.
         """
         size = slot.packet.size
-        if slot.key or size > min(self._idle_bytes, self._key_bytes * _IDLE_SHARE):
+        if slot.key or size > min(self._idle_bytes, self._key_bytes * _MAX_IDLE_SHARE):
             return False
-        return size <= min(self._sizes) + _HEADER_SLACK
+        return size <= min(self._sizes) + _HEADER_SLACK_BYTES
 
     def skip_to(self, key: Slot) -> None:
         """Promise that nothing shown before this keyframe will be asked for."""
@@ -88,7 +92,7 @@ class Decoder:
         while True:
             while self._ready:
                 time, frame = self._ready.popleft()
-                if time >= slot.time - 1e-4:
+                if time >= slot.time - TIME_TOLERANCE:
                     return time, frame
             if self._backlog or self._read():
                 self._feed(self._backlog.popleft(), slot.time)
@@ -97,18 +101,27 @@ class Decoder:
             else:
                 self._feed(None, slot.time)
 
+    def _configure_codec(self, threads: int) -> None:
+        if self._roughly:
+            threads *= 2  # a skipped frame still takes a thread's turn
+            self._codec.options = {"skip_loop_filter": "all"}
+        self._codec.thread_type = "AUTO"
+        self._codec.thread_count = threads
+
     def _reset(self) -> None:
         self._codec.flush_buffers()
         self._fed.clear()
         self._ready.clear()
-        self._stale = self._drained = False
+        self._stale = False
+        self._drained = False
 
     def _read(self) -> bool:
         slot = next(self._source, None)
         if slot is not None:
             self._backlog.append(slot)
             self._sizes.append(slot.packet.size)
-            self._key_bytes = slot.packet.size if slot.key else self._key_bytes
+            if slot.key:
+                self._key_bytes = slot.packet.size
             heapq.heappush(self._upcoming, (slot.time, slot.number, slot))
         return slot is not None
 

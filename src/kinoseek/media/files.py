@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from kinoseek.core.errors import MediaError
 from kinoseek.core.remote import Remote
-from kinoseek.media.numbering import frames_of
+from kinoseek.media.numbering import blank_movie, frames_of
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -28,7 +28,13 @@ class Extent(NamedTuple):
 
 
 def open_file(path: Path) -> BinaryIO:
-    """Open a regular file for reading. Anything else raises `OSError` at once, as reading a pipe may never end."""
+    """Open a regular file for reading. Anything else raises `OSError` at once, as reading a pipe may never end.
+
+    A sequence's pattern path gives its blank container, so that readers of sound, subtitles and tags find none.
+    """
+    frames = frames_of(path)
+    if frames:
+        return blank_movie(len(frames))
     member = shard_member(path)
     if member:
         return io.BufferedReader(_MemberReader(member))

@@ -1,9 +1,12 @@
 """The names of numbered frames. The pattern path `shot.[0001-0072].png` stands for all the frames in that range."""
 
 import errno
+import io
 import re
 from pathlib import Path
 from typing import NamedTuple
+
+SEQUENCE_RATE = 24  # frames a second; stills state none
 
 _NUMBERED = re.compile(r"(|.*[^0-9])([0-9]{1,12})([^0-9]*\.[^.]+)", re.DOTALL)
 _PATTERN = re.compile(r"(.*)\[([0-9]{1,12})-([0-9]{1,12})\]([^0-9]*\.[^.]+)", re.DOTALL)
@@ -47,3 +50,10 @@ def frames_of(path: Path) -> list[Path] | None:
     if not frames:
         raise FileNotFoundError(errno.ENOENT, "none of its frames is there", str(path))
     return [frame for _, frame in sorted(frames)]
+
+
+def blank_movie(frame_count: int) -> io.BytesIO:
+    """A tiny movie as long as a sequence, with no sound, subtitles or tags. It is the sequence's container."""
+    header = f"YUV4MPEG2 W4 H4 F{SEQUENCE_RATE}:1 Ip A1:1 Cmono\n".encode()
+    frame = b"FRAME\n" + bytes(4 * 4)
+    return io.BytesIO(header + frame * frame_count)

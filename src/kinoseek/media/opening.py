@@ -1,4 +1,4 @@
-"""Open any file as a video or a photo."""
+"""Open any file as a video, a photo or a sound recording."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,34 +6,69 @@ from pathlib import Path
 
 import av
 
-from kinoseek.core.errors import MediaError, MissingExtraError, NoPictureError
-from kinoseek.media.endings import HEIF_SUFFIXES, RAW_PHOTO_SUFFIXES, RAW_VIDEO_SUFFIXES
+from kinoseek.core.errors import MediaError, NoPictureError
+from kinoseek.media.endings import RAW_VIDEO_SUFFIXES
 from kinoseek.media.files import open_file
-from kinoseek.media.photo import Photo, is_photo, reads_heif
+from kinoseek.media.numbering import frames_of
+from kinoseek.media.photo import Photo, read_photo
+from kinoseek.media.proxied import ProxiedVideo
+from kinoseek.media.sequence import FrameSequence
+from kinoseek.media.sound import Sound
 from kinoseek.media.video import Video
 
-Media = Video | Photo
+Media = Video | Photo | Sound
+
+_MOTION_JPEG_SUFFIXES = (".mjpeg", ".mjpg")  # these begin exactly as a photo does
 
 
 @contextlib.contextmanager
-def open_media(path: Path) -> Iterator[Media]:
-    """Raises `MediaError` for a fault of the content, `OSError` for one of the drive."""
-    suffix = path.suffix.lower()
+def open_media(path: Path, proxy: Path | None = None) -> Iterator[Media]:
+    """Open a file, or the pattern path of a frame sequence.
+
+    With a `proxy`, pictures come from that, unless it is unfit. If the original cannot be read, the proxy stands in for
+    it altogether. Raises `MediaError` for a fault of the content, and `OSError` for one of the drive.
+    """
+    with contextlib.ExitStack() as opened:
+        try:
+            yield _open(path, opened) if proxy is None else _open_with_proxy(path, proxy, opened)
+        except av.FFmpegError as error:
+            raise MediaError(f"the video cannot be decoded: {error.strerror}") from error
+
+
+def _open(path: Path, opened: contextlib.ExitStack) -> Media:
+    ending = path.suffix.lower()
     if path.name.startswith("._"):
         raise NoPictureError("a macOS resource fork, not the media file itself")
-    if suffix in RAW_PHOTO_SUFFIXES | RAW_VIDEO_SUFFIXES:
-        raise NoPictureError("camera RAW is not supported; export a JPEG or a proxy")
-    with open_file(path) as file:
-        if not file.read(1):
-            raise MediaError("the file is empty")
-        if is_photo(file):
-            yield Photo(file)
-        elif suffix in HEIF_SUFFIXES:  # FFmpeg would return one tile of it
-            missing = str(MissingExtraError("HEIC", "heic")).rstrip(".")
-            raise MediaError("not a readable HEIC photo" if reads_heif() else missing)
-        else:
-            with contextlib.closing(Video(file)) as video:
-                try:
-                    yield video
-                except av.FFmpegError as error:
-                    raise MediaError(f"the video cannot be decoded: {error.strerror}") from error
+    frames = frames_of(path)
+    if frames:
+        return opened.enter_context(contextlib.closing(FrameSequence(frames)))
+    file = opened.enter_context(open_file(path))
+    if ending in RAW_VIDEO_SUFFIXES:
+        raise NoPictureError("only its maker's software decodes this RAW video; put a proxy beside it")
+    if not file.read(1):
+        raise MediaError("the file is empty")
+    photo = None if ending in _MOTION_JPEG_SUFFIXES else read_photo(file, ending)
+    if photo:
+        return photo
+    try:
+        return opened.enter_context(contextlib.closing(Video(file)))
+    except NoPictureError:
+        return opened.enter_context(contextlib.closing(Sound(file)))
+
+
+def _open_with_proxy(path: Path, proxy: Path, opened: contextlib.ExitStack) -> Media:
+    try:
+        original = _open(path, opened)
+        if not isinstance(original, Video):
+            return original
+        original.displayed_size()  # this decodes a frame
+    except MediaError as error:
+        with contextlib.suppress(MediaError, FileNotFoundError):
+            return _open(proxy, opened)
+        raise error
+    with contextlib.suppress(MediaError, OSError):
+        proxy_file = opened.enter_context(open_file(proxy))
+        proxied = opened.enter_context(contextlib.closing(ProxiedVideo(proxy_file, original)))
+        if proxied.can_stand_in():
+            return proxied
+    return original

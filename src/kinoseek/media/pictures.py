@@ -14,13 +14,17 @@ from kinoseek.core.types import Framing, Pixels
 if TYPE_CHECKING:
     from av import VideoFrame
 
-Interpolation = Literal["bilinear", "bicubic", "area"]  # the last is for videos only
-_STILL_PIXELS = 220
-_WIDEST_CROPPED = 8  # times the short side; a longer strip is squeezed, which bounds memory
+Interpolation = Literal["bilinear", "bicubic", "area"]
+_THUMBNAIL_SIDE = 220
+_MAX_CROPPED_LENGTH = 8  # times the short side; a longer strip is squeezed, which bounds memory
 
 
 def data_url(image: bytes, kind: str = "jpeg") -> str:
     return f"data:image/{kind};base64," + base64.b64encode(image).decode()
+
+
+def resampling_of(interpolation: Interpolation) -> Image.Resampling:
+    return Image.Resampling.BOX if interpolation == "area" else Image.Resampling[interpolation.upper()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +41,7 @@ class Picture:
     @classmethod
     def of_image(cls, image: Image.Image) -> "Picture":
         def render(width: int, height: int, interpolation: Interpolation) -> Pixels:
-            return np.asarray(image.resize((width, height), Image.Resampling[interpolation.upper()]))
+            return np.asarray(image.resize((width, height), resampling_of(interpolation)))
 
         return cls(0.0, 0.0, *image.size, render)
 
@@ -46,16 +50,22 @@ class Picture:
         scale = min(1.0, longest / max(self.width, self.height)) if longest else 1.0
         return self.render(max(1, round(self.width * scale)), max(1, round(self.height * scale)), "bicubic")
 
-    def jpeg(self, longest: int = _STILL_PIXELS, quality: int = 70) -> bytes:
-        Image.fromarray(self.rgb(longest)).save(file := io.BytesIO(), "JPEG", quality=quality)
+    def jpeg(self, longest: int = _THUMBNAIL_SIDE, quality: int = 70) -> bytes:
+        file = io.BytesIO()
+        Image.fromarray(self.rgb(longest)).save(file, "JPEG", quality=quality)
         return file.getvalue()
 
     def framed(self, framing: Framing) -> Pixels:
+        """The picture as a model's square input."""
         size = framing.size
         if framing.crop is None:
             return self.render(size, size, framing.interpolation)
-        short, shortest = round(size / framing.crop), min(self.width, self.height)
-        width, height = (min(short * n // shortest, short * _WIDEST_CROPPED) for n in (self.width, self.height))
-        top, left = (height - size) // 2, (width - size) // 2
+        short_side = min(self.width, self.height)
+        scaled_short_side = round(size / framing.crop)
+        max_side = scaled_short_side * _MAX_CROPPED_LENGTH
+        width = min(self.width * scaled_short_side // short_side, max_side)
+        height = min(self.height * scaled_short_side // short_side, max_side)
+        top = (height - size) // 2
+        left = (width - size) // 2
         whole = self.render(width, height, framing.interpolation)
         return np.ascontiguousarray(whole[top : top + size, left : left + size])

@@ -16,7 +16,8 @@ def segment_bounds(length: int, count: int) -> Integers:
 def midpoints(length: int, count: int) -> Integers:
     """The middle frame of each segment. A short clip repeats its last frame."""
     bounds = segment_bounds(length, count)
-    return np.pad((bounds[:-1] + bounds[1:] - 1) // 2, (0, count + 1 - len(bounds)), "edge")
+    middles = (bounds[:-1] + bounds[1:] - 1) // 2
+    return np.pad(middles, (0, count - len(middles)), "edge")
 
 
 def strided_views(length: int, count: int, stride: int) -> Integers:
@@ -27,7 +28,9 @@ def strided_views(length: int, count: int, stride: int) -> Integers:
 
 
 def clip_times(media: Media, clip: Clip) -> list[float]:
-    if not (times := [time for time in media.frame_times(clip.start, clip.end) if not clip.skips(time)]):
+    """When each frame of a clip appears. There is at least one."""
+    times = [time for time in media.frame_times(clip.start, clip.end) if not clip.skips(time)]
+    if not times:
         raise MediaError(f"it has no frames from {clip.start:g} s on")
     return times
 

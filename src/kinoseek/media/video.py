@@ -12,21 +12,24 @@ from kinoseek.core.types import MediaInfo
 from kinoseek.media.colour import Display
 from kinoseek.media.dates import day_of_video
 from kinoseek.media.decode import Decoder
+from kinoseek.media.facts import EXPORT_MARK
 from kinoseek.media.looks import plan_looks
-from kinoseek.media.packets import Slot, Timeline, is_shown
+from kinoseek.media.packets import TIME_TOLERANCE, Slot, Timeline, is_shown
 from kinoseek.media.pictures import Picture
 
 _SEEK_SECONDS = 20.0  # nearer than this, reading on is as quick as seeking
 
 
 class Video:
-    """Serves one request at a time: a new one ends the last."""
+    """An open video. It serves one request at a time: a new one ends the last."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.file = file
         self._timeline = Timeline(file)
         self._display: Display | None = None
-        self.stated_duration = self._timeline.stated_duration
+        self._size: tuple[int, int] | None = None  # as displayed; known once a frame is decoded
+        self._day = day_of_video(self._timeline.container.metadata)
+        self.stated_duration = self._timeline.stated_duration  # a claim; see `checked_duration`
         self.rate = self._timeline.rate
         self.has_subtitles = bool(self._timeline.container.streams.subtitles)
         self.trust_length = self._timeline.trust_length
@@ -36,22 +39,38 @@ class Video:
         """For its headers and tags. Reading packets from it would disturb the request under way."""
         return self._timeline.container
 
-    def close(self) -> None:
-        self._timeline.container.close()
+    @property
+    def is_our_export(self) -> bool:
+        return any(name.lower() == "comment" and text == EXPORT_MARK for name, text in self.container.metadata.items())
 
     @property
     def info(self) -> MediaInfo:
-        """Duration and damage are complete once the video has been read to its end."""
-        if self._display is None:
+        """What is known so far. Duration and damage are complete once the video has been read to its end."""
+        width, height = self.displayed_size()
+        return MediaInfo("video", round(self._timeline.end, 3), width, height, self._timeline.damage, self._day)
+
+    def close(self) -> None:
+        self._timeline.container.close()
+
+    def displayed_size(self) -> tuple[int, int]:
+        """The pictures' width and height. If none has been decoded yet, this is a request."""
+        if self._size is None:
             next(self.at([0.0]))
-        assert self._display is not None
-        timeline, display = self._timeline, self._display
-        day = day_of_video(timeline.container.metadata)
-        return MediaInfo("video", round(timeline.end, 3), display.width, display.height, timeline.damage, day)
+        assert self._size is not None
+        return self._size
+
+    def checked_duration(self) -> float:
+        """The true length, from the last packets. It also completes `info`.
+
+        Nothing is decoded, and only the file's end is read, unless its format allows no seeking.
+        """
+        self._timeline.read_to_end()
+        return self._timeline.end
 
     def frame_times(self, start: float = 0.0, end: float = math.inf) -> list[float]:
         """When each frame shown within a span appears. Nothing is decoded."""
-        decoder, times = Decoder(self._timeline, start), []
+        decoder = Decoder(self._timeline, start)
+        times = []
         for slot in self._within(decoder, start, end):
             decoder.skip_to(slot)
             times.append(slot.time)
@@ -60,17 +79,23 @@ class Video:
     def at(self, times: Iterable[float]) -> Iterator[Picture]:
         """The picture on screen at each time, which must not decrease."""
         slot: Slot | None = None
+        decoded_slot: Slot | None = None
         picture: Picture | None = None
         for time in times:
             if slot is None or (time > slot.until + _SEEK_SECONDS and self._timeline.seekable):
                 decoder = Decoder(self._timeline, time)
-                slots, slot, shown = filter(is_shown, decoder), None, None
-            while (slot is None or slot.until <= time + 1e-4) and (following := next(slots, None)):
+                slots = filter(is_shown, decoder)
+                slot = None
+            while slot is None or slot.until <= time + TIME_TOLERANCE:
+                following = next(slots, None)
+                if following is None:
+                    break
                 slot = following
                 if slot.key:
                     decoder.skip_to(slot)
-            if slot is not None and slot is not shown:
-                picture, shown = self._picture(decoder, slot) or picture, slot
+            if slot is not None and slot is not decoded_slot:
+                picture = self._picture(decoder, slot) or picture
+                decoded_slot = slot
             if picture is None:
                 raise MediaError("no frame can be decoded")
             yield picture
@@ -82,17 +107,22 @@ class Video:
             return
         for time in times:
             decoder = Decoder(self._timeline, time)
-            if slot := next(filter(is_shown, decoder), None):
-                if slot.key:
-                    decoder.skip_to(slot)
-                if picture := self._picture(decoder, slot, alone=slot.key):
-                    yield picture
+            slot = next(filter(is_shown, decoder), None)
+            if slot is None:
+                continue
+            if slot.key:
+                decoder.skip_to(slot)
+            picture = self._picture(decoder, slot, alone=slot.key)
+            if picture:
+                yield picture
 
     def every(self, start: float = 0.0, end: float = math.inf, *, roughly: bool = False) -> Iterator[Picture]:
         """Each picture of a span; or `roughly`, only those that are quick to decode."""
-        decoder, reached = Decoder(self._timeline, start, roughly=roughly), -math.inf
+        decoder = Decoder(self._timeline, start, roughly=roughly)
+        reached = -math.inf
         for slot in self._within(decoder, start, end):
-            if slot.time > reached and (picture := self._picture(decoder, slot)) and picture.time < end - 1e-4:
+            picture = self._picture(decoder, slot) if slot.time > reached else None
+            if picture and picture.time < end - TIME_TOLERANCE:
                 reached = picture.time
                 yield picture
 
@@ -100,13 +130,14 @@ class Video:
         """Pictures that show everything on screen for `gap` seconds, and more only where they come cheap."""
         decoder = Decoder(self._timeline, start)
         for slot, alone in plan_looks(self._within(decoder, start, end), decoder, gap, start, end):
-            if picture := self._picture(decoder, slot, alone):
+            picture = self._picture(decoder, slot, alone)
+            if picture:
                 yield picture
 
     @staticmethod
     def _within(decoder: Decoder, start: float, end: float) -> Iterator[Slot]:
         for slot in decoder:
-            if slot.time >= end - 1e-4:
+            if slot.time >= end - TIME_TOLERANCE:
                 return
             if slot.key and slot.time <= start:
                 decoder.skip_to(slot)
@@ -120,6 +151,7 @@ class Video:
         time, frame = decoded
         if self._display is None:
             self._display = Display(frame, float(self._timeline.stream.sample_aspect_ratio or 1))
+            self._size = self._display.width, self._display.height
         display = self._display
         render = functools.partial(display.render, frame)
         render_yuv = functools.partial(display.render_yuv, frame) if display.is_plain(frame) else None
