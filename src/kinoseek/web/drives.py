@@ -4,7 +4,6 @@ import contextlib
 import errno
 import functools
 import os
-import stat
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,8 +16,8 @@ import anyio.to_thread
 from kinoseek.core import patience
 from kinoseek.core.errors import KinoseekError
 from kinoseek.core.remote import is_at_hand
-from kinoseek.media.files import file_stat, open_file
-from kinoseek.media.identity import version_of
+from kinoseek.media.files import open_file
+from kinoseek.media.identity import stamp
 from kinoseek.web.pool import WorkerCrashError
 
 Answer = TypeVar("Answer")
@@ -99,11 +98,9 @@ class Drives:
 
 
 def _probe(path: Path) -> FileVersion:
-    status, _, size = file_stat(path)
-    if not stat.S_ISREG(status.st_mode):
-        raise OSError("it is no longer a regular file")
     _read(path, 0, 1)
-    return FileVersion(size, version_of(status, size))
+    found = stamp(path)
+    return FileVersion(found.size, found.version)
 
 
 def _read(path: Path, offset: int, size: int) -> bytes:

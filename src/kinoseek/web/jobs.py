@@ -50,7 +50,7 @@ def preview(caller: Caller, file: IndexedFile, start: float, end: float, out: Pa
     from kinoseek.media.cut import write_preview
 
     with _opened(file):
-        write_preview(Clip(file.path, start, end), out)
+        write_preview(Clip(file.path, start, end), out, check=caller.check)
 
 
 def embed_upload(caller: Caller, path: Path, encoder: "Encoder") -> Floats:
