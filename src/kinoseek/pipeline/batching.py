@@ -1,5 +1,7 @@
 """Gather single items from many threads into batches for a model."""
 
+import ctypes
+import sys
 import threading
 import time
 from collections import deque
@@ -62,6 +64,7 @@ class Batcher:
             thread.join(None if deadline is None else max(0.0, deadline - time.monotonic()))
 
     def _work(self) -> None:
+        largest_batch = 0
         while batch := self._take():
             try:
                 vectors = self._vectors_of(batch)
@@ -73,6 +76,9 @@ class Batcher:
             else:
                 for queued, vector in zip(batch, vectors, strict=True):
                     queued.vector.set_result(vector)
+            if len(batch) > largest_batch:  # the runtime has just replaced its buffers with larger ones
+                largest_batch = len(batch)
+                _release_free_memory()
 
     def _vectors_of(self, batch: list[_Queued]) -> Floats:
         vectors = self._tower(np.stack([queued.item for queued in batch]))
@@ -93,3 +99,11 @@ class Batcher:
                 batch.append(self._queue.popleft())
             self._has_room.notify(len(batch))
         return batch
+
+
+def _release_free_memory() -> None:
+    """The GNU C library keeps what is freed in the middle of a heap until it is asked for it."""
+    if sys.platform == "linux":
+        library = ctypes.CDLL(None)
+        if hasattr(library, "malloc_trim"):
+            library.malloc_trim(0)
