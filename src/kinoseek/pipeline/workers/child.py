@@ -141,7 +141,8 @@ class _Ticker:
 
 def _load_stage(channel: _Channel, order: messages.LoadStage) -> Stage | BaseException:
     """The stage, or the error to give for each of its files."""
-    os.environ.clear()
+    for name in os.environ.keys() - order.environment.keys():
+        del os.environ[name]
     os.environ.update(order.environment)
     sys.path[:] = order.import_path
     if order.folder is not None:
