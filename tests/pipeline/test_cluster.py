@@ -8,6 +8,7 @@ import pickle
 import shutil
 import sqlite3
 import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -102,6 +103,28 @@ def test_a_private_instance_curates_alike_listens_on_loopback_and_asks_nobody(so
     assert (child.returncode, asked, listening) == (0, [], {"127.0.0.1"})
     for table in ("clips.parquet", "dropped.parquet"):
         assert pq.read_table(tmp_path / "ray" / table) == pq.read_table(tmp_path / "local" / table)
+
+
+def test_on_ray_a_crash_fails_its_file_and_our_own_error_stops_the_run(tmp_path):
+    script = """if True:
+        from pathlib import Path
+        from stages import GreyStage, MeanModel, MemoryStore, grey_photos
+        from kinoseek.pipeline.engines import open_engine
+        from kinoseek.pipeline.runner import outcomes
+
+        with open_engine("ray") as engine:
+            for names in (["good", "segfault", "eio"], ["typo"]):
+                clips = grey_photos(Path("in").absolute(), names)
+                for outcome in outcomes(GreyStage(MeanModel()), clips, MemoryStore(), engine=engine):
+                    print("offline" if outcome.offline else outcome.error)
+    """
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+    assert done.stdout.splitlines() == ["None", "reading it crashes the decoder (SIGSEGV)", "offline"], done.stderr
+    assert done.returncode == 1
+    assert "TypeError: object of type 'int' has no len()" in done.stderr
 
 
 @pytest.mark.s3

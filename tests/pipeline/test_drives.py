@@ -98,7 +98,7 @@ def test_a_share_that_lists_its_files_but_gives_none_is_given_up(tmp_path, hang)
     done = states(run(hung))
 
     assert done.count("offline") >= 198
-    assert len(blocked) < 80  # those that were under way
+    assert len(blocked) <= 12  # those that were under way
 
 
 def test_one_file_whose_stat_hangs_is_the_only_one_to_fail(tmp_path, hang):

@@ -15,10 +15,12 @@ import numpy as np
 import psutil
 import pytest
 import stages
-from stages import Counter, CountStage, GreyStage, ImportsStage, MeanModel, MemoryStore, grey_photos
+from footage import ffmpeg
+from stages import Counter, CountStage, GreyStage, ImportsStage, MeanModel, MemoryStore, WidthStage, grey_photos
 
 from kinoseek.core import patience
 from kinoseek.core.errors import EngineError, HarmfulFileError, MediaError, ModelError
+from kinoseek.core.types import Clip
 from kinoseek.pipeline import engine
 from kinoseek.pipeline.engine import LocalEngine, isolated
 from kinoseek.pipeline.runner import outcomes
@@ -173,6 +175,18 @@ def test_files_that_wait_for_the_model_in_a_worker_that_dies_are_done_again(tmp_
 
     assert False in deaths
     assert_only_failure(done, 3, "SIGSEGV")
+
+
+def test_pictures_come_from_a_proxy_unless_that_crashes_the_decoder(tmp_path):
+    for width in (640, 480):
+        ffmpeg("-f", "lavfi", "-i", f"testsrc=d=0.4:s={width}x{width * 3 // 4}", tmp_path / f"{width}.mp4")
+    clip = Clip(tmp_path / "640.mp4", proxy=tmp_path / "480.mp4")
+
+    [by_proxy] = outcomes(WidthStage(), [clip], MemoryStore())
+    [by_original] = outcomes(WidthStage(fatal_width=480), [clip], MemoryStore())
+
+    assert (by_proxy.result.data, by_proxy.result.info.width, by_proxy.clip.proxy) == (b"480", 640, clip.proxy)
+    assert by_original.result.data == b"640"
 
 
 def test_a_death_that_does_not_repeat_fails_nothing(tmp_path):

@@ -215,3 +215,18 @@ class ImportsStage:
 
     def __call__(self, media, clip, tick):
         return " ".join([*sys.modules, os.environ.get("STAGE_WORD", "")]).encode
+
+
+class WidthStage:
+    """Gives the width of the pictures that it is shown, but crashes on those of one width."""
+
+    key, in_flight = "width", 0
+
+    def __init__(self, fatal_width=None):
+        self.fatal_width = fatal_width
+
+    def __call__(self, media, clip, tick):
+        width = next(media.at([0.0])).width
+        if width == self.fatal_width:
+            os.abort()
+        return str(width).encode

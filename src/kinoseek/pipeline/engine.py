@@ -1,6 +1,7 @@
 """Where the work on one file is done. Every engine ends up in `LocalEngine`, on this machine or on a cluster's."""
 
 import contextlib
+import dataclasses
 import math
 import threading
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from kinoseek.core.cores import usable_cores
-from kinoseek.core.errors import UsageError
+from kinoseek.core.errors import MediaError, NoPictureError, UsageError
 from kinoseek.core.patience import Check, in_background, watched
 from kinoseek.core.types import Clip
 from kinoseek.media.identity import fingerprint
@@ -23,6 +24,7 @@ if TYPE_CHECKING:  # a run with nothing to do need not load these
     from kinoseek.pipeline.workers.supervisor import Supervisor
 
 _MAX_WORKERS = 32  # the main process cannot serve more
+_MAX_HASHES = 8  # at once; more would slow each read on a disk or a share until it seemed to hang
 _PAUSE_SECONDS = 0.05
 _MAX_CREDIT_SECONDS = 0.5  # an idle hour must not buy an hour at full speed
 
@@ -39,7 +41,7 @@ def read(stage: Stage, clip: Clip, on_tick: Callable[[float, float], None]) -> C
     """As `process`. `on_tick` takes the time that the stage has reached, and the share of the clip before it."""
     from kinoseek.media.opening import open_media  # a run with nothing to do need not load the decoder
 
-    with open_media(clip.path) as media:
+    with open_media(clip.path, clip.proxy) as media:
         length = min(clip.end, media.stated_duration or math.inf) - clip.start
 
         def tick(seconds: float) -> None:
@@ -92,6 +94,7 @@ class LocalEngine:
             raise UsageError(f"The CPU limit is a percentage from 1 to 100, not {cpu:g}.")
         self._max_workers = min(usable_cores(), _MAX_WORKERS)
         self._limit = None if cpu is None else _CpuLimit(usable_cores() * cpu / 100)
+        self._hashing = threading.Semaphore(_MAX_HASHES)
         self._starting = threading.Lock()
         self._supervisor: Supervisor | None = None
         self._shipment: Shipment | None = None
@@ -110,8 +113,9 @@ class LocalEngine:
             limit = self._limit
             return fingerprint(path, lambda: limit.hold_back(progressed))
 
-        check()
-        return watched(hashed, check)
+        with self._hashing:
+            check()
+            return watched(hashed, check)
 
     def process(self, stage: Stage, clip: Clip, report: Report, size: int = 0) -> Result:
         from kinoseek.pipeline.workers.supervisor import Supervisor
@@ -119,7 +123,16 @@ class LocalEngine:
         with self._starting:
             if self._supervisor is None:
                 self._supervisor = Supervisor(self._max_workers, self._limit.hold_back if self._limit else None)
-        return self._supervisor.process(self._shipment_of(stage), clip, report, size)
+        shipment = self._shipment_of(stage)
+        try:
+            return self._supervisor.process(shipment, clip, report, size)
+        except MediaError as error:
+            if clip.proxy is None:
+                raise
+            try:  # the fault may be the proxy's, and that must not cost the footage
+                return self._supervisor.process(shipment, dataclasses.replace(clip, proxy=None), report, size)
+            except NoPictureError:  # only the proxy could have shown it
+                raise error from None
 
     def _shipment_of(self, stage: Stage) -> "Shipment":
         from kinoseek.pipeline.workers.shipping import Shipment
