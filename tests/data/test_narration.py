@@ -76,7 +76,7 @@ def test_speech_is_recognised_at_its_time_and_a_tone_is_not(tmp_path):
 
     rows = run("transcript", tmp_path / "talk.mp4", "--json").rows
 
-    assert (list(rows[0]), rows[0]["origin"]) == (["start", "end", "text", "origin"], "speech")
+    assert (list(rows[0]), rows[0]["origin"]) == (["start", "end", "text", "origin", "words"], "speech")
     assert "weather" in " ".join(row["text"] for row in rows)
     assert 36 < rows[0]["start"] < rows[-1]["end"] < 42.5
     assert heard(tmp_path / "tone.mp4") == heard(picture) == []

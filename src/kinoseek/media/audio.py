@@ -1,67 +1,185 @@
-"""A video's sound, on the same clock as its picture."""
+"""The sound of a file, on the same clock as its picture."""
 
+import contextlib
 import math
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Generator, Iterator, Sequence
+from typing import BinaryIO, NamedTuple, TypeVar, cast
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from kinoseek.core.types import Floats
 from kinoseek.media.clock import clock_may_jump, is_clock_jump, is_steady
 from kinoseek.media.packets import open_container
 
+AnyStream = TypeVar("AnyStream", bound=av.stream.Stream)
+
 _DRIFT_SECONDS = 0.05  # timestamps wobble by less than this
-_BLOCK_SECONDS = 10
+_SILENCE_SECONDS = 10  # the most that one block of silence holds
+_MAX_LAG_SECONDS = 10  # by which one stream is stored behind another
 _LEAD_SECONDS = 2  # a seek goes by the picture, and sound may be stored ahead of it
 
 
-def sound_stream(container: av.container.InputContainer) -> av.AudioStream | None:
+class Channel(NamedTuple):
+    """One channel of one of a file's sound streams."""
+
+    stream: int
+    number: int
+
+
+class SoundBlock(NamedTuple):
+    """A stretch of every channel that has sound in it. All have the same length."""
+
+    first_sample: int  # counted from the start of playback
+    channels: dict[Channel, Floats]
+
+
+class _Chunk(NamedTuple):
+    time: float
+    samples: Floats  # (channels, samples)
+
+
+@contextlib.contextmanager
+def reading_again(file: BinaryIO) -> Iterator[InputContainer]:
+    """A second container over an open file, after which the first finds the file where it left it."""
+    position = file.tell()
+    try:
+        with open_container(file) as container:
+            yield container
+    finally:
+        if not file.closed:
+            file.seek(position)
+
+
+def packets_of(container: InputContainer, streams: Sequence[AnyStream]) -> "Iterator[av.Packet[AnyStream]]":
+    """The packets of these streams only. Where the format allows it, the others' bytes are not even read."""
+    wanted = {stream.index for stream in streams}
+    for stream in container.streams:
+        if stream.index not in wanted:
+            stream.discard = av.stream.Discard.all
+    if wanted:
+        yield from cast("Iterator[av.Packet[AnyStream]]", container.demux(list(wanted)))
+
+
+def sound_stream(container: InputContainer) -> av.AudioStream | None:
     """The first that can be decoded."""
-    return next((stream for stream in container.streams.audio if stream.codec_context), None)
+    return next(iter(_decodable_streams(container)), None)
 
 
 def sound(file: BinaryIO, rate: int, channels: int, start: float = 0.0, end: float = math.inf) -> Iterator[Floats]:
-    """Consecutive (channels, samples) blocks from `start` on, with silence in any gap."""
+    """The first stream in mono or stereo: consecutive (channels, samples) blocks, with silence in any gap."""
     with open_container(file) as container:
-        if (stream := sound_stream(container)) is None:
+        stream = sound_stream(container)
+        if stream is None:
             return
-        origin = (container.start_time or 0) / av.time_base
-        may_jump = clock_may_jump(container)
+        decoder = _StreamDecoder(container, rate, "mono" if channels == 1 else "stereo")
         if start > _LEAD_SECONDS and is_steady(container):
-            container.seek(int((start - _LEAD_SECONDS + origin) * av.time_base))
-        given, wanted, expected = 0, (end - start) * rate, None  # counts are of samples from `start`
-        for time, samples in _decoded(container, stream, rate, "mono" if channels == 1 else "stereo"):
-            time = (expected or 0.0) if time is None else time - origin
-            if expected is not None and may_jump and is_clock_jump(time - expected):
-                origin, time = origin + time - expected, expected
-            if expected is not None and abs(time - expected) < _DRIFT_SECONDS:
-                time = expected
-            at, expected = round((time - start) * rate), time + samples.shape[1] / rate
-            while given < min(at, wanted):
-                given += (count := math.ceil(min(at - given, wanted - given, _BLOCK_SECONDS * rate)))
-                yield np.zeros((channels, count), np.float32)
-            if given >= wanted:
-                return
-            if (part := samples[:, given - at : math.ceil(min(samples.shape[1], wanted - at))]).size:
-                given += part.shape[1]
-                yield part
+            container.seek(int((start - _LEAD_SECONDS) * av.time_base) + (container.start_time or 0))
+        wanted = (end - start) * rate  # this and the other counts are of samples from `start`
+        given = 0
+        for packet in container.demux(stream):
+            for time, samples in decoder.decode(packet):
+                position = round((time - start) * rate)
+                while given < min(position, wanted):
+                    count = math.ceil(min(position - given, wanted - given, _SILENCE_SECONDS * rate))
+                    given += count
+                    yield np.zeros((channels, count), np.float32)
+                if given >= wanted:
+                    return
+                part = samples[:, given - position : math.ceil(min(samples.shape[1], wanted - position))]
+                if part.size:
+                    given += part.shape[1]
+                    yield part
 
 
-def _decoded(
-    container: av.container.InputContainer, stream: av.AudioStream, rate: int, layout: str
-) -> Iterator[tuple[float | None, Floats]]:
-    resampler, form = None, None
-    for packet in container.demux(stream):
+def every_channel(file: BinaryIO, rate: int, block_seconds: int) -> Generator[SoundBlock, None, None]:
+    """All channels of all streams, unmixed, from one pass over the file. Blocks without sound are left out."""
+    pending = _PendingBlocks(block_seconds * rate)
+    with reading_again(file) as container:
+        streams = _decodable_streams(container)
+        decoders = {stream.index: _StreamDecoder(container, rate, None) for stream in streams}
+        for packet in packets_of(container, streams):
+            for time, samples in decoders[packet.stream.index].decode(packet):
+                position = round(time * rate)
+                pending.put(packet.stream.index, position, samples)
+                yield from pending.take_before(position - _MAX_LAG_SECONDS * rate)
+    yield from pending.take_before(math.inf)
+
+
+def _decodable_streams(container: InputContainer) -> list[av.AudioStream]:
+    return [stream for stream in container.streams.audio if stream.codec_context]
+
+
+class _StreamDecoder:
+    """Decodes one stream, and gives each chunk its time of playback. With no `layout`, no channels are mixed."""
+
+    def __init__(self, container: InputContainer, rate: int, layout: str | None) -> None:
+        self._rate = rate
+        self._layout = layout
+        self._origin = (container.start_time or 0) / av.time_base
+        self._clock_may_jump = clock_may_jump(container)
+        self._expected_time: float | None = None
+        self._resamplers: dict[tuple[str, str, int], av.AudioResampler] = {}
+
+    def decode(self, packet: "av.Packet[av.AudioStream]") -> list[_Chunk]:
         try:
-            frames = stream.decode(packet)
+            frames = [resampled for frame in packet.decode() for resampled in self._resampler(frame).resample(frame)]
         except av.FFmpegError:  # damage leaves a gap, which becomes silence
-            continue
+            return []
+        chunks = []
         for frame in frames:
-            if resampler is None or form != (frame.format.name, frame.layout.name, frame.rate):  # broadcasts change
-                resampler, form = (
-                    av.AudioResampler("fltp", layout, rate),
-                    (frame.format.name, frame.layout.name, frame.rate),
-                )
-            for resampled in resampler.resample(frame):
-                yield resampled.time, resampled.to_ndarray().astype(np.float32, copy=False)
+            interleaved = np.frombuffer(frame.planes[0], np.float32, frame.samples * frame.layout.nb_channels)
+            chunks.append(_Chunk(self._time_of(frame), interleaved.reshape(frame.samples, -1).T.copy()))
+        return chunks
+
+    def _resampler(self, frame: av.AudioFrame) -> av.AudioResampler:
+        form = (frame.format.name, frame.layout.name, frame.rate)
+        if form not in self._resamplers:  # a broadcast changes its form between programmes
+            self._resamplers = {form: av.AudioResampler("flt", self._layout, self._rate)}
+        return self._resamplers[form]
+
+    def _time_of(self, frame: av.AudioFrame) -> float:
+        expected = self._expected_time
+        time = (expected or 0.0) if frame.time is None else frame.time - self._origin
+        if expected is not None and self._clock_may_jump and is_clock_jump(time - expected):
+            self._origin += time - expected
+            time = expected
+        if expected is not None and abs(time - expected) < _DRIFT_SECONDS:
+            time = expected
+        self._expected_time = time + frame.samples / self._rate
+        return time
+
+
+class _PendingBlocks:
+    """The blocks that some stream may still add to."""
+
+    def __init__(self, length: int) -> None:
+        self._length = length
+        self._blocks: dict[int, dict[Channel, Floats]] = {}  # by the block's first sample
+        self._filled: dict[int, int] = {}  # how many samples of each
+
+    def put(self, stream: int, position: int, samples: Floats) -> None:
+        if position < 0:
+            samples = samples[:, -position:]
+            position = 0
+        while samples.size:
+            offset = position % self._length
+            first_sample = position - offset
+            count = min(samples.shape[1], self._length - offset)
+            channels = self._blocks.setdefault(first_sample, {})
+            for number, row in enumerate(samples):
+                channel = Channel(stream, number)
+                if channel not in channels:
+                    channels[channel] = np.zeros(self._length, np.float32)
+                channels[channel][offset : offset + count] = row[:count]
+            self._filled[first_sample] = max(self._filled.get(first_sample, 0), offset + count)
+            samples = samples[:, count:]
+            position += count
+
+    def take_before(self, position: float) -> Iterator[SoundBlock]:
+        for first_sample in sorted(self._blocks):
+            if first_sample + self._length <= position:
+                filled = self._filled.pop(first_sample)
+                channels = self._blocks.pop(first_sample)
+                yield SoundBlock(first_sample, {channel: samples[:filled] for channel, samples in channels.items()})

@@ -1,118 +1,176 @@
-"""Subtitles beside a video or inside it."""
+"""Read the subtitles beside a video or inside it."""
 
 import html
-import json
+import itertools
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import av
 import pysubs2
 import webvtt
+from av.subtitles.stream import SubtitleStream
 from av.subtitles.subtitle import AssSubtitle
 
 from kinoseek.core.errors import KinoseekError, MediaError
-from kinoseek.core.textfile import read_text
-from kinoseek.media.packets import open_container
+from kinoseek.core.textfile import decode_text
+from kinoseek.media.audio import packets_of, reading_again
+from kinoseek.media.cues import Cue, Origin, Word, pack_cues, unpack_cues
+from kinoseek.media.files import open_file
+from kinoseek.media.readings import are_readings
+
+__all__ = ["Cue", "Word", "embedded_subtitles", "pack_cues", "read_subtitles", "unpack_cues"]
 
 MAX_BYTES = 50_000_000
+_HEAD_BYTES = 200_000
 _TAG = re.compile(r"</?(?:[ibus]|font|c|v|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE)
 _FLICKER_SECONDS = 0.05  # YouTube shows each finished line alone for 10 ms
+_PARSING_ERRORS = (
+    KinoseekError,
+    pysubs2.Pysubs2Error,
+    webvtt.errors.MalformedFileError,
+    webvtt.errors.MalformedCaptionError,
+    ValueError,
+)
 
-Lines = tuple[float, float, list[str]]
 
+class _Caption(NamedTuple):
+    """What is on screen for a while."""
 
-@dataclass(frozen=True, slots=True)
-class Cue:
     start: float
     end: float
-    text: str
-    origin: str  # "sidecar", "embedded" or "speech"
-
-
-def pack_cues(cues: Iterable[Cue]) -> bytes:
-    return json.dumps([astuple(cue) for cue in cues]).encode()
-
-
-def unpack_cues(data: bytes) -> list[Cue]:
-    return [Cue(*cue) for cue in json.loads(data)]
+    lines: list[str]
 
 
 def read_subtitles(path: Path) -> list[Cue]:
-    if path.stat().st_size > MAX_BYTES:
+    """The cues of an SRT, WebVTT or ASS file. A camera's readings give none."""
+    with open_file(path) as file:
+        data = file.read(_HEAD_BYTES)
+        if len(data) == _HEAD_BYTES and _starts_with_readings(data):  # a long flight's fill hundreds of megabytes
+            return []
+        data += file.read(MAX_BYTES)
+    if len(data) > MAX_BYTES:
         raise MediaError(f"{path.name} is above the limit of 50 MB for subtitles")
     try:
-        text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
-        if header := re.search(r"(?im)^WEBVTT", text[:1000]):
-            lines = list(_webvtt("WEBVTT" + text[header.end() :]))
-        elif re.search(r"(?im)^dialogue:", text):
-            lines = list(_events(pysubs2.SSAFile.from_string(text, "ass")))
-        else:
-            lines = list(_events(pysubs2.SSAFile.from_string(text, "srt", keep_html_tags=True)))
-    except (
-        KinoseekError,
-        pysubs2.Pysubs2Error,
-        webvtt.errors.MalformedFileError,
-        webvtt.errors.MalformedCaptionError,
-        ValueError,
-    ) as error:
+        text = decode_text(data, path.name)
+        captions = _parse(text)
+    except _PARSING_ERRORS as error:
         raise MediaError(f"{path.name} cannot be read as subtitles: {error}") from error
-    if not lines and text.strip() and not header:
+    if not captions and text.strip() and not _webvtt_header(text):
         raise MediaError(f"{path.name} has no subtitle cues in SRT, WebVTT or ASS form")
-    return _cues(lines, "sidecar")
+    return _cues(captions, "sidecar")
 
 
 def embedded_subtitles(file: BinaryIO) -> list[Cue]:
-    """The text track that is English, else the first. Picture subtitles are not read."""
-    with open_container(file) as container:
-        streams = [s for s in container.streams.subtitles if s.codec_context and s.codec_context.codec.text_sub]
-        if not streams:
-            return []
-        stream = min(streams, key=lambda s: (bool(s.disposition & av.stream.Disposition.forced), s.language != "eng"))
-        origin, lines = (container.start_time or 0) / av.time_base, []
-        for packet in container.demux(stream):
+    """The text track that is English, else the first. Picture subtitles and a camera's readings do not count."""
+    with reading_again(file) as container:
+        streams = [stream for stream in container.streams.subtitles if _holds_text(stream)]
+        captions: dict[int, list[_Caption]] = {stream.index: [] for stream in sorted(streams, key=_preference)}
+        origin = (container.start_time or 0) / av.time_base
+        for packet in packets_of(container, streams):
             if packet.pts is not None and packet.time_base:
                 start = float(packet.pts * packet.time_base) - origin
                 end = start + float((packet.duration or 0) * packet.time_base)
-                texts = [
-                    item.dialogue.decode(errors="replace")
-                    for item in stream.decode(packet)
-                    if isinstance(item, AssSubtitle)
-                ]
-                lines.append((start, end, "\n".join(texts).splitlines()))
-    return _cues(lines, "embedded")
+                captions[packet.stream.index].append(_Caption(start, end, _lines_in(packet)))
+    tracks = (_cues(track, "embedded") for track in captions.values())
+    return next(filter(None, tracks), [])
 
 
-def _webvtt(text: str) -> Iterator[Lines]:
+def _holds_text(stream: SubtitleStream) -> bool:
+    return bool(stream.codec_context and stream.codec_context.codec.text_sub)
+
+
+def _preference(stream: SubtitleStream) -> tuple[bool, bool]:
+    is_forced = bool(stream.disposition & av.stream.Disposition.forced)
+    return is_forced, stream.language != "eng"
+
+
+def _lines_in(packet: "av.Packet[SubtitleStream]") -> list[str]:
+    try:
+        items = packet.decode()
+    except av.FFmpegError:  # one damaged cue
+        return []
+    texts = [item.dialogue.decode(errors="replace") for item in items if isinstance(item, AssSubtitle)]
+    return "\n".join(texts).splitlines()
+
+
+def _starts_with_readings(head: bytes) -> bool:
+    try:
+        captions = _parse(head.decode(errors="replace"))
+    except _PARSING_ERRORS:
+        return False
+    return _hold_readings([_plain(caption) for caption in captions])
+
+
+def _webvtt_header(text: str) -> re.Match[str] | None:
+    return re.search(r"(?im)^WEBVTT", text[:1000])
+
+
+def _parse(text: str) -> list[_Caption]:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # Long runs of blanks mean nothing, and the parsers take quadratic time over them.
+    text = re.sub(r"[^\S\n]{8,}", " ", text)
+    text = re.sub(r"\n(?:[^\S\n]*\n){3,}", "\n\n", text)
+    header = _webvtt_header(text)
+    if header:
+        return _parse_webvtt("WEBVTT" + text[header.end() :])
+    if re.search(r"(?im)^dialogue:", text):
+        events = pysubs2.SSAFile.from_string(text, "ass")
+    else:
+        events = pysubs2.SSAFile.from_string(text, "srt", keep_html_tags=True)
+    shown = (event for event in events if event.is_text)
+    return [_Caption(event.start / 1000, event.end / 1000, event.plaintext.splitlines()) for event in shown]
+
+
+def _parse_webvtt(text: str) -> list[_Caption]:
+    def seconds(time: webvtt.models.Timestamp) -> float:
+        return time.in_seconds() + time.milliseconds / 1000
+
     # YouTube's cues hold lines of one space, which the parser would take for the end of the cue.
-    text = re.sub(r"(?m)(-->.*\n)[ \t]+\n(?=\S)", r"\1", text)
-    for caption in webvtt.from_string(text).captions:
-        start, end = (t.in_seconds() + t.milliseconds / 1000 for t in (caption.start_time, caption.end_time))
-        yield start, end, caption.lines
+    text = re.sub(r"(?m)^(?=.*-->)(.*\n)[ \t]+\n(?=\S)", r"\1", text)
+    captions = webvtt.from_string(text).captions
+    return [_Caption(seconds(cue.start_time), seconds(cue.end_time), cue.lines) for cue in captions]
 
 
-def _events(file: pysubs2.SSAFile) -> Iterator[Lines]:
-    return ((event.start / 1000, event.end / 1000, event.plaintext.splitlines()) for event in file if event.is_text)
+def _plain(caption: _Caption) -> _Caption:
+    lines = (" ".join(html.unescape(_TAG.sub("", line)).split()) for line in caption.lines)
+    return _Caption(caption.start, caption.end, [line for line in lines if line])
 
 
-def _cues(timed: Iterable[Lines], origin: str) -> list[Cue]:
-    """In order, as plain text, and without the repeats of rolling captions."""
-    tidy = [
-        (start, end, [words for line in lines if (words := " ".join(html.unescape(_TAG.sub("", line)).split()))])
-        for start, end, lines in sorted(timed, key=lambda item: item[0])
-    ]
-    carried = [
-        bool(lines and before and lines[0] == before[-1] and (len(lines) > 1 or end - start < _FLICKER_SECONDS))
-        for (start, end, lines), (*_, before) in zip(tidy, [(0, 0, []), *tidy], strict=False)
-    ]
-    # Elsewhere a repeated line was really said twice.
-    rolling = sum(carried) > len(tidy) / 3 and any(
-        again and len(item[2]) > 1 for again, item in zip(carried, tidy, strict=True)
+def _hold_readings(captions: list[_Caption]) -> bool:
+    return are_readings([" ".join(caption.lines) for caption in captions if caption.lines])
+
+
+def _cues(raw_captions: Iterable[_Caption], origin: Origin) -> list[Cue]:
+    """In order, as plain text, and each only once."""
+    captions = sorted(map(_plain, raw_captions), key=lambda caption: caption.start)
+    if _hold_readings(captions):
+        return []
+    cues = (
+        Cue(round(max(start, 0), 3), round(end, 3), " ".join(lines), origin)
+        for start, end, lines in _unrolled(captions)
     )
-    cues = [
-        Cue(round(max(start, 0), 3), round(end, 3), " ".join(lines[int(rolling and again) :]), origin)
-        for (start, end, lines), again in zip(tidy, carried, strict=True)
-    ]
     return [cue for cue in dict.fromkeys(cues) if cue.text and cue.end > cue.start]
+
+
+def _unrolled(captions: list[_Caption]) -> list[_Caption]:
+    """Rolling captions show each line twice. Elsewhere, a repeated line was really said twice."""
+    carried = {
+        number
+        for number, (before, caption) in enumerate(itertools.pairwise(captions), start=1)
+        if _carries_a_line(before, caption)
+    }
+    is_rolling = len(carried) > len(captions) / 3 and any(len(captions[number].lines) > 1 for number in carried)
+    if not is_rolling:
+        return captions
+    return [
+        caption._replace(lines=caption.lines[1:]) if number in carried else caption
+        for number, caption in enumerate(captions)
+    ]
+
+
+def _carries_a_line(before: _Caption, caption: _Caption) -> bool:
+    if not before.lines or caption.lines[:1] != before.lines[-1:]:
+        return False
+    return len(caption.lines) > 1 or caption.end - caption.start < _FLICKER_SECONDS

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Linear = Literal["int8 by token", "int7 by token", "int8 by group", "int8 weights", "float"]
 
 # Two threads that first touch OpenVINO's NumPy bindings at the same instant can deadlock in their set-up.
-_BINDINGS = threading.Lock()
+BINDINGS = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,10 @@ class CpuTower:
     def __call__(self, batch: TowerInput) -> Floats:
         if self._has_fixed_batch and len(batch) > 1:
             return np.concatenate([self(item[None]) for item in batch])
-        with _BINDINGS:
+        with BINDINGS:
             if not hasattr(self._local, "request"):
                 self._local.request = self._compiled.create_infer_request()
             self._local.request.start_async(batch)  # only this form of call runs on a stream of its own
         self._local.request.wait()
-        with _BINDINGS:
+        with BINDINGS:
             return np.array(self._local.request.get_output_tensor().data, np.float32)

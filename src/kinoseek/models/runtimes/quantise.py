@@ -73,7 +73,7 @@ def _is_linear_over_tokens(node: Any) -> bool:
 def _channel_sizes(graph: Any, tensors: list[Any], samples: NDArray[Any]) -> list[Floats]:
     """The root mean square of each channel."""
     outputs = [op.result(op.sqrt(op.reduce_mean(op.multiply(x, x), [0, 1], False))) for x in tensors]
-    measuring = ov.Model(outputs, graph.get_parameters()).clone()
+    measuring = ov.Model(outputs, graph.get_sinks(), graph.get_parameters()).clone()
     return list(core().compile_model(measuring, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(samples).values())
 
 
@@ -85,16 +85,16 @@ def _balance(sizes: Floats, weights: Floats) -> Floats:
 
 
 def _multiplied(codes: Any, matrix: Floats, bits: int) -> Any:
-    return op.matmul(codes, _int8_rows(matrix, bits), False, True)
+    return op.matmul(codes, int8_rows(matrix, bits), False, True)
 
 
 def _convolved(codes: Any, matrix: Floats, bits: int) -> Any:
     """The same product, with the tokens as a picture one row high."""
-    picture = op.convolution(codes, _int8_rows(matrix[..., None, None], bits), [1, 1], [0, 0], [0, 0], [1, 1])
+    picture = op.convolution(codes, int8_rows(matrix[..., None, None], bits), [1, 1], [0, 0], [0, 0], [1, 1])
     return op.squeeze(op.transpose(picture, [0, 2, 3, 1]), [1])
 
 
-def _int8_rows(matrix: Floats, bits: int) -> Any:
+def int8_rows(matrix: Floats, bits: int) -> Any:
     steps = np.maximum(np.abs(matrix).max(1, keepdims=True), 1e-12) / (2 ** (bits - 1) - 1)
     codes = op.constant(np.rint(matrix / steps).astype(np.int8))
     return op.multiply(op.convert(codes, "f32"), steps.astype(_F32))

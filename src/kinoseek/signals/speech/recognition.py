@@ -1,118 +1,136 @@
-"""Recognise speech with Whisper, leaving silence empty."""
+"""Recognise a file's speech with Whisper. It invents words for silence and noise, so it hears only what is voiced."""
 
+import contextlib
 import threading
-from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import Any
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import BinaryIO, NamedTuple
 
-import numpy as np
-
-from kinoseek.core.errors import ModelError
-from kinoseek.core.portable import Portable
+from kinoseek.core.cores import usable_cores
+from kinoseek.core.portable import resident
 from kinoseek.core.types import Clip, Floats
-from kinoseek.media.audio import sound
-from kinoseek.media.files import open_file
+from kinoseek.media.audio import Channel, every_channel
+from kinoseek.media.cues import Word, pack_cues
 from kinoseek.media.opening import Media
-from kinoseek.media.subtitles import Cue, pack_cues
-from kinoseek.models.encoder import best_torch_setting
-from kinoseek.models.naming import ModelRef, files_of
+from kinoseek.media.photo import Photo
+from kinoseek.models.naming import ModelRef
+from kinoseek.models.speech.voice import RATE, VoiceDetector
+from kinoseek.models.speech.whisper.model import Whisper
+from kinoseek.models.speech.whisper.words import HeardWord
+from kinoseek.pipeline.extractor import Extraction, Extractor, Track
 from kinoseek.pipeline.stage import Tick
+from kinoseek.signals.speech.phrasing import lines_of
+from kinoseek.signals.speech.windows import Window, windows_of
 
 DEFAULT_SPEECH_MODEL = "openai/whisper-base"
-_RATE = 16_000
-_BLOCK_SAMPLES = 600 * _RATE  # bounds memory, at the price of one split word in ten minutes
-_WINDOW_SECONDS = 30  # what Whisper takes
+_BLOCK_SECONDS = 120
+_WINDOWS_A_CORE = 12  # that one file may have waiting, which bounds memory however long it is
+_FILES_A_CORE = 4
+_TICK_SECONDS = 0.25
 
 
-class SpeechStage(Portable):
-    """Whisper invents words for silence, tones and noise, so it hears only what a voice detector passes."""
+class SpeechExtractor(Extractor):
+    """Makes a transcript with word times from all of a file's sound channels."""
 
-    in_flight = 0
+    kind = "transcript"
 
     def __init__(self, model: ModelRef) -> None:
-        self._ref, self.key = model, f"speech/1 {model.revision}"
-        self._one_at_a_time = threading.Lock()
+        super().__init__()
+        self._ref = model
+        self._detector: VoiceDetector | None = None
+        self._whisper: Whisper | None = None
+        self._loading_detector = threading.Lock()
+        self._loading_whisper = threading.Lock()
+
+    def __exit__(self, *exception: object) -> None:
+        with self._loading_whisper:
+            if self._whisper:
+                self._whisper.close()
+            self._whisper = None
+
+    @property
+    def method(self) -> str:
+        return f"speech/2 {self._ref.revision}"
+
+    @property
+    def in_flight(self) -> int:
+        return _FILES_A_CORE * min(usable_cores(), 8)
+
+    def start(self, media: Media, clip: Clip, tick: Tick) -> Extraction:
+        return _Listening(self, media, tick)
+
+    @resident
+    def detect_voice(self, samples: Floats) -> Floats:
+        with self._loading_detector:
+            self._detector = self._detector or VoiceDetector()
+        return self._detector(samples)
+
+    @resident
+    def transcribe(self, windows: list[Floats]) -> list[list[HeardWord]]:
+        with self._loading_whisper:
+            whisper = self._whisper = self._whisper or Whisper(self._ref)
+        return whisper.transcribe(windows)
+
+
+class _Sent(NamedTuple):
+    """Windows that Whisper has been given."""
+
+    windows: list[Window]
+    words: Future[list[list[HeardWord]]]
+
+
+class _Listening(Extraction):
+    """Decodes one file's sound, and keeps Whisper supplied with it."""
+
+    def __init__(self, extractor: SpeechExtractor, media: Media, tick: Tick) -> None:
+        self._extractor = extractor
+        self._media = media
+        self._tick = tick
+        self._sent: deque[_Sent] = deque()
+        self._words: dict[Channel, list[Word]] = {}
+
+    def finish(self) -> Callable[[], Track]:
+        if not isinstance(self._media, Photo):
+            self._send_all(self._media.file)
+        return self._track
+
+    def _send_all(self, file: BinaryIO) -> None:
+        max_waiting = _WINDOWS_A_CORE * min(usable_cores(), 8)
+        senders = ThreadPoolExecutor(max_waiting)  # a call of the model blocks until it has its answer
+        try:
+            with contextlib.closing(every_channel(file, RATE, _BLOCK_SECONDS)) as blocks:
+                for reached, windows in windows_of(blocks, self._extractor.detect_voice):
+                    self._tick(reached)
+                    if windows:
+                        samples = [window.take_samples() for window in windows]
+                        self._sent.append(_Sent(windows, senders.submit(self._extractor.transcribe, samples)))
+                    while sum(len(sent.windows) for sent in self._sent) > max_waiting:
+                        while not wait([self._sent[0].words], _TICK_SECONDS).done:
+                            self._tick(reached)
+                        self._receive()
+        finally:
+            senders.shutdown(wait=False)
+
+    def _receive(self) -> None:
+        sent = self._sent.popleft()
+        for window, heard in zip(sent.windows, sent.words.result(), strict=True):
+            words = self._words.setdefault(window.channel, [])
+            words += [Word(*window.span_in_file(word.start, word.end), word.text) for word in heard]
+
+    def _track(self) -> Track:
+        while self._sent:
+            self._receive()
+        return Track(self._extractor.kind, self._extractor.method, pack_cues(lines_of(self._words.values())))
+
+
+class SpeechStage(SpeechExtractor):
+    """Recognition as a stage of its own, whose result is the packed cues."""
+
+    @property
+    def key(self) -> str:
+        return f"speech/1 {self._ref.revision}"
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        cues: list[Cue] = []
-        with open_file(clip.path) as file, self._one_at_a_time:
-            for number, block in enumerate(_blocks(sound(file, _RATE, 1)) if media.info.kind == "video" else ()):
-                for first, last in _voiced_windows(block):
-                    tick(offset := (number * _BLOCK_SAMPLES + first) / _RATE)
-                    cues += self._recognise(block[first:last], offset)
-        return lambda: pack_cues(cues)
-
-    @cached_property
-    def _whisper(self) -> tuple[Any, Any, Any]:
-        import transformers
-
-        try:
-            device, dtype = best_torch_setting()
-            model = transformers.WhisperForConditionalGeneration.from_pretrained(
-                folder := files_of(self._ref), dtype=dtype
-            )
-            return (
-                model.to(device),
-                transformers.WhisperFeatureExtractor.from_pretrained(folder),
-                transformers.AutoTokenizer.from_pretrained(folder),
-            )
-        except Exception as error:  # each file format has its own error types
-            raise ModelError(f"{self._ref.name} cannot be loaded as a Whisper model: {error}") from error
-
-    def _recognise(self, samples: Floats, offset: float) -> Iterator[Cue]:
-        model, extractor, tokenizer = self._whisper
-        heard = extractor(samples, sampling_rate=_RATE, return_tensors="pt", return_attention_mask=True).to(
-            model.device
-        )
-        output = model.generate(
-            heard.input_features.to(model.dtype),
-            attention_mask=heard.attention_mask,
-            return_timestamps=True,
-            return_segments=True,
-        )
-        for segment in output["segments"][0]:
-            start, end = float(segment["start"]), min(float(segment["end"]), len(samples) / _RATE)
-            if (
-                text := " ".join(tokenizer.decode(segment["tokens"], skip_special_tokens=True).split())
-            ) and start < end:
-                yield Cue(round(offset + start, 3), round(offset + end, 3), text, "speech")
-
-
-def _blocks(parts: Iterator[Floats]) -> Iterator[Floats]:
-    held, count = [], 0
-    for part in parts:
-        held.append(part[0])
-        if (count := count + part.shape[1]) >= _BLOCK_SAMPLES:
-            joined = np.concatenate(held)
-            yield joined[:_BLOCK_SAMPLES]
-            held, count = [joined[_BLOCK_SAMPLES:]], count - _BLOCK_SAMPLES
-    if count:
-        yield np.concatenate(held)
-
-
-def _voiced_windows(samples: Floats) -> list[list[int]]:
-    """Runs of speech, joined across short pauses up to Whisper's length."""
-    import torch
-
-    threads = torch.get_num_threads()
-    import silero_vad
-
-    torch.set_num_threads(threads)  # importing it sets them to one
-
-    runs = silero_vad.get_speech_timestamps(
-        torch.from_numpy(samples),
-        silero_vad.load_silero_vad(),
-        max_speech_duration_s=_WINDOW_SECONDS - 1,
-        speech_pad_ms=200,
-    )
-    windows: list[list[int]] = []
-    for run in runs:
-        if (
-            windows
-            and run["end"] - windows[-1][0] <= _WINDOW_SECONDS * _RATE
-            and run["start"] - windows[-1][1] < 2 * _RATE
-        ):
-            windows[-1][1] = run["end"]
-        else:
-            windows.append([run["start"], run["end"]])
-    return windows
+        track = self.start(media, clip, tick).finish()
+        return lambda: track().data
