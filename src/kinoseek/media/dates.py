@@ -33,12 +33,18 @@ def day_of_sound(tags: Mapping[str, str]) -> str | None:
 
 
 def day_of_photo(exif: Image.Exif) -> str | None:
-    """The day in a photo's tags. They are often absent, zero or broken, which must not cost the picture."""
+    with contextlib.suppress(ValueError):
+        return _day(time_of_photo(exif))
+    return None
+
+
+def time_of_photo(exif: Image.Exif) -> str:
+    """As Exif spells it, or empty. Tags are often absent or broken, which must not cost the picture."""
     with contextlib.suppress(*_BROKEN_TAG_ERRORS):
         taken = exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
         if isinstance(taken, str):
-            return _day(taken)
-    return None
+            return taken
+    return ""
 
 
 def _day(text: str) -> str:

@@ -41,6 +41,10 @@ def version_of(status: os.stat_result | Status, size: int | None = None) -> str:
     return f"{status.st_size if size is None else size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def size_in(version: str) -> int:
+    return int(version.partition(":")[0])
+
+
 def running_versions(frame_versions: Iterable[str]) -> Iterator[str]:
     """The version of a sequence that ends at each frame in turn: its size, its latest change, and a sum of times."""
     total_size = 0

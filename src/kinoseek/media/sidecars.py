@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from kinoseek.media.endings import MOVIE_SUFFIXES, SOUND_SUFFIXES, SUBTITLE_SUFFIXES, split_ending
+from kinoseek.media.endings import MOVIE_SUFFIXES, SOUND_SUFFIXES, STILL_SUFFIXES, SUBTITLE_SUFFIXES, split_ending
 
 SUFFIXES = SUBTITLE_SUFFIXES
 OWNER_SUFFIXES = MOVIE_SUFFIXES | SOUND_SUFFIXES | {".gif"}
@@ -54,8 +54,11 @@ def choose_sidecars(owners: Iterable[str], subtitles: Iterable[str]) -> dict[str
 
 def sidecar_of(path: Path) -> Path | None:
     """The subtitle file of one video or sound file, whatever its ending."""
+    ending = split_ending(path.name)[1]
+    if ending in STILL_SUFFIXES - OWNER_SUFFIXES:
+        return None
     version = path.parent.stat().st_mtime_ns or time.monotonic() // _TRUSTED_SECONDS
-    unusual_owner = None if split_ending(path.name)[1] in OWNER_SUFFIXES else path.name
+    unusual_owner = None if ending in OWNER_SUFFIXES else path.name
     name = _sidecars_in(path.parent, version, unusual_owner).get(path.name)
     return path.with_name(name) if name else None
 

@@ -1,12 +1,17 @@
 """Recognise what kinoseek wrote, so that it does not come back as footage."""
 
+import os
 from collections.abc import Container
+from pathlib import Path
 
+from kinoseek.core.errors import MediaError
 from kinoseek.core.remote import as_path
+from kinoseek.media.facts import EXPORT_MARK
 from kinoseek.media.files import open_file
 
 _FORMAT_KEY = b'"kinoseek_format"'
-_HEAD_BYTES = 1 << 16
+_HEAD_BYTES = 1 << 17
+_TAIL_BYTES = 1 << 13
 _DATASET_FOLDERS = frozenset({"clips", "shards", "layout", "interleaved"})
 _MODEL_PICTURES = frozenset({"loss.png"})
 
@@ -23,6 +28,23 @@ def own_names(prefix: str, names: Container[str]) -> frozenset[str] | None:
     if "library.sqlite" in names:
         return frozenset()
     return None
+
+
+def is_export(path: Path) -> bool:
+    """Whether `export` wrote a file. It is opened as media only if the mark's bytes are where a comment would be."""
+    try:
+        with open_file(path) as file:
+            head = file.read(_HEAD_BYTES)
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            tail = file.read()
+        if EXPORT_MARK.encode() not in head + tail:
+            return False
+        from kinoseek.media.opening import open_media
+
+        with open_media(path) as media:
+            return media.is_our_export
+    except (MediaError, OSError):  # whoever reads it as footage will say what is wrong
+        return False
 
 
 def _has_format_key(path: str) -> bool:

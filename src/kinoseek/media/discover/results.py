@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from kinoseek.media.identity import size_in
+
 Role = Literal["subtitles", "proxy", "thumbnail", "raw", "live", "render", "frame"]
 Reason = Literal["ignored", "written by kinoseek", "not a regular file", "cannot be listed"]
 Known = Callable[[str, str], bool]  # takes a path and a version
@@ -16,6 +18,10 @@ class Companion(NamedTuple):
     path: str
     role: Role
     version: str
+
+    @property
+    def size(self) -> int:
+        return size_in(self.version)
 
 
 class Found(NamedTuple):
@@ -29,7 +35,7 @@ class Found(NamedTuple):
 
     @property
     def size(self) -> int:
-        return int(self.version.partition(":")[0])
+        return size_in(self.version)
 
 
 @dataclass(slots=True)
@@ -40,12 +46,3 @@ class Survey:
     other_endings: Counter[str] = field(default_factory=Counter)  # such as ".pdf"; "" counts names with no ending
     mount_points: set[str] = field(default_factory=set)  # folders on another device than their parent
     left_out: dict[str, Reason] = field(default_factory=dict)  # files, and folders for what they hold
-
-    def attach(self, path: str, role: Role, owner: str) -> None:
-        """Turn a piece of footage into a companion of another, which takes over any that it had."""
-        found = self.files.pop(path)
-        self.add_companions(owner, [Companion(path, role, found.version), *found.companions])
-
-    def add_companions(self, owner: str, companions: list[Companion]) -> None:
-        found = self.files[owner]
-        self.files[owner] = found._replace(companions=(*found.companions, *companions))

@@ -4,7 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from kinoseek.core.errors import KinoseekError
+from kinoseek.media.discover.companions import Evidence, attach_companions, knows_nothing
+from kinoseek.media.discover.inspector import Inspector
 from kinoseek.media.discover.results import Companion, Found, Known, Survey
+from kinoseek.media.discover.sequences import attach_frames
 from kinoseek.media.discover.walking import Folder, Walk
 from kinoseek.media.endings import MEDIA_SUFFIXES, SOUND_SUFFIXES, SUBTITLE_SUFFIXES, THUMBNAIL_SUFFIXES, split_ending
 from kinoseek.media.identity import stamp
@@ -38,12 +41,16 @@ def survey(
     walk = Walk(result, _LISTED_SUFFIXES, ignore)
     innermost_first = sorted(roots, key=lambda root: -len(root.parts))  # a folder is listed once, and as it was named
     folders = [folder for root in innermost_first for folder in walk.list_all(root)]
+    named = {str(path): _survey_named_file(path) for path in named_files if str(path) not in result.files}
+    with Inspector() as inspector:
+        evidence = Evidence(inspector, known or knows_nothing, known_companion or knows_nothing)
+        attach_companions(result, folders, evidence)
+        attach_frames(result, folders, evidence)
     _attach_subtitles(result, folders)
-    for root in roots:
-        if result.left_out.get(str(root)) == "ignored":
-            del result.left_out[str(root)]
-    for path in named_files:
-        _add_named_file(result, path)
+    result.files.update(named)
+    for path in map(str, [*roots, *named_files]):
+        if result.left_out.get(path) == "ignored":
+            del result.left_out[path]
     return result
 
 
@@ -72,16 +79,14 @@ def _attach_subtitles(result: Survey, folders: list[Folder]) -> None:
         chosen = choose_sidecars(owners, folder.names_ending_in(SUBTITLE_SUFFIXES))
         for owner, name in chosen.items():
             companion = Companion(folder.prefix + name, "subtitles", spare[name].version)
-            result.add_companions(folder.prefix + owner, [companion])
+            found = result.files[folder.prefix + owner]
+            result.files[folder.prefix + owner] = found._replace(companions=(*found.companions, companion))
         result.other_endings.update(split_ending(name)[1] for name in spare.keys() - chosen.values())
 
 
-def _add_named_file(result: Survey, path: Path) -> None:
-    if str(path) in result.files:
-        return
-    result.left_out.pop(str(path), None)
-    version, inode, _ = stamp(path)
-    result.files[str(path)] = Found(version, inode, _subtitles_of(path))
+def _survey_named_file(path: Path) -> Found:
+    stamped = stamp(path)
+    return Found(stamped.version, stamped.inode, _subtitles_of(path))
 
 
 def _subtitles_of(path: Path) -> tuple[Companion, ...]:

@@ -1,9 +1,10 @@
 """List folders at any depth. This is the hot loop of a run that has nothing to do."""
 
+import itertools
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
@@ -29,6 +30,9 @@ class Folder:
     prefix: str  # its path, with the separator at its end
     names: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by ending, sorted
     ignored: list[str] = field(default_factory=list)
+
+    def all_names(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(self.names.values())
 
     def names_ending_in(self, suffixes: Container[str]) -> list[str]:
         return [name for ending, names in self.names.items() if ending in suffixes for name in names]
