@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import fake
 import pytest
 from commands import SHARED
 from footage import save_photo, slideshow
@@ -15,6 +16,20 @@ def library(tmp_path, monkeypatch):
     """Each test has its own default library. Converted models are shared, in the user's cache."""
     monkeypatch.setenv("KINOSEEK_LIBRARY", os.fspath(tmp_path / "library"))
     return tmp_path / "library"
+
+
+@pytest.fixture(scope="session")
+def fake_model():
+    """The folder of a model that knows the test photos, for tests that are not about the real one's judgement."""
+    return fake.fake_model()
+
+
+@pytest.fixture
+def opened(library, fake_model):
+    """The test's default library, begun with the fake model, which every command and function then uses."""
+    with kinoseek.Library(library, model=fake_model) as begun:
+        begun.catalogue.settings.set(model=begun.encoder.ref.name, revision=begun.encoder.ref.revision)
+        yield begun
 
 
 @pytest.fixture(scope="session")

@@ -14,10 +14,10 @@ import pytest
 import urllib3
 from commands import run, serving
 from footage import ffmpeg, photo, save_photo
+from kinoseek.pipeline.store import number_of
 from PIL import Image
 
 import kinoseek
-from kinoseek.pipeline.store import number_of
 
 ODD_NAME = os.fsdecode(b"caf\xe9 <b>&.mp4")
 POOL = urllib3.PoolManager(maxsize=20, retries=False)

@@ -11,7 +11,6 @@ from kinoseek.api.library import Library
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.folders import cache_folder
 from kinoseek.core.types import PathLike
-from kinoseek.library.overview import overview
 from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL
 from kinoseek.models.encoder import Encoder, best_gpu, frame_model
 from kinoseek.models.naming import DEFAULT_MODEL, ModelRef, downloaded, resolve
@@ -56,7 +55,8 @@ def doctor(*, library: PathLike | None = None, model: PathLike | None = None) ->
     from huggingface_hub.constants import HF_HUB_CACHE
 
     with Library(library) as opened:
-        own, files = (opened.catalogue.model, overview(opened.store).files) if opened.exists else (None, 0)
+        own = opened.catalogue.settings.model if opened.exists else None
+        files = opened.catalogue.locations.count_searchable() if opened.exists else 0
     name = str(model or (own.name if own else DEFAULT_MODEL))
     at_hand = _is_at_hand(name, own.revision if own and not model else None)
     ref: ModelRef | None = (own if own and not model else resolve(name)) if at_hand else None

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from kinoseek.cli import collection, curation, doctor, evaluation, exporting, library, training, web
+from kinoseek.cli import collection, curation, doctor, evaluation, exporting, library, searching, training, web
 from kinoseek.cli.output import LogToTerminal, say
 from kinoseek.core.errors import KinoseekError, UsageError
 
@@ -16,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(searching.app)
 app.add_typer(library.app)
 app.add_typer(web.app)
 app.add_typer(exporting.app)

@@ -8,17 +8,17 @@ import numpy as np
 import xxhash
 
 from kinoseek.core.errors import DatasetError, UsageError
-from kinoseek.core.folders import library_folder
 from kinoseek.core.progress import OnProgress, Progress
 from kinoseek.core.types import Clip, Floats, PathLike, unit
 from kinoseek.evaluation.metrics import Scores
+from kinoseek.indexing.caching import LibraryCache
 from kinoseek.models.encoder import Encoder
 from kinoseek.models.naming import DEFAULT_MODEL, resolve
+from kinoseek.pipeline.cache import Cache
 from kinoseek.pipeline.runner import outcomes
 from kinoseek.pipeline.stage import Outcome
-from kinoseek.pipeline.store import Store
-from kinoseek.signals.picture.extractor import EmbedStage
-from kinoseek.signals.picture.ranking import Queries, Ranker
+from kinoseek.signals.picture.extractor import PictureStage
+from kinoseek.signals.picture.ranking import QueryVectors, Ranker
 from kinoseek.signals.picture.records import record_type, vectors_of
 from kinoseek.signals.picture.views import ClipStage, SecondsStage
 
@@ -30,7 +30,7 @@ _LISTED = 100
 class Embedder:
     """One model under one protocol: as `index` and `search` work, or as the model's paper does."""
 
-    def __init__(self, encoder: Encoder, store: Store, on_progress: OnProgress) -> None:
+    def __init__(self, encoder: Encoder, store: Cache, on_progress: OnProgress) -> None:
         self.encoder, self._store, self._on_progress = encoder, store, on_progress
 
     @property
@@ -38,7 +38,7 @@ class Embedder:
         return ClipStage(self.encoder).method if self.encoder.exact else "chosen by content, as in search"
 
     def clips(self, clips: Sequence[Clip]) -> list[Outcome]:
-        with (ClipStage if self.encoder.exact else EmbedStage)(self.encoder) as stage:
+        with (ClipStage if self.encoder.exact else PictureStage)(self.encoder) as stage:
             return outcomes(stage, clips, self._store, self._on_progress)
 
     def seconds(self, clips: Sequence[Clip]) -> list[Outcome]:
@@ -73,21 +73,20 @@ class Embedder:
 
     def _some_texts(self, texts: Sequence[str]) -> Floats:
         keys = [xxhash.xxh3_128_digest(f"{self.encoder.key} {text}".encode(errors="replace")) for text in texts]
-        marks = ", ".join("?" * len(keys))
-        known = dict(self._store.execute(f"SELECT key, vector FROM texts WHERE key IN ({marks})", keys))
-        if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
+        known = self._store.text_vectors(keys)
+        new = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
+        if new:
             vectors = self.encoder.embed_text(list(new.values()), bulk=True)
-            with self._store.transaction():
-                for key, vector in zip(new, vectors, strict=True):
-                    known[key] = vector.tobytes()
-                    self._store.execute("REPLACE INTO texts VALUES (?, ?)", (key, known[key]))
+            embedded = {key: vector.tobytes() for key, vector in zip(new, vectors, strict=True)}
+            self._store.put_text_vectors(embedded)
+            known |= embedded
         return self.floats(b"".join(known[key] for key in keys))
 
 
 def search_scores(ranker: Ranker, texts: Floats) -> Scores:
     def scorer(rows: slice) -> Floats:
-        blocks = ranker.record_scores(Queries(texts[rows], from_text=True))
-        return np.concatenate([ranker.file_scores(block).T for block in blocks])
+        blocks = ranker.record_scores(QueryVectors(texts[rows], from_text=True))
+        return np.concatenate([ranker.track_scores(block).T for block in blocks])
 
     return Scores(scorer, len(texts), len(ranker.bounds) - 1)
 
@@ -99,7 +98,7 @@ def open_embedder(
     if protocol not in get_args(Protocol):
         raise UsageError(f"The protocol must be `search` or `paper`, not {protocol!r}.")
     encoder = Encoder(resolve(model or DEFAULT_MODEL), "exact" if protocol == "paper" else "fast")
-    with contextlib.closing(Store(library_folder(library))) as store:
+    with contextlib.closing(LibraryCache(library)) as store:
         yield Embedder(encoder, store, on_progress)
 
 

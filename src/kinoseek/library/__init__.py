@@ -1,1 +1,1 @@
-"""A searchable library: its catalogue of files, its vectors, and ranking."""
+"""What a library stores. Each table has one module here, and no other module sends it SQL."""

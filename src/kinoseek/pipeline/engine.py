@@ -49,7 +49,7 @@ def read(stage: Stage, clip: Clip, on_tick: Callable[[float, float], None]) -> C
 
         finish = stage(media, clip, tick)
         info = media.info
-    return lambda: Result(info, *made) if isinstance(made := finish(), tuple) else Result(info, made)
+    return lambda: Result(info, finish())
 
 
 def isolated(stage: Stage, clip: Clip, cancelled: Callable[[], bool] = lambda: False) -> Result:

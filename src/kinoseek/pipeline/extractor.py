@@ -60,7 +60,7 @@ class Extractor(Feeder, ABC):
 
 
 class ExtractStage:
-    """Runs extractors together. They all get the looks that the most demanding one asks for."""
+    """The stage that runs extractors together."""
 
     def __init__(self, extractors: Sequence[Extractor]) -> None:
         self.extractors = extractors
@@ -81,16 +81,24 @@ class ExtractStage:
     def in_flight(self) -> int:
         return max(extractor.in_flight for extractor in self.extractors)
 
+    def extractors_for(self, media: "Media", clip: Clip) -> Sequence[Extractor]:
+        return self.extractors
+
     def __call__(self, media: "Media", clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        extractions = [extractor.start(media, clip, tick) for extractor in self.extractors]
-        gaps = [extractor.look_gap for extractor in self.extractors if extractor.look_gap]
-        if gaps:
-            for picture in media.looks(min(gaps), clip.start, clip.end):
-                tick(picture.time)
-                for extraction in extractions:
-                    extraction.see(picture)
-        waits = [extraction.finish() for extraction in extractions]
+        waits = extract(self.extractors_for(media, clip), media, clip, tick)
         return lambda: pickle.dumps([wait() for wait in waits])
+
+
+def extract(extractors: Sequence[Extractor], media: "Media", clip: Clip, tick: Tick) -> list[Callable[[], Track]]:
+    """Read open media once for all the extractors. They all get the looks that the most demanding one asks for."""
+    extractions = [extractor.start(media, clip, tick) for extractor in extractors]
+    gaps = [extractor.look_gap for extractor in extractors if extractor.look_gap]
+    if gaps:
+        for picture in media.looks(min(gaps), clip.start, clip.end):
+            tick(picture.time)
+            for extraction in extractions:
+                extraction.see(picture)
+    return [extraction.finish() for extraction in extractions]
 
 
 def tracks_in(data: bytes) -> list[Track]:

@@ -214,7 +214,7 @@ class _StageRun:
             assert first.fingerprint is not None
             self._store.put_result(first.fingerprint, result_key(self._stage, first.clip), value)
             for job in jobs:
-                self._settle(job, result=Result(value.info, value.data), cached=job is not first)
+                self._settle(job, result=value, cached=job is not first)
         else:
             self._settle(first, error=value)
             self._todo.extendleft(jobs[1:])  # the fault may lie with that path, not with the content

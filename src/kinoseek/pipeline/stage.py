@@ -1,6 +1,6 @@
 """The contract between the runner and the work done on one file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,17 +13,8 @@ from kinoseek.media.identity import Stamp
 if TYPE_CHECKING:  # a search reads results, and need not load the decoder
     from kinoseek.media.opening import Media
 
-SUBTITLES_KEY = "subtitles/1"
 Tick = Callable[[float], None]  # reports the time reached; raises if the run is stopping
 Report = Callable[[float], None]  # the same, for the share of the clip that is done
-
-
-@dataclass(frozen=True, slots=True)
-class Extras:
-    """What is cheap to take while a file is open, and is stored beside a result."""
-
-    stills: Sequence[tuple[float, bytes]] = ()  # each with the time from which it stands for the picture
-    subtitles: bytes | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +23,6 @@ class Result:
 
     info: MediaInfo
     data: bytes
-    extras: Extras = Extras()  # only on its way to the store
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +75,7 @@ class Stage(Protocol):
     def in_flight(self) -> int:
         """How many files must be under way to keep the stage's model busy."""
 
-    def __call__(self, media: "Media", clip: Clip, tick: Tick) -> Callable[[], bytes | tuple[bytes, Extras]]:
+    def __call__(self, media: "Media", clip: Clip, tick: Tick) -> Callable[[], bytes]:
         """Read the open file, then return a function that waits for the result.
 
         The file is closed, and the next one begun, while the model is still at work. Without a `tick` for a

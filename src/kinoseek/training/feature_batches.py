@@ -15,11 +15,11 @@ from kinoseek.core.errors import MediaError
 from kinoseek.core.progress import OnProgress
 from kinoseek.core.types import Clip, Stream
 from kinoseek.media.opening import Media
+from kinoseek.pipeline.cache import Cache
 from kinoseek.pipeline.features import Rows, pool, stored_rows
 from kinoseek.pipeline.feeding import Feeder
 from kinoseek.pipeline.runner import run
 from kinoseek.pipeline.stage import Outcome, Tick
-from kinoseek.pipeline.store import Store
 from kinoseek.training.batch import Batch
 from kinoseek.training.examples import Example, Examples, without_unreadable
 from kinoseek.training.order import Order
@@ -42,7 +42,7 @@ class StreamStage(Feeder):
 class FeatureSource:
     """Each video's rows, from `.npy` files or extracted once. With `.npy` files the videos are not needed."""
 
-    def __init__(self, examples: Examples, streams: Sequence[Stream], store: Store, on_progress: OnProgress) -> None:
+    def __init__(self, examples: Examples, streams: Sequence[Stream], store: Cache, on_progress: OnProgress) -> None:
         self._streams, self._store = streams, store
         self._extracted: dict[tuple[Stream, Path], tuple[str, str]] = {}
         self._reasons: dict[Path, str] = {}

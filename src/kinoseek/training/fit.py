@@ -15,7 +15,7 @@ from kinoseek.core.progress import OnProgress
 from kinoseek.core.types import PathLike
 from kinoseek.models.checkpoints.torch_model import WEIGHTS, TorchModel
 from kinoseek.models.checkpoints.weights import load_strictly, read_weights
-from kinoseek.pipeline.store import Store
+from kinoseek.pipeline.cache import Cache
 from kinoseek.training import recipe
 from kinoseek.training.batch import Batches
 from kinoseek.training.examples import Examples, merge_short_lines
@@ -53,7 +53,7 @@ def fit(
         log.warning(
             "%d of %d captions are cut to %d tokens in training.", long, len(captions), model.tokenizer.rules.length
         )
-    with contextlib.closing(Store(cache_folder() / "training")) as store:
+    with contextlib.closing(Cache(cache_folder() / "training")) as store:
         with accelerator.local_main_process_first():
             source = _source(examples, first, model, store, on_progress)
         all_batches = [_batches(source, s, model, (seed, n), accelerator) for n, s in enumerate(recipe_stages)]
@@ -98,7 +98,7 @@ def fit(
     }
 
 
-def _source(examples: Examples, settings: Any, model: TorchModel, store: Store, on_progress: OnProgress) -> Any:
+def _source(examples: Examples, settings: Any, model: TorchModel, store: Cache, on_progress: OnProgress) -> Any:
     if isinstance(settings, recipe.OnPixels):
         return FrameSource(examples, settings, model.spec.framing, store, on_progress)
     merged = Examples(

@@ -21,9 +21,9 @@ from kinoseek.evaluation.labels import PROMPTS
 from kinoseek.media.opening import open_media
 from kinoseek.media.pictures import Picture
 from kinoseek.media.sampling import clip_times, midpoints, segment_bounds
+from kinoseek.pipeline.cache import Cache
 from kinoseek.pipeline.runner import result_key, run
 from kinoseek.pipeline.stage import Outcome
-from kinoseek.pipeline.store import Store
 from kinoseek.training.batch import Batch
 from kinoseek.training.examples import Example, Examples, without_unreadable
 from kinoseek.training.frame_cache import FramesStage, cached_frames, reduced
@@ -55,7 +55,7 @@ class FrameSource:
     """The readable clips' frames: from the cache, or with `cached_frames = 0` from their files."""
 
     def __init__(
-        self, examples: Examples, settings: OnPixels, framing: Framing, store: Store, on_progress: OnProgress
+        self, examples: Examples, settings: OnPixels, framing: Framing, store: Cache, on_progress: OnProgress
     ) -> None:
         self.framing, self._store, self._cached = framing, store, settings.cached_frames > 0
         self._stage = FramesStage(settings.cached_frames, framing.size)

@@ -35,10 +35,10 @@ def browser_type(caller: Caller, file: IndexedFile) -> str | None:
 
 
 def thumbnail(caller: Caller, file: IndexedFile, time: float) -> bytes:
-    from kinoseek.signals.picture.thumbnails import Thumbnails
+    from kinoseek.signals.picture.thumbnails import Thumbnailer
 
     with _opened(file) as media:
-        return Thumbnails().of_picture(next(media.at([time])))
+        return Thumbnailer().of_picture(next(media.at([time])))
 
 
 def picture(caller: Caller, file: IndexedFile, time: float) -> bytes:
@@ -54,7 +54,7 @@ def preview(caller: Caller, file: IndexedFile, start: float, end: float, out: Pa
 
 
 def embed_upload(caller: Caller, path: Path, encoder: "Encoder") -> Floats:
-    from kinoseek.library.queries import embed_example
+    from kinoseek.signals.picture.queries import embed_example
 
     try:
         return embed_example(path, encoder).vector

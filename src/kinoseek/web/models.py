@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from kinoseek.core.progress import Progress
 from kinoseek.core.types import Kind
 from kinoseek.exporting.formats import Format
-from kinoseek.library.hits import Per
-from kinoseek.library.queries import MAX_QUERY_CHARACTERS
+from kinoseek.searching.hits import Per
+from kinoseek.searching.query import MAX_QUERY_CHARACTERS
 
 MAX_TOP, MAX_SELECTS = 1000, 1000
 ID = "^[0-7][0-9a-f]{15}$"

@@ -9,7 +9,6 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, Response
 
 from kinoseek.core.remote import Remote
-from kinoseek.library.stills import stored_still
 from kinoseek.web import jobs, models
 from kinoseek.web.drives import FileVersion
 from kinoseek.web.jobs import IndexedFile
@@ -44,7 +43,7 @@ async def playback(server: Server, request: Request, indexed: File) -> models.Pl
 @router.get("/still", response_class=Response)
 async def thumbnail(server: Server, request: Request, file: FileId, indexed: File, t: models.Seconds = 0) -> Response:
     """The WebP thumbnail of the stretch at `t`. It needs no drive."""
-    image = await run_in_threadpool(stored_still, server.library.store, int(file, 16), t)
+    image = await run_in_threadpool(server.library.catalogue.thumbnails.at, int(file, 16), t)
     if image is None:
         image = await while_connected(request, server.decode(indexed, partial(jobs.thumbnail, file=indexed, time=t)))
     return Response(image, media_type="image/webp", headers=_BRIEFLY)

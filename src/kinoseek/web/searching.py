@@ -6,24 +6,24 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, Query, Request
 from fastapi import Path as InPath
 from fastapi.concurrency import run_in_threadpool
 
 from kinoseek.core import patience
 from kinoseek.core.errors import NothingIndexedError, UsageError
 from kinoseek.core.remote import Remote, as_path
-from kinoseek.library.activity import under_way
-from kinoseek.library.hits import Hit
-from kinoseek.library.overview import overview
-from kinoseek.library.queries import Example
-from kinoseek.library.scope import Filter
-from kinoseek.library.stills import stored_still
+from kinoseek.indexing.activity import under_way
+from kinoseek.library.assets import Filter
+from kinoseek.library.status import overview
 from kinoseek.media.pictures import data_url
-from kinoseek.pipeline.store import number_of
+from kinoseek.searching.hits import Hit
+from kinoseek.searching.query import parse
+from kinoseek.signals.picture.browsing import records_of, scores_of
 from kinoseek.signals.picture.records import Records, vectors_of
+from kinoseek.signals.retrieval import Example
 from kinoseek.web import jobs, models
-from kinoseek.web.drives import READ_SECONDS, is_online
+from kinoseek.web.drives import READ_SECONDS
 from kinoseek.web.responses import AsciiJSON, while_connected
 from kinoseek.web.state import Server, State
 
@@ -47,14 +47,18 @@ def search(server: Server, asked: Annotated[models.Search, Query()]) -> AsciiJSO
         )
     except NothingIndexedError:
         return AsciiJSON([])
-    return AsciiJSON([row for hit in hits for row in _rows(server, hit, asked.stills)])
+    return AsciiJSON([_row(server, hit, asked.stills) for hit in hits])
 
 
 @router.get("/files/{file}/stretches", response_model=list[models.Stretch])
 def stretches(server: Server, file: FileId, asked: Annotated[models.Match, Query()]) -> AsciiJSON:
     """Each stretch of a file's picture, and how well it matches if there is a query."""
     records, like, text = _records(server, file), _example(server, asked.like), asked.q.strip()
-    scores = server.library.scores(records, text, like).tolist() if text or like else [None] * len(records)
+    query = parse(text, like) if text or like else None
+    is_visual = query is not None and len(records) and (query.description or query.example)
+    scores = (
+        scores_of(records, query, server.library.encoder).tolist() if query and is_visual else [None] * len(records)
+    )
     times = records[["start", "end", "time"]].tolist()
     names = list(models.Stretch.model_fields)
     return AsciiJSON([dict(zip(names, (*own, score), strict=True)) for own, score in zip(times, scores, strict=True)])
@@ -77,7 +81,7 @@ async def upload_example(server: Server, request: Request) -> models.Made:
 def status(server: Server) -> AsciiJSON:
     """What the library holds, what failed, what is offline, and how far indexing has come."""
     waiting = server.folders.waiting.copy()  # first, so that no finished folder's files are missed
-    progress, facts = under_way(server.library.folder), dataclasses.asdict(overview(server.library.store))
+    progress, facts = under_way(server.library.folder), dataclasses.asdict(overview(server.library.catalogue))
     facts |= {"indexing": progress and dataclasses.asdict(progress), "waiting": waiting, "error": server.folders.error}
     unreadable = server.drives.problems.copy()
     facts["problems"] += [{"path": path, "state": "unreadable", "reason": why} for path, why in unreadable.items()]
@@ -103,27 +107,24 @@ def _typed_path(text: str) -> Path:
     return as_path(text.strip().strip("\"'"))
 
 
-def _rows(server: State, hit: Hit, stills: bool) -> list[dict[str, Any]]:
-    """None, if the file has just left the library."""
-    store, number = server.library.store, number_of(str(hit.path))
-    row = {name: getattr(hit, name) for name in hit.__slots__} | {"id": f"{number:016x}"}
-    if stills and (image := stored_still(store, number, hit.time)):
+def _row(server: State, hit: Hit, stills: bool) -> dict[str, Any]:
+    row = dataclasses.asdict(hit) | {"id": hit.asset}
+    image = server.library.catalogue.thumbnails.at(int(hit.asset, 16), hit.time) if stills else None
+    if image:
         row["still"] = data_url(image, "webp")
-    return [
-        row | {"kind": kind, "duration": duration, "offline": not is_online(hit.path)}
-        for kind, duration in store.execute("SELECT kind, duration FROM files WHERE id = ?", (number,))
-    ]
+    return row
 
 
 def _records(server: State, file: str) -> Records:
-    if (records := server.library.records(server.file(file).path)) is None:
-        raise HTTPException(404, "That file is being indexed again.")
-    return records
+    server.file(file)
+    return records_of(server.library.catalogue, server.library.encoder, int(file, 16))
 
 
 def _example(server: State, like: str) -> Example | None:
     if not (moment := re.fullmatch(rf"({models.ID[1:-1]})@(\d+(?:\.\d+)?)", like)):
         return server.examples.get(like) if like else None
     records = _records(server, moment[1])
+    if not len(records):
+        raise UsageError("Sound has no picture to find the like of.")
     at = max(0, int(records["start"].searchsorted(float(moment[2]), "right")) - 1)
     return Example(like, vectors_of(records[at]))

@@ -12,8 +12,8 @@ from fastapi import Depends, HTTPException, Request
 
 from kinoseek.api.library import Library
 from kinoseek.core.progress import Progress
-from kinoseek.core.remote import as_path
-from kinoseek.library.queries import Example
+from kinoseek.library.mounts import Mounts
+from kinoseek.signals.retrieval import Example
 from kinoseek.web.drives import Drives
 from kinoseek.web.folders import FolderQueue
 from kinoseek.web.jobs import IndexedFile
@@ -80,12 +80,12 @@ class State:
 
     def file(self, file_id: str) -> IndexedFile:
         """The only way from a request to a file: it must be one that was indexed as a video or photo."""
-        rows = self.library.store.execute(
-            "SELECT path, duration FROM files WHERE id = ? AND key NOT NULL", (int(file_id, 16),)
-        )
-        if not rows:
+        catalogue = self.library.catalogue
+        asset = catalogue.assets.get(int(file_id, 16))
+        place = Mounts(catalogue).place_of(asset.id) if asset else None
+        if asset is None or place is None:
             raise HTTPException(404, "The library has no such file.")
-        return IndexedFile(as_path(rows[0][0]), rows[0][1])
+        return IndexedFile(place.source, asset.info.duration)
 
     async def decode(
         self, file: IndexedFile, job: Callable[[Caller], Result], on_part: OnPart = lambda part: None

@@ -14,7 +14,7 @@ from kinoseek.models.captioner import FRAME_PROMPT, MERGE_PROMPT, CaptionMerger,
 from kinoseek.models.endpoint import PARALLEL, Endpoint
 from kinoseek.pipeline.feeding import Feeder
 from kinoseek.pipeline.stage import Tick
-from kinoseek.signals.picture.selection import Glance
+from kinoseek.signals.picture.selection import Look
 
 _MEDIUM = r"(?:image|picture|photo(?:graph)?|frame|video|clip|scene|screenshot)"
 _OPENING = re.compile(
@@ -67,15 +67,15 @@ class CaptionStage(Feeder):
         if count % 2 == 0:  # an odd number has the middle frame among them
             count -= 1
         asked: list[Callable[[], str]] = []
-        last: Glance | None = None
+        last: Look | None = None
         for picture in media.at(times[at] for at in midpoints(len(times), count)):
             tick(picture.time)
-            glance = Glance(picture, Framing(224))
-            if last and glance.repeats(last):
+            look = Look(picture, Framing(224))
+            if last and look.repeats(last):
                 asked.append(asked[-1])
             else:
                 asked.append(functools.cache(self._ask(picture)))
-                last = glance
+                last = look
 
         return lambda: self._finish([without_opening(answer()) for answer in asked])
 

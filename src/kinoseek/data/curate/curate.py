@@ -39,9 +39,9 @@ from kinoseek.data.curate.work import Work
 from kinoseek.data.readers.annotation import FORMAT_VERSION
 from kinoseek.data.readers.reading import read_dataset
 from kinoseek.data.readers.table import shuffled_sources
+from kinoseek.indexing.caching import LibraryCache
 from kinoseek.media.find import find_media
 from kinoseek.pipeline.engines import EngineName, open_engine
-from kinoseek.pipeline.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ def curate(
         # A trial starts from an empty cache, or it would time nothing.
         cache = Path(stack.enter_context(tempfile.TemporaryDirectory())) if trial else library_folder(library)
         work = Work(
-            stack.enter_context(contextlib.closing(Store(cache))),
+            stack.enter_context(contextlib.closing(LibraryCache(cache))),
             on_progress,
             stack.enter_context(open_engine(engine, address)),
         )

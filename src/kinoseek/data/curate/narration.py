@@ -4,17 +4,16 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from kinoseek.core.errors import MediaError
-from kinoseek.core.folders import library_folder
 from kinoseek.core.progress import OnProgress, no_progress
 from kinoseek.core.remote import as_path
 from kinoseek.core.types import PathLike
 from kinoseek.data.curate.rows import Candidate, alive
 from kinoseek.data.curate.work import Work
+from kinoseek.indexing.caching import LibraryCache
 from kinoseek.media.sidecars import SUFFIXES, sidecar_of
 from kinoseek.media.subtitles import Cue, read_subtitles, unpack_cues
 from kinoseek.models.naming import resolve
 from kinoseek.pipeline.stage import Stage
-from kinoseek.pipeline.store import Store
 from kinoseek.signals.speech.recognition import DEFAULT_SPEECH_MODEL, SpeechStage
 from kinoseek.signals.speech.subtitles import EmbeddedStage
 
@@ -52,7 +51,7 @@ def transcript(
         raise MediaError(f"{row.path} is not a file.")
     if row.path.suffix.lower() in SUFFIXES:
         return read_subtitles(row.path)
-    with contextlib.closing(Store(library_folder(library))) as store:
+    with contextlib.closing(LibraryCache(library)) as store:
         found = narrate([row], Work(store, on_progress), model or DEFAULT_SPEECH_MODEL)
     if row.reason:
         raise MediaError(f"{row.path}: {row.reason}.")

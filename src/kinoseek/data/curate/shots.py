@@ -4,12 +4,11 @@ import contextlib
 from typing import get_args
 
 from kinoseek.core.errors import MediaError, UsageError
-from kinoseek.core.folders import library_folder
 from kinoseek.core.progress import OnProgress, no_progress
 from kinoseek.core.remote import as_path
 from kinoseek.core.types import Clip, PathLike
+from kinoseek.indexing.caching import LibraryCache
 from kinoseek.pipeline.runner import outcomes
-from kinoseek.pipeline.store import Store
 from kinoseek.signals.cuts.shots import Detector, Scan, ScanStage, Shot
 
 
@@ -23,7 +22,7 @@ def shots(
     """A video's shots, end to end. `content` is the detector that InternVid used, which finds hard cuts only."""
     if detector not in get_args(Detector):
         raise UsageError(f"The detector must be `default` or `content`, not {detector!r}.")
-    with contextlib.closing(Store(library_folder(library))) as store:
+    with contextlib.closing(LibraryCache(library)) as store:
         [outcome] = outcomes(ScanStage(detector), [Clip(as_path(video).absolute())], store, on_progress)
     if outcome.result is None or outcome.result.info.kind == "photo":
         raise MediaError(f"{outcome.clip}: {outcome.reason if outcome.error else 'a photo has no shots'}.")

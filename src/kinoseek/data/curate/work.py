@@ -15,10 +15,10 @@ from kinoseek.core.progress import OnProgress
 from kinoseek.core.textfile import read_text
 from kinoseek.data.curate.rows import REFUSED, UNREADABLE, Candidate, alive
 from kinoseek.models.endpoint import RefusalError
+from kinoseek.pipeline.cache import Cache
 from kinoseek.pipeline.engine import Engine
 from kinoseek.pipeline.runner import outcomes
 from kinoseek.pipeline.stage import Result, Stage
-from kinoseek.pipeline.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class Work:
     """Where a run's stages execute, and where their results are cached."""
 
-    store: Store
+    store: Cache
     on_progress: OnProgress
     engine: Engine | None = None
 

@@ -1,17 +1,19 @@
-"""How a file's vectors are stored: one fixed-size record for each stretch of picture."""
+"""How a picture track is stored: one fixed-size record for each stretch of picture."""
 
-from typing import Any
+import functools
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinoseek.core.types import Floats
 
-Records = NDArray[Any]
+KIND = "picture"
+Records = NDArray[np.void]
 _NEAREST_CAPTIONS = 16
 
 
-def record_type(dim: int) -> np.dtype[Any]:
+@functools.cache
+def record_type(dim: int) -> np.dtype[np.void]:
     return np.dtype(
         [
             ("time", "<f8"),  # of the frame that was embedded
@@ -32,8 +34,11 @@ def vectors_of(records: Records) -> Floats:
 
 def set_vectors(records: Records, vectors: Floats, bank: Floats, bank_id: int, *, bulk: bool = False) -> None:
     """`bulk` uses BLAS, whose last bits depend on its threads, which also go on spinning where the model should run."""
-    codes = np.rint(vectors * (127 / np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12)))
-    records["vector"], records["scale"] = codes, 1 / np.maximum(np.linalg.norm(codes, axis=1), 1)
+    largest = np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12)
+    codes = np.rint(vectors * (127 / largest))
+    records["vector"] = codes
+    records["scale"] = 1 / np.maximum(np.linalg.norm(codes, axis=1), 1)
     similarity = np.einsum("fd,cd->fc", vectors_of(records), bank, optimize=bulk)
     records["typical"] = np.sort(similarity, axis=1)[:, -_NEAREST_CAPTIONS:].mean(1)
-    records["spread"], records["bank"] = np.maximum(similarity.std(1), 1e-4), bank_id
+    records["spread"] = np.maximum(similarity.std(1), 1e-4)
+    records["bank"] = bank_id

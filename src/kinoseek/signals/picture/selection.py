@@ -2,31 +2,32 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from kinoseek.core.types import Clip, Framing, Pixels
-from kinoseek.media.opening import Media
+from kinoseek.core.types import Framing, Pixels
 from kinoseek.media.pictures import Picture
-from kinoseek.signals.picture.quality import DEFAULT_QUALITY, PACES, Pace
+from kinoseek.signals.picture.quality import Pace
 
 _CHUNK_SECONDS = 20.0
 _WHOLE = Framing(224)
 # Distances are mean differences of 7x7 outlines, on a scale of 255.
 _UNRELATED = 25.0  # further apart than this, one picture says nothing of the other
 _REPEAT_SHARE = 0.08  # of a picture's own range of levels, so that dark footage is judged fairly
-_BLANK_RANGE, _GREY_RANGE = 2, 16
+_BLANK_RANGE = 2
+_GREY_RANGE = 16
 
 
-class Glance:
-    """A look, reduced to what the model and the comparisons need."""
+class Look:
+    """A decoded frame, reduced to what the model and the comparisons need."""
 
     def __init__(self, picture: Picture, framing: Framing) -> None:
-        self.time, self.until = picture.time, picture.until
-        self.pixels: Pixels = picture.framed(framing)
+        self.time = picture.time
+        self.until = picture.until
         self.aspect = picture.width / picture.height
+        self.pixels: Pixels = picture.framed(framing)
         is_whole = framing.crop is None and framing.size >= _WHOLE.size
         self.whole = self.pixels if is_whole else picture.framed(_WHOLE)  # for its thumbnail
         small = Image.fromarray(self.pixels).reduce(max(1, framing.size // 56))
@@ -36,64 +37,83 @@ class Glance:
         self._range = (highs - lows).max()
         self.is_blank = bool(self._range <= _BLANK_RANGE and highs.max() - lows.min() <= _GREY_RANGE)
 
-    def repeats(self, other: "Glance") -> bool:
-        """No part differs, so a small thing that enters a still scene makes a new picture."""
+    def repeats(self, other: "Look") -> bool:
+        """Whether no part differs, so that a small thing that enters a still scene makes a new picture."""
         return bool(np.abs(self._cells - other._cells).max() <= _REPEAT_SHARE * self._range)
 
 
-@dataclass(frozen=True, slots=True)
-class Chosen:
-    glance: Glance
+class ChosenLook(NamedTuple):
+    look: Look
     start: float  # it stands for the picture from here until the next one's start
 
 
-def choose(media: Media, clip: Clip, framing: Framing, pace: Pace = PACES[DEFAULT_QUALITY]) -> Iterator[Chosen]:
-    """Pictures that between them show everything that is on screen for the pace's gap."""
-    start = clip.start
-    glances: list[Glance] = []
-    settled = False  # whether the first of `glances` was chosen with the chunk before
-    for picture in media.looks(pace.gap, start, clip.end):
-        if glances and picture.time > glances[0].time + _CHUNK_SECONDS and len(glances) > 1:
-            kept = _best_cover(glances, start, glances[-1].until, settled, pace)
-            yield from _with_starts(glances, kept, start, settled, pace)
-            glances, settled = glances[kept[-1] :], True
-        glances.append(Glance(picture, framing))
-    if glances:
-        kept = _best_cover(glances, start, min(clip.end, media.info.duration), settled, pace)
-        yield from _with_starts(glances, kept, start, settled, pace)
+class Selector:
+    """Is fed a clip's looks, and gives back those that between them show all that is on screen for the pace's gap."""
 
+    def __init__(self, pace: Pace, start: float) -> None:
+        self._pace = pace
+        self._start = start
+        self._looks: list[Look] = []
+        self._first_is_chosen = False  # as the last one of the chunk before
 
-def _best_cover(glances: list[Glance], start: float, end: float, settled: bool, pace: Pace) -> list[int]:
-    """The subset that best stands in for all, at a price for each member, by dynamic programming."""
-    times, untils = np.array([(glance.time, glance.until) for glance in glances]).T
-    outlines = np.stack([glance.outline for glance in glances])
-    seconds = np.diff([times[0], *(untils[:-1] + times[1:]) / 2, max(end, untils[-1])])
-    # loss[i, k]: the cost of letting glance i stand in for glance k.
-    loss = np.minimum(np.abs(outlines[:, None] - outlines).mean(2), _UNRELATED) * seconds
-    best, before = np.full(len(glances), np.inf), [-1] * len(glances)
-    for j, glance in enumerate(glances):
-        if j == 0 or (not settled and glance.time < start + pace.gap):
-            best[j] = loss[j, :j].sum()
-        if j > 0:
-            low = min(j - 1, int(np.sum(untils + pace.gap <= glance.time)))
-            costs = best[low:j] + np.triu(np.minimum(loss[low:j, low:j], loss[j, low:j])).sum(1)
-            if costs.min() < best[j]:
-                best[j], before[j] = costs.min(), low + int(costs.argmin())
-        best[j] += 0 if glance.is_blank else pace.price * _UNRELATED
-    low = min(len(glances) - 1, int(np.sum(untils + pace.gap <= end)))
-    kept = [low + int(np.argmin((best + np.triu(loss).sum(1))[low:]))]
-    while before[kept[-1]] >= 0:
-        kept.append(before[kept[-1]])
-    return kept[::-1]
+    def add(self, look: Look) -> list[ChosenLook]:
+        is_chunk_full = len(self._looks) > 1 and look.time > self._looks[0].time + _CHUNK_SECONDS
+        chosen = self.flush(self._looks[-1].until) if is_chunk_full else []
+        self._looks.append(look)
+        return chosen
 
+    def flush(self, end: float) -> list[ChosenLook]:
+        if not self._looks:
+            return []
+        kept = self._best_cover(end)
+        chosen = list(self._with_starts(kept))
+        self._looks = self._looks[kept[-1] :]
+        self._first_is_chosen = True
+        return chosen
 
-def _with_starts(glances: list[Glance], kept: list[int], start: float, settled: bool, pace: Pace) -> Iterator[Chosen]:
-    """One chosen glance takes over from the last where the picture changes most."""
-    if not settled:
-        yield Chosen(glances[kept[0]], start)
-    jumps = np.abs(np.diff([glance.outline for glance in glances], axis=0)).sum(1)
-    for left, right in itertools.pairwise(kept):
-        at = left + int(jumps[left:right].argmax())
-        changed = glances[at + 1].time
-        # Looks are further apart than the gap only where nothing happened.
-        yield Chosen(glances[right], changed - min(max(changed - glances[at].until, 0), pace.gap) / 2)
+    def _best_cover(self, end: float) -> list[int]:
+        """The subset that best stands in for all, at a price for each member, by dynamic programming."""
+        looks = self._looks
+        gap = self._pace.gap
+        times = np.array([look.time for look in looks])
+        untils = np.array([look.until for look in looks])
+        outlines = np.stack([look.outline for look in looks])
+        seconds = np.diff([times[0], *(untils[:-1] + times[1:]) / 2, max(end, untils[-1])])
+        # loss[i, k]: the cost of letting look i stand in for look k.
+        loss = np.minimum(np.abs(outlines[:, None] - outlines).mean(2), _UNRELATED) * seconds
+
+        best = np.full(len(looks), np.inf)  # of a cover that ends with each look
+        previous = [-1] * len(looks)
+        for j, look in enumerate(looks):
+            may_be_first = j == 0 or (not self._first_is_chosen and look.time < self._start + gap)
+            if may_be_first:
+                best[j] = loss[j, :j].sum()
+            if j > 0:
+                earliest = min(j - 1, int(np.sum(untils + gap <= look.time)))
+                between = np.minimum(loss[earliest:j, earliest:j], loss[j, earliest:j])
+                costs = best[earliest:j] + np.triu(between).sum(1)
+                if costs.min() < best[j]:
+                    best[j] = costs.min()
+                    previous[j] = earliest + int(costs.argmin())
+            if not look.is_blank:
+                best[j] += self._pace.price * _UNRELATED
+
+        earliest = min(len(looks) - 1, int(np.sum(untils + gap <= end)))
+        totals = best + np.triu(loss).sum(1)
+        kept = [earliest + int(np.argmin(totals[earliest:]))]
+        while previous[kept[-1]] >= 0:
+            kept.append(previous[kept[-1]])
+        return kept[::-1]
+
+    def _with_starts(self, kept: list[int]) -> Iterator[ChosenLook]:
+        """One chosen look takes over from the last where the picture changes most."""
+        looks = self._looks
+        if not self._first_is_chosen:
+            yield ChosenLook(looks[kept[0]], self._start)
+        jumps = np.abs(np.diff([look.outline for look in looks], axis=0)).sum(1)
+        for left, right in itertools.pairwise(kept):
+            before = left + int(jumps[left:right].argmax())
+            changed = looks[before + 1].time
+            # Looks are further apart than the gap only where nothing happened.
+            unseen = min(max(changed - looks[before].until, 0), self._pace.gap)
+            yield ChosenLook(looks[right], changed - unseen / 2)

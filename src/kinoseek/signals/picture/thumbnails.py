@@ -11,10 +11,11 @@ from kinoseek.media.pictures import Picture
 _BYTES_A_SECOND = 2200  # 8 MB an hour
 _ALLOWANCE = 8000  # bytes that a file may run ahead, which is also a photo's whole share
 _GRADES = ((256 * 144, 55), (192 * 108, 40), (128 * 72, 30))  # pixels and quality
+_MAX_ASPECT = 8
 
 
-class Thumbnails:
-    """One for every stretch, however fast the cutting; they get smaller instead of fewer."""
+class Thumbnailer:
+    """Makes one file's thumbnails: one for every stretch, however fast the cutting. They get smaller, not fewer."""
 
     def __init__(self) -> None:
         self._spent = 0
@@ -24,11 +25,12 @@ class Thumbnails:
 
     def of(self, pixels: Pixels, aspect: float, time: float) -> bytes:
         """`pixels` may be stretched to any shape; the result has the proportions of `aspect`."""
-        excess = self._spent - time * _BYTES_A_SECOND
-        area, quality = _GRADES[min(max(int(excess // _ALLOWANCE), 0), len(_GRADES) - 1)]
-        aspect = min(max(aspect, 1 / 8), 8)
-        size = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
+        excess = max(0, self._spent - time * _BYTES_A_SECOND)
+        area, quality = _GRADES[min(int(excess // _ALLOWANCE), len(_GRADES) - 1)]
+        aspect = min(max(aspect, 1 / _MAX_ASPECT), _MAX_ASPECT)
+        size = (round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect)))
         image = Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR)
-        image.save(file := io.BytesIO(), "WEBP", quality=quality, method=0)
+        file = io.BytesIO()
+        image.save(file, "WEBP", quality=quality, method=0)
         self._spent += file.tell()
         return file.getvalue()

@@ -7,7 +7,8 @@ from kinoseek.media.files import open_file
 from kinoseek.media.opening import Media
 from kinoseek.media.subtitles import embedded_subtitles, pack_cues
 from kinoseek.media.video import Video
-from kinoseek.pipeline.stage import SUBTITLES_KEY, Tick
+from kinoseek.pipeline.stage import Tick
+from kinoseek.signals.speech.signal import SUBTITLES_METHOD
 
 
 def packed_subtitles(media: Media, clip: Clip) -> bytes | None:
@@ -18,7 +19,7 @@ def packed_subtitles(media: Media, clip: Clip) -> bytes | None:
 
 
 class EmbeddedStage:
-    key, in_flight = SUBTITLES_KEY, 0
+    key, in_flight = SUBTITLES_METHOD, 0
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
         packed = packed_subtitles(media, clip) or pack_cues([])

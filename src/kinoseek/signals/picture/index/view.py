@@ -1,10 +1,11 @@
 """The vectors that one search may see, and the best of them for a query."""
 
 import functools
+import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,133 +16,194 @@ from kinoseek.core.types import Floats, Integers
 from kinoseek.models.encoder import Encoder
 from kinoseek.signals.picture.index import codes
 from kinoseek.signals.picture.index.segment import Segment
-from kinoseek.signals.picture.ranking import Queries, Ranker, passage_of
+from kinoseek.signals.picture.ranking import QueryVectors, Ranker, passage_of
 from kinoseek.signals.picture.records import Records
 
-_LEAST_SCANNED, _SHARE_SCANNED = 60_000, 0.09  # of the codes
+_MIN_SCANNED = 60_000  # codes
+_SHARE_SCANNED = 0.09
+_SCANNED_A_CANDIDATE = 50
 _REACH = 3.0  # deviations above its centre that a cluster's best record is expected at
 _CODES_AT_ONCE = 8192
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 
 
-class Best(NamedTuple):
+class Candidates(NamedTuple):
     """Records with their exact scores, best first."""
 
-    contents: Integers
-    numbers: Integers  # within the content
+    tracks: Integers
+    numbers: Integers  # within the track
     scores: Floats
+
+
+class TrackView(NamedTuple):
+    """Where one track's records can be read."""
+
+    source: Segment | Ranker
+    first: int
+    length: int
+
+    def records(self, first: int, last: int) -> Records:
+        if isinstance(self.source, Ranker):
+            return self.source.records[self.first + first : self.first + last]
+        data = self.source.read(self.first + first, self.first + last)
+        return np.frombuffer(data, self.source.arrays.records.dtype)
 
 
 class _Part:
     """What may be seen of one segment."""
 
-    def __init__(self, segment: Segment, allowed: NDArray[np.bool_]) -> None:
-        self.segment, self._rows, self._starts = segment, None, segment.starts
-        if not allowed.all():
-            self._rows = np.flatnonzero(np.repeat(allowed, np.diff(segment.bounds))[segment.order])
-            self._starts = np.searchsorted(self._rows, segment.starts)
+    def __init__(self, segment: Segment, allowed_tracks: NDArray[np.bool_]) -> None:
+        self.segment = segment
+        self._arrays = arrays = segment.arrays
+        self._rows: Integers | None = None  # of the codes that are allowed; None for all
+        self._starts = arrays.starts
+        if not allowed_tracks.all():
+            allowed_records = np.repeat(allowed_tracks, np.diff(arrays.bounds))
+            self._rows = np.flatnonzero(allowed_records[arrays.order])
+            self._starts = np.searchsorted(self._rows, arrays.starts)
         self.sizes = np.diff(self._starts)
 
-    def best_codes(self, query: Queries, centres: Floats, clusters: Integers, count: int) -> tuple[Integers, Floats]:
+    def centre_scores(self, query: QueryVectors) -> Floats:
+        return query.products(self._arrays.centres)[:, 0]
+
+    def hopes(self, query: QueryVectors, centres: Floats) -> Floats:
+        """The score that each cluster's best record is expected to have."""
+        return centres - query.correction * self._arrays.typical + _REACH * self._arrays.reach
+
+    def best_codes(
+        self, query: QueryVectors, centres: Floats, clusters: Integers, count: int
+    ) -> tuple[Integers, Floats]:
         """The records of these clusters whose codes score best, and those scores, which leave out pooling."""
         sizes = self.sizes[clusters]
-        rows = np.arange(sizes.sum()) + np.repeat(self._starts[clusters] - (sizes.cumsum() - sizes), sizes)
-        rows, scores = rows if self._rows is None else self._rows[rows], np.repeat(centres[clusters], sizes)
-        coded = codes.quantised(query.products(self.segment.projection).T)
+        offsets = self._starts[clusters] - (sizes.cumsum() - sizes)
+        rows = np.arange(sizes.sum()) + np.repeat(offsets, sizes)
+        if self._rows is not None:
+            rows = self._rows[rows]
+        scores = np.repeat(centres[clusters], sizes)
+        coded = codes.quantise(query.products(self._arrays.projection).T)
         for at in range(0, len(rows), _CODES_AT_ONCE):
-            some = self.segment.codes.take(rows[at : at + _CODES_AT_ONCE], mode="clip")
+            some = self._arrays.codes.take(rows[at : at + _CODES_AT_ONCE], mode="clip")
             scores[at : at + _CODES_AT_ONCE] += codes.products(some, coded) - query.correction * some["typical"]
         top = _largest(scores, count)
-        return self.segment.order[rows[top]].astype(np.int64), scores[top]
+        return self._arrays.order[rows[top]].astype(np.int64), scores[top]
 
 
 class View:
-    """Contents that no segment holds yet are `loose`, and are ranked exactly."""
+    """Some tracks of the index. Those that no segment holds yet are `loose`, and are ranked exactly."""
 
     def __init__(
-        self, segments: Sequence[Segment], loose: Mapping[int, bytes], allowed: Integers, encoder: Encoder
+        self,
+        segments: Sequence[Segment],
+        loose: Mapping[int, bytes],
+        tracks: Integers,
+        assets: Integers,
+        encoder: Encoder,
     ) -> None:
-        """`allowed` is in rising order."""
-        self.encoder, self._parts, unclaimed = encoder, [], np.ones(len(allowed), bool)
-        for segment in segments if len(allowed) else ():
-            places = allowed.searchsorted(segment.contents).clip(max=len(allowed) - 1)
-            # While segments are being merged, two may hold the same content.
-            if (own := (allowed[places] == segment.contents) & unclaimed[places]).any():
+        """`tracks` are in rising order, and `assets` are theirs."""
+        self._encoder = encoder
+        self._tracks = tracks
+        self._assets = assets
+        self._parts = []
+        is_unclaimed = np.ones(len(tracks), bool)
+        for segment in segments if len(tracks) else ():
+            places = tracks.searchsorted(segment.arrays.tracks).clip(max=len(tracks) - 1)
+            # While segments are being merged, two may hold the same track.
+            own = (tracks[places] == segment.arrays.tracks) & is_unclaimed[places]
+            if own.any():
                 self._parts.append(_Part(segment, own))
-                unclaimed[places[own]] = False
-        self._loose = np.array([content for content in allowed[unclaimed].tolist() if content in loose], np.int64)
-        self._ranker = Ranker([loose[content] for content in self._loose.tolist()], encoder)
+                is_unclaimed[places[own]] = False
+        self._loose = np.array([track for track in tracks[is_unclaimed].tolist() if track in loose], np.int64)
+        self._ranker = Ranker([loose[track] for track in self._loose.tolist()], encoder)
         self._coded = sum(int(part.sizes.sum()) for part in self._parts)
 
     def __len__(self) -> int:
         return self._coded + len(self._ranker.records)
 
-    def count(self, content: int) -> int:
-        """A content's records; 0 if it is not in view."""
-        _, first, last = self._place(content)
-        return last - first
+    @property
+    def is_intact(self) -> bool:
+        return all(part.segment.is_intact for part in self._parts)
 
-    def records(self, content: int, first: int = 0, last: int | None = None) -> Records:
-        segment, start, end = self._place(content)
-        first, last = start + first, end if last is None else start + last
-        if segment is None:
-            return self._ranker.records[first:last]
-        return np.frombuffer(segment.read(first, last), self._ranker.records.dtype)
+    def asset_of(self, track: int) -> int:
+        return int(self._assets[self._tracks.searchsorted(track)])
 
-    def loose_scores(self, queries: Queries) -> Iterator[Floats]:
-        """For each query in turn; many are quicker together."""
-        return (scores for block in self._ranker.record_scores(queries) for scores in block.T)
+    def of_asset(self, asset: int) -> TrackView | None:
+        """None if it has no picture in view."""
+        return self.of_track(self.track_of(asset))
 
-    def best(self, query: Queries, loose_scores: Floats, count: int) -> Best:
+    def track_of(self, asset: int) -> int:
+        """-1 if it has no picture in view."""
+        assets, tracks = self._by_asset
+        place = _place_in(assets, asset)
+        return -1 if place is None else int(tracks[place])
+
+    def of_track(self, track: int) -> TrackView | None:
+        holders: list[tuple[Segment | Ranker, Integers, Integers]] = [(self._ranker, self._loose, self._ranker.bounds)]
+        holders += [(part.segment, part.segment.arrays.tracks, part.segment.arrays.bounds) for part in self._parts]
+        for source, tracks, bounds in holders:
+            place = _place_in(tracks, track)
+            if place is not None:
+                return TrackView(source, int(bounds[place]), int(bounds[place + 1] - bounds[place]))
+        return None
+
+    def best(self, query: QueryVectors, count: int) -> Candidates:
         """The `count` best records. A few of them may be missed, more likely the later ones."""
+        loose_scores = next(self._ranker.record_scores(query))[:, 0]
         top = _largest(loose_scores, count)
-        files = np.searchsorted(self._ranker.bounds, top, "right") - 1
-        found = [Best(self._loose[files], top - self._ranker.bounds[files], loose_scores[top])]
-        found += [self._rescored(query, count)] if self._parts else []
-        contents, numbers, scores = (np.concatenate(column) for column in zip(*found, strict=True))
-        order = np.lexsort((numbers, contents, -scores))[:count]
-        return Best(contents[order], numbers[order], scores[order])
+        places = np.searchsorted(self._ranker.bounds, top, "right") - 1
+        found = [Candidates(self._loose[places], top - self._ranker.bounds[places], loose_scores[top])]
+        if self._parts:
+            found.append(self._rescored(query, count))
+        tracks, numbers, scores = (np.concatenate(column) for column in zip(*found, strict=True))
+        order = np.lexsort((numbers, tracks, -scores))[:count]
+        return Candidates(tracks[order], numbers[order], scores[order])
 
-    def _rescored(self, query: Queries, count: int) -> Best:
-        data, contents, firsts = list[bytes](), [], []
-        for part, numbers in zip(self._parts, self._candidates(query, count), strict=True):
-            segment = part.segment
-            files = np.searchsorted(segment.bounds, numbers, "right") - 1
-            starts = segment.bounds[files]
-            first, last = passage_of(numbers - starts, segment.bounds[files + 1] - starts)
-            once = np.unique(starts + first, return_index=True)[1]
-            data += map(segment.read, (starts + first)[once].tolist(), (starts + last)[once].tolist())
-            contents.append(segment.contents[files[once]])
+    @cached_property
+    def _by_asset(self) -> tuple[Integers, Integers]:
+        order = np.argsort(self._assets)
+        return self._assets[order], self._tracks[order]
+
+    def _rescored(self, query: QueryVectors, count: int) -> Candidates:
+        """The exact scores of the passages that hold the best codes."""
+        passages: list[bytes] = []
+        tracks = []
+        firsts = []
+        for part, numbers in zip(self._parts, self._best_coded(query, count), strict=True):
+            arrays = part.segment.arrays
+            places = np.searchsorted(arrays.bounds, numbers, "right") - 1
+            starts = arrays.bounds[places]
+            first, last = passage_of(numbers - starts, arrays.bounds[places + 1] - starts)
+            _, once = np.unique(starts + first, return_index=True)
+            passages += map(part.segment.read, (starts + first)[once].tolist(), (starts + last)[once].tolist())
+            tracks.append(arrays.tracks[places[once]])
             firsts.append(first[once])
-        passages = Ranker(data, self.encoder)
-        lengths, scores = np.diff(passages.bounds), next(passages.record_scores(query))[:, 0]
-        numbers = np.arange(len(scores)) + np.repeat(np.concatenate(firsts) - passages.bounds[:-1], lengths)
-        return Best(np.repeat(np.concatenate(contents), lengths), numbers, scores)
+        ranker = Ranker(passages, self._encoder)
+        lengths = np.diff(ranker.bounds)
+        scores = next(ranker.record_scores(query))[:, 0]
+        numbers = np.arange(len(scores)) + np.repeat(np.concatenate(firsts) - ranker.bounds[:-1], lengths)
+        return Candidates(np.repeat(np.concatenate(tracks), lengths), numbers, scores)
 
-    def _candidates(self, query: Queries, count: int) -> list[Integers]:
-        """For each part, its share of the records whose codes score best."""
-        centres = list(_threads().map(lambda part: query.products(part.segment.centres)[:, 0], self._parts))
-        hopes = [
-            centre - query.correction * part.segment.typical + _REACH * part.segment.reach
-            for centre, part in zip(centres, self._parts, strict=True)
-        ]
-        order = np.argsort(-(hope := np.concatenate(hopes)))
-        reached = np.concatenate([part.sizes for part in self._parts])[order].cumsum()
-        wanted = min(self._coded, max(_LEAST_SCANNED, _SHARE_SCANNED * self._coded, 50 * count))
-        least_hope = hope[order[np.searchsorted(reached, wanted)]]
-        clusters = [np.flatnonzero(own >= least_hope) for own in hopes]
-        kept = list(_threads().map(_Part.best_codes, self._parts, repeat(query), centres, clusters, repeat(count)))
-        everything = np.concatenate([scores for _, scores in kept])
-        least = everything[_largest(everything, count)].min()
-        return [numbers[scores >= least] for numbers, scores in kept]
+    def _best_coded(self, query: QueryVectors, count: int) -> list[Integers]:
+        """For each part, its share of the records whose codes score best, among the likeliest clusters."""
+        centres = list(_threads().map(_Part.centre_scores, self._parts, itertools.repeat(query)))
+        hopes = [part.hopes(query, own) for part, own in zip(self._parts, centres, strict=True)]
+        all_hopes = np.concatenate(hopes)
+        likeliest = np.argsort(-all_hopes)
+        reached = np.concatenate([part.sizes for part in self._parts])[likeliest].cumsum()
+        wanted = max(_MIN_SCANNED, _SHARE_SCANNED * self._coded, _SCANNED_A_CANDIDATE * count)
+        min_hope = all_hopes[likeliest[np.searchsorted(reached, min(wanted, self._coded))]]
 
-    def _place(self, content: int) -> tuple[Segment | None, int, int]:
-        for segment in [None, *(part.segment for part in self._parts)]:
-            contents, bounds = (segment.contents, segment.bounds) if segment else (self._loose, self._ranker.bounds)
-            at = contents.searchsorted(content)
-            if at < len(contents) and contents[at] == content:
-                return segment, int(bounds[at]), int(bounds[at + 1])
-        return None, 0, 0
+        def scan(part: _Part, own_centres: Floats, own_hopes: Floats) -> tuple[Integers, Floats]:
+            return part.best_codes(query, own_centres, np.flatnonzero(own_hopes >= min_hope), count)
+
+        kept = list(_threads().map(scan, self._parts, centres, hopes))
+        all_scores = np.concatenate([scores for _, scores in kept])
+        min_score = all_scores[_largest(all_scores, count)].min()
+        return [numbers[scores >= min_score] for numbers, scores in kept]
+
+
+def _place_in(rising: Integers, value: int) -> int | None:
+    place = int(rising.searchsorted(value))
+    return place if place < len(rising) and rising[place] == value else None
 
 
 def _threads() -> ThreadPoolExecutor:
@@ -150,7 +212,7 @@ def _threads() -> ThreadPoolExecutor:
 
 @functools.cache
 def _threads_of(process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS))
+    return ThreadPoolExecutor(min(usable_cores(), _MAX_THREADS))
 
 
 def _largest(scores: Floats, count: int) -> Integers:

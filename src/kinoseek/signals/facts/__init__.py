@@ -1,0 +1,1 @@
+"""What a file says of itself: its camera, reel, timecode, size and rate."""

@@ -1,0 +1,1 @@
+"""The names of files and of the folders that they lie in."""
