@@ -1,29 +1,36 @@
-"""Words on screen: speed and words found beside RapidOCR on a frame in 2 s.
+"""Words on screen beside RapidOCR on a frame in 2 s; and the word index at 2,000 hours.
 
-    python benchmarks/text.py [video]
+    python benchmarks/text.py [video] [words]
 
 RapidOCR runs on ONNX Runtime, its default, where that is installed, and else on OpenVINO, where it is faster. Both
 sides use kinoseek's decoder, and are warmed up before they are timed.
 """
 
+import collections
 import importlib.util
+import itertools
 import json
 import os
 import random
 import re
 import time
+import types
 
 os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1")
 
 import numpy as np
 from common import DATA, WORK, ffmpeg, parts, read_csv
 
+from kinoseek.core.database import Database
 from kinoseek.core.types import Clip
+from kinoseek.library.words import SCHEMA, Line, Words
 from kinoseek.media.opening import open_media
 from kinoseek.models.ocr import OcrModel
 from kinoseek.pipeline.engine import process
 from kinoseek.pipeline.extractor import ExtractStage, tracks_in
+from kinoseek.signals.retrieval import Query, Scope
 from kinoseek.signals.text.extractor import TextExtractor
+from kinoseek.signals.words import WordRetriever
 
 FOLDER = WORK / "text"
 X264 = ["-an", "-c:v", "libx264", "-preset", "superfast", "-crf", 20, "-g", 50, "-sc_threshold", 0]
@@ -141,5 +148,62 @@ def video():
         )
 
 
+def made_up_lines(random_numbers, vocabulary, count, misread):
+    """Eight words each, by Zipf's law. The share `misread` of them have a wrong letter."""
+    ranks = (len(vocabulary) ** random_numbers.random(8 * count)).astype(int) - 1
+    words = [vocabulary[rank] for rank in ranks]
+    for at in np.flatnonzero(random_numbers.random(len(words)) < misread):
+        place = at % len(words[at])
+        words[at] = words[at][:place] + chr(97 + at % 26) + words[at][place + 1 :]
+    return [Line(3 * n, 3 * n + 3, " ".join(words[8 * n : 8 * n + 8])) for n in range(count)]
+
+
+def large_word_index():
+    """2,000 hours with 1,200 spoken lines each, and 300 on screen. The commonest words are real ones."""
+    path = FOLDER / "words.db"
+    if not path.exists():
+        captions = " ".join(row["caption"] for row in read_csv(DATA / "msrvtt_1ka" / "captions_all.csv"))
+        vocabulary = [word for word, _ in collections.Counter(re.findall("[a-z]+", captions)).most_common()]
+        pick = random.Random(0).choice
+        vocabulary += [pick(vocabulary)[:4] + pick(vocabulary)[-4:] for _ in range(100_000)]
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        (FOLDER / "draft.db").unlink(missing_ok=True)
+        database = Database.create(FOLDER / "draft.db", SCHEMA, 1)
+        random_numbers = np.random.default_rng(0)
+        with database.transaction():
+            for asset, (kind, count, misread) in itertools.product(
+                range(2000), [("speech", 1200, 0), ("text", 300, 0.15)]
+            ):
+                Words(database).of(kind).put(
+                    asset, "1", lambda: made_up_lines(random_numbers, vocabulary, count, misread)
+                )
+        database.close()
+        (FOLDER / "draft.db").rename(path)
+    return path
+
+
+def words():
+    catalogue = types.SimpleNamespace(words=Words(Database(large_word_index())))
+    retrievers = [WordRetriever(catalogue, "speech"), WordRetriever(catalogue, "text")]
+    retrievers[1].misread = True
+    scope = Scope(None, None)
+    descriptions = [row["caption"] for row in read_csv(DATA / "msrvtt_1ka" / "captions.csv")[:60]]
+    lines = [line.text.split() for line in retrievers[0].index.lines_of(1000)[:60]]
+    queries = {
+        "descriptions": descriptions,
+        "their last word": [text.split()[-1] for text in descriptions],
+        "their first three": [" ".join(text.split()[:3]) for text in descriptions],
+        "half-remembered lines": [" ".join(random.Random(0).sample(line, 6)) for line in lines],
+    }
+    searches = {
+        "plain": lambda retriever, text: retriever.matches(Query(text, text, text), scope, 13),
+        "quoted": lambda retriever, text: list(itertools.islice(retriever.find(text, scope), 13)),
+    }
+    for (name, texts), (manner, search) in itertools.product(queries.items(), searches.items()):
+        times = [1000 * measured(lambda text: [search(each, text) for each in retrievers], text)[2] for text in texts]
+        first, (median, most, slowest) = times[0], np.percentile(times, [50, 95, 100])
+        print(f"{name}, {manner}: median {median:.1f} ms, 95% {most:.1f}, slowest {slowest:.1f}, first {first:.1f}")
+
+
 if __name__ == "__main__":
-    parts(video)
+    parts(video, words)

@@ -11,7 +11,7 @@ _ARABIC_ARTICLE = re.compile("^(?:[\u0648\u0641]?(?:[\u0628\u0643]?\u0627\u0644|
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 _INDIC = "\u0900-\u0963\u0966-\u0dff"
 _TERM = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]|[{_INDIC}])+")
-_STOP_WORDS = frozenset(
+STOP_WORDS = frozenset(
     """a about an and are as at be being by for from has have he her his i in into is it its of on or s she some
     someone something that the their there they this to was we were while who with you""".split()  # noqa: SIM905
 )
@@ -26,4 +26,4 @@ def terms_of(text: str) -> list[str]:
 
 def content_terms(text: str) -> list[str]:
     """The distinct terms of a query, less those that say nothing of its subject."""
-    return [term for term in dict.fromkeys(terms_of(text)) if term not in _STOP_WORDS]
+    return [term for term in dict.fromkeys(terms_of(text)) if term not in STOP_WORDS]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.errors import ModelError
 from kinoseek.core.types import Floats, Integers, Pixels
-from kinoseek.models.runtimes.cpu import _BINDINGS, core, precisions
+from kinoseek.models.runtimes.cpu import BINDINGS, core, precisions
 
 _DETECTOR_FILE = "rapidocr/models/PP-OCRv6_det_small.onnx"
 _RECOGNISER_FILE = "rapidocr/models/PP-OCRv6_rec_small.onnx"
@@ -69,10 +69,10 @@ class _Network:
     def __call__(self, *inputs: NDArray[np.generic]) -> list[NDArray[np.generic]]:
         request = self._idle.get()
         try:
-            with _BINDINGS:
+            with BINDINGS:
                 request.start_async(list(inputs))  # only this form of call runs on a stream of its own
             request.wait()
-            with _BINDINGS:
+            with BINDINGS:
                 return [np.array(tensor.data) for tensor in request.output_tensors]
         finally:
             self._idle.put(request)

@@ -12,6 +12,7 @@ FOLDERS = [
     "kinoseek.signals.facts",
     "kinoseek.signals.names",
     "kinoseek.signals.speech",
+    "kinoseek.signals.text",
 ]
 
 

@@ -12,16 +12,16 @@ from kinoseek.media.pictures import Picture
 from kinoseek.models.ocr import OcrModel
 from kinoseek.pipeline.extractor import Extraction, Extractor, Track
 from kinoseek.pipeline.stage import Tick
+from kinoseek.signals.text import KIND, METHOD
 from kinoseek.signals.text.looks import LOOK_GAP, LookThinner
 
-_METHOD = "text/1 PP-OCRv6-small"
 _MAX_PIXELS = 2560 * 1440  # a larger picture is shrunk to this
 
 
 class TextExtractor(Extractor):
     """Reads the words on screen. All files share one copy of the model, which loads when the first needs it."""
 
-    kind = "text"
+    kind = KIND
 
     def __init__(self, model: OcrModel) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class TextExtractor(Extractor):
 
     @property
     def method(self) -> str:
-        return _METHOD
+        return METHOD
 
     @property
     def look_gap(self) -> float:
@@ -66,7 +66,7 @@ class _TextExtraction(Extraction):
 
         def track() -> Track:
             lines = [[round(line.start, 3), round(line.end, 3), line.text] for line in wait()]
-            return Track(TextExtractor.kind, _METHOD, json.dumps(lines, ensure_ascii=False).encode())
+            return Track(KIND, METHOD, json.dumps(lines, ensure_ascii=False).encode())
 
         return track
 

@@ -16,6 +16,7 @@ from kinoseek.signals.text.detection import Frame, find_lines
 from kinoseek.signals.text.looks import LOOK_GAP
 
 _MIN_SCORE = 0.6
+_MIN_WIDTH_RATIO = 1.15  # to its height; a narrower box holds one letter at most
 _MIN_SURE_SCORE = 0.85
 _MIN_FLIPPED_BOX_SCORE = 0.8
 _MAX_LOOKS_AHEAD = 4  # each holds a whole picture
@@ -100,7 +101,7 @@ class ScreenReader:
         self._on_screen = [line for line in staying if all(line.box.share_within(box) < 0.7 for box in boxes)]
         for box in in_reading_order(boxes):
             appearance = Appearance(box, image)
-            if appearance.is_blank:
+            if appearance.is_blank or box.width < _MIN_WIDTH_RATIO * box.height:
                 continue
             if len(self._sightings) >= _MAX_WAITING_LINES:
                 self._sightings[-_MAX_WAITING_LINES].reading.result()

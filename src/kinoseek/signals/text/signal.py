@@ -1,0 +1,64 @@
+"""Words on screen as a signal: its track, its lines in the word index, and its retriever."""
+
+import functools
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kinoseek.library.catalogue import Catalogue
+from kinoseek.library.locations import Location
+from kinoseek.library.tracks import StoredTrack
+from kinoseek.library.words import Line
+from kinoseek.models.encoder import Encoder
+from kinoseek.signals.base import IndexRun, Requirement, Signal
+from kinoseek.signals.retrieval import Retriever, Scope
+from kinoseek.signals.text import KIND, METHOD
+from kinoseek.signals.words import WordRetriever
+
+if TYPE_CHECKING:
+    from kinoseek.pipeline.extractor import Extractor
+
+
+class TextSignal(Signal):
+    name = KIND
+
+    def requirements(self, run: IndexRun) -> list[Requirement]:
+        return [Requirement(KIND, METHOD.__eq__, _extractor, task="Reading words on screen")]
+
+    def derive(self, catalogue: Catalogue, asset: int, locations: Sequence[Location]) -> None:
+        track = catalogue.tracks.get(asset, KIND)
+        if track is None:
+            catalogue.words.of(KIND).remove(asset)
+        else:
+            catalogue.words.of(KIND).put(asset, str(track.id), functools.partial(_lines, track))
+
+    def retriever(self, catalogue: Catalogue, encoder: Encoder) -> Retriever:
+        return TextRetriever(catalogue, KIND)
+
+
+class TextRetriever(WordRetriever):
+    snaps = True  # the screen is read only every two seconds, and words often come and go with a cut
+    misread = True
+
+    def gap(self, scope: Scope) -> str | None:
+        assets = self.catalogue.assets.ids("video", "photo")
+        count = np.count_nonzero(scope.allows(assets) & ~np.isin(assets, self.catalogue.tracks.assets_with(KIND)))
+        if not count:
+            return None
+        return f"The words on screen have not been read in {count} of the files; `kinoseek index --text` reads them."
+
+
+def _lines(track: StoredTrack) -> list[Line]:
+    return [Line(start, end, text) for start, end, text in json.loads(track.data)]
+
+
+def _extractor() -> "Extractor":
+    from kinoseek.models.ocr import OcrModel
+    from kinoseek.signals.text.extractor import TextExtractor
+
+    return TextExtractor(OcrModel())
+
+
+SIGNAL = TextSignal()
