@@ -1,13 +1,12 @@
-"""Scan a video for its shots, and for how much it moves."""
+"""Scan a whole video for its shots, and for how much it moves. `extractor.py` finds cuts with far less decoding."""
 
 import bisect
-import itertools
 import json
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from PIL import Image
@@ -19,19 +18,27 @@ from kinoseek.media.pictures import Picture
 from kinoseek.media.sampling import clip_times
 from kinoseek.media.video import Video
 from kinoseek.pipeline.stage import Result, Tick
-from kinoseek.signals.cuts.transitions import HEIGHT, LONGEST_SECONDS, WIDTH, Thumbnails, Transition, find_transitions
+from kinoseek.signals.cuts import gradual
+from kinoseek.signals.cuts.filmstrip import Filmstrip, thumbnail_of
+from kinoseek.signals.cuts.hard import find_cuts
+from kinoseek.signals.cuts.transitions import Transition, fades_an_end, find_transitions
 
 Detector = Literal["default", "content"]
-_CHUNK_SECONDS, _MARGIN_SECONDS = 60.0, 2 * LONGEST_SECONDS
-_MOTION_STEP = 0.25
-_WORTH_A_LOOK = -4.0  # log odds of a cut
-_CONTEXT_FRAMES = 2
-_CONTENT_THRESHOLD, _CONTENT_FRAMES, _CONTENT_PIXELS = (27, 15, 256)  # PySceneDetect's defaults, which InternVid used
+_CHUNK_SECONDS = 60.0
+_MARGIN_SECONDS = 2 * gradual.MAX_SECONDS
+_MOTION_STEP_SECONDS = 0.25
+_FILL_IN_LOG_ODDS = -4.0  # of a cut, from which the frames that a rough scan skipped are decoded
+_FILL_IN_FRAMES = 2  # on each side of it
+# PySceneDetect's defaults, which InternVid used.
+_CONTENT_THRESHOLD = 27
+_CONTENT_MIN_FRAMES = 15
+_CONTENT_PIXELS = 256
+_OPENCV_HSV = np.array([180 / 255, 1, 1], np.float32)  # its hue runs from 0 to 180
 
 
 @dataclass(frozen=True, slots=True)
 class Shot:
-    """`transition` is how it begins. A gradual one is placed at its middle."""
+    """A span between two transitions. `transition` is how it begins; a gradual one is placed at its middle."""
 
     start: float
     end: float
@@ -40,10 +47,12 @@ class Shot:
 
 @dataclass(frozen=True)
 class Scan:
+    """What `ScanStage` found in one video."""
+
     first: float  # when the first picture appears
     duration: float
     transitions: list[Transition]
-    changes: list[float]  # from each step of `_MOTION_STEP` to the next
+    changes: list[float]  # from each step of `_MOTION_STEP_SECONDS` to the next
 
     @classmethod
     def of(cls, result: Result) -> "Scan":
@@ -52,28 +61,35 @@ class Scan:
 
     @property
     def shots(self) -> list[Shot]:
-        starts = [self.first, *(round((t.start + t.end) / 2, 6) for t in self.transitions)]
-        kinds: list[Any] = ["start", *("cut" if t.start == t.end else "gradual" for t in self.transitions)]
-        return [Shot(*shot) for shot in zip(starts, [*starts[1:], self.duration], kinds, strict=True) if self.duration]
+        if not self.duration:
+            return []
+        edges = [*(round(transition.middle, 6) for transition in self.transitions), self.duration]
+        shots = [Shot(self.first, edges[0], "start")]
+        for transition, end in zip(self.transitions, edges[1:], strict=True):
+            shots.append(Shot(shots[-1].end, end, "gradual" if transition.is_gradual else "cut"))
+        return shots
 
     @property
     def clean_spans(self) -> list[Span]:
         """The shots, less the frames that are mixed with their neighbours."""
-        edges = [self.first, *itertools.chain(*((t.start, t.end) for t in self.transitions)), self.duration]
-        return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
+        starts = [self.first, *(transition.end for transition in self.transitions)]
+        ends = [*(transition.start for transition in self.transitions), self.duration]
+        return [(start, end) for start, end in zip(starts, ends, strict=True) if start < end]
 
     def motion(self, start: float, end: float) -> float | None:
         """The mean change of the picture in a quarter of a second, on a scale of 255."""
-        inside = self.changes[
-            math.ceil(start / _MOTION_STEP) : max(0, math.ceil(min(end, self.duration) / _MOTION_STEP) - 2)
-        ]
+        first_step = math.ceil(start / _MOTION_STEP_SECONDS)
+        # The last steps may reach into the next shot.
+        end_step = math.ceil(min(end, self.duration) / _MOTION_STEP_SECONDS) - 2
+        inside = self.changes[first_step : max(0, end_step)]
         return round(float(np.mean(inside)), 3) if inside else None
 
 
 class LengthStage:
     """Reads the packets only; the length is in the result's `info`."""
 
-    key, in_flight = "length/1", 0
+    key = "length/1"
+    in_flight = 0
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
         clip_times(media, clip)
@@ -81,118 +97,112 @@ class LengthStage:
 
 
 class ScanStage:
-    """Without a detector it measures motion only."""
+    """Makes a video's `Scan`. Without a detector it measures motion only."""
 
     in_flight = 0
 
     def __init__(self, detector: str | None) -> None:
-        self._detector, self.key = detector, f"scan/1 {detector}"
+        self._detector = detector
+        self.key = f"scan/1 {detector}"
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
         if not isinstance(media, Video):
             return lambda: b"[0, [], []]"
-        times, changes, first = media.frame_times(), list[float](), list[float]()
-
-        def measured() -> Iterator[tuple[Picture, Pixels]]:
-            mark = None
-            for picture in media.every(roughly=self._detector != "content"):
-                tick(picture.time)
-                thumbnail = _thumbnail(picture)
-                if mark is None:
-                    mark = thumbnail
-                    first.append(picture.time)
-                while picture.time >= (len(changes) + 1) * _MOTION_STEP:
-                    changes.append(round(float(np.abs(thumbnail.astype(np.int16) - mark).mean()), 3))
-                    mark = thumbnail
-                yield picture, thumbnail
-
+        frame_times = media.frame_times()
+        motion = _MotionMeter()
+        scan = motion.measuring(media.every(roughly=self._detector != "content"), tick)
         if self._detector == "default":
-            with open_media(clip.path) as again:
-                found = list(_Detection(times, again).run(measured()))
+            with open_media(clip.path) as second_reader:
+                found = list(_Detection(frame_times, second_reader).run(scan))
         elif self._detector == "content":
-            found = list(_content_cuts(picture for picture, _ in measured()))
+            found = list(_content_cuts(picture for picture, _ in scan))
         else:
             found = []
-            deque(measured(), maxlen=0)
-        if not first:
+            deque(scan, maxlen=0)
+        if motion.first_time is None:
             raise MediaError("no frame can be decoded")
-        return json.dumps([first[0], [(t.start, t.end) for t in found], changes]).encode
+        spans = [(transition.start, transition.end) for transition in found]
+        return json.dumps([motion.first_time, spans, motion.changes]).encode
 
 
-def _thumbnail(picture: Picture) -> Pixels:
-    return picture.render(WIDTH, HEIGHT, "area")
+class _MotionMeter:
+    """Notes how much the picture changes in each step of time."""
+
+    def __init__(self) -> None:
+        self.first_time: float | None = None
+        self.changes: list[float] = []
+
+    def measuring(self, pictures: Iterator[Picture], tick: Tick) -> Iterator[tuple[Picture, Pixels]]:
+        """Pass each picture on, with its thumbnail."""
+        at_last_step = None
+        for picture in pictures:
+            tick(picture.time)
+            thumbnail = thumbnail_of(picture)
+            if at_last_step is None:
+                at_last_step = thumbnail
+                self.first_time = picture.time
+            while picture.time >= (len(self.changes) + 1) * _MOTION_STEP_SECONDS:
+                change = np.abs(thumbnail.astype(np.int16) - at_last_step).mean()
+                self.changes.append(round(float(change), 3))
+                at_last_step = thumbnail
+            yield picture, thumbnail
 
 
 class _Detection:
     """Works through a rough scan a minute at a time. A second reader fills in the frames round likely cuts."""
 
-    def __init__(self, frame_times: list[float], again: Media) -> None:
-        self._frame_times, self._wanted = frame_times, deque[float]()
-        self._exact = again.at(iter(self._wanted.popleft, None))
-        self._seen: dict[float, Pixels] = {}
-        self._filled_to = self._reported_to = -math.inf
+    def __init__(self, frame_times: list[float], second_reader: Media) -> None:
+        self._frame_times = frame_times
+        self._wanted_times: deque[float] = deque()
+        self._wanted_pictures = second_reader.at(iter(self._wanted_times.popleft, None))
+        self._thumbnails: dict[float, Pixels] = {}
+        self._filled_to = -math.inf
+        self._reported_to = -math.inf
 
     def run(self, scan: Iterator[tuple[Picture, Pixels]]) -> Iterator[Transition]:
         due = _CHUNK_SECONDS
         for picture, thumbnail in scan:
-            self._seen[picture.time] = thumbnail
+            self._thumbnails[picture.time] = thumbnail
             if picture.time > due:
                 yield from self._report(picture.time - _MARGIN_SECONDS)
                 due = picture.time + _CHUNK_SECONDS
-        if self._seen:
+        if self._thumbnails:
             yield from self._report(math.inf)
 
     def _report(self, until: float) -> Iterator[Transition]:
-        thumbnails = self._thumbnails()
-        thumbnails = self._thumbnails() if self._fill_in(thumbnails) else thumbnails
-        for found in find_transitions(thumbnails):
-            if self._reported_to < (found.start + found.end) / 2 <= until and not _fades_an_end(
-                found, thumbnails, self._frame_times
-            ):
+        strip = Filmstrip.of(self._thumbnails)
+        self._fill_in(strip)
+        if len(self._thumbnails) > len(strip):
+            strip = Filmstrip.of(self._thumbnails)
+        for found in find_transitions(strip):
+            is_due = self._reported_to < found.middle <= until
+            if is_due and not fades_an_end(found, strip, self._frame_times[0], self._frame_times[-1]):
                 self._reported_to = found.end
                 yield found
-        self._reported_to = max(self._reported_to, until - LONGEST_SECONDS / 2)
-        self._seen = {
-            time: pixels for time, pixels in self._seen.items() if time > until - _MARGIN_SECONDS
-        } or self._seen
+        self._reported_to = max(self._reported_to, until - gradual.MAX_SECONDS / 2)
+        self._thumbnails = {time: pixels for time, pixels in self._thumbnails.items() if time > until - _MARGIN_SECONDS}
 
-    def _thumbnails(self) -> Thumbnails:
-        times = sorted(self._seen)
-        return Thumbnails(np.array(times), np.stack([self._seen[time] for time in times]))
-
-    def _fill_in(self, thumbnails: Thumbnails) -> bool:
-        before = len(self._seen)
-        for frame in thumbnails.cuts(_WORTH_A_LOOK):
-            low, high = (
-                bisect.bisect_left(self._frame_times, time - 1e-4) for time in thumbnails.times[frame - 1 : frame + 1]
-            )
-            for time in (
-                self._frame_times[max(0, low - _CONTEXT_FRAMES) : high + _CONTEXT_FRAMES + 1] if high - low > 1 else ()
-            ):
-                if time > self._filled_to and time not in self._seen:
-                    self._wanted.append(time)
-                    self._seen[time], self._filled_to = _thumbnail(next(self._exact)), time
-        return len(self._seen) > before
-
-
-def _fades_an_end(found: Transition, thumbnails: Thumbnails, frame_times: list[float]) -> bool:
-    """A fade from black at the start, or to black at the end, divides no shots."""
-    opens = found.start < frame_times[0] + 1 and thumbnails.is_blank(0)
-    return found.start < found.end and (opens or (found.end > frame_times[-1] - 1 and thumbnails.is_blank(-1)))
+    def _fill_in(self, strip: Filmstrip) -> None:
+        for position in find_cuts(strip, _FILL_IN_LOG_ODDS):
+            before = bisect.bisect_left(self._frame_times, strip.times[position - 1] - 1e-4)
+            after = bisect.bisect_left(self._frame_times, strip.times[position] - 1e-4)
+            if after - before <= 1:
+                continue
+            for time in self._frame_times[max(0, before - _FILL_IN_FRAMES) : after + _FILL_IN_FRAMES + 1]:
+                if time > self._filled_to and time not in self._thumbnails:
+                    self._wanted_times.append(time)
+                    self._thumbnails[time] = thumbnail_of(next(self._wanted_pictures))
+                    self._filled_to = time
 
 
 def _content_cuts(pictures: Iterator[Picture]) -> Iterator[Transition]:
-    """The mean change of hue, saturation and value, with hue from 0 to 180 as OpenCV has it."""
-    last, since = None, 0
-    for since_start, picture in enumerate(pictures):
-        hsv = np.asarray(Image.fromarray(picture.rgb(_CONTENT_PIXELS)).convert("HSV")) * np.array(
-            [180 / 255, 1, 1], np.float32
-        )
-        if (
-            last is not None
-            and since_start - since >= _CONTENT_FRAMES
-            and np.abs(hsv - last).mean() >= _CONTENT_THRESHOLD
-        ):
-            since = since_start
+    """Cuts where the mean change of hue, saturation and value passes a threshold."""
+    previous = None
+    shot_start = 0
+    for number, picture in enumerate(pictures):
+        hsv = np.asarray(Image.fromarray(picture.rgb(_CONTENT_PIXELS)).convert("HSV")) * _OPENCV_HSV
+        may_cut = number - shot_start >= _CONTENT_MIN_FRAMES
+        if previous is not None and may_cut and np.abs(hsv - previous).mean() >= _CONTENT_THRESHOLD:
+            shot_start = number
             yield Transition(picture.time, picture.time)
-        last = hsv
+        previous = hsv
