@@ -4,9 +4,7 @@ python benchmarks/shots.py [accuracy] [speed]
 python benchmarks/shots.py fit
 """
 
-import json
 import sys
-from pathlib import Path
 
 import numpy as np
 from common import DATA, KINOSEEK, WORK, hd_video, parts, read_csv, scratch, timed
@@ -16,54 +14,61 @@ from PIL import Image
 import kinoseek
 from kinoseek.media.encode import write_video
 from kinoseek.media.opening import open_media
-from kinoseek.signals.cuts import transitions
+from kinoseek.signals.cuts.filmstrip import HEIGHT, WIDTH, Filmstrip
+from kinoseek.signals.cuts.gradual import gradual_candidates, measure_gradual
+from kinoseek.signals.cuts.hard import cut_candidates
+from kinoseek.signals.cuts.network import as_rows
 
-TUNING, TESTING = 0, 1
+FITTING, TESTING = 0, 1
+GOOD_OVERLAP, POOR_OVERLAP = 0.68, 0.5  # with a true dissolve; spans in between teach nothing
 
 
 def fit():
-    from sklearn.neural_network import MLPClassifier
+    from networks import fit_network, save_network
 
     examples = {"cut": [], "gradual": []}
     for seed in range(70):
-        frames, _, truth = edit(TUNING, seed)
-        size = transitions.WIDTH, transitions.HEIGHT
-        pixels = np.stack([Image.fromarray(frame).resize(size, Image.Resampling.BOX) for frame in frames])
-        cuts, spans = (np.array([span for span in truth if (span[0] == span[1]) == is_cut]) for is_cut in (True, False))
+        made = edit(FITTING, seed)
+        images = [Image.fromarray(frame).resize((WIDTH, HEIGHT), Image.Resampling.BOX) for frame in made.frames]
         # Every third edit lacks frames, as a rough scan or a low frame rate does.
-        numbers = np.cumsum(np.random.default_rng(seed).integers(1, 5 if seed % 3 == 0 else 2, len(frames))) - 1
-        numbers = numbers[numbers < len(frames)]
-        thumbnails = transitions.Thumbnails(numbers / RATE, pixels[numbers])
-        found, measured, _ = thumbnails.cut_candidates()
-        examples["cut"].append((measured, np.isin(found, np.searchsorted(numbers, cuts[:, 0]))))
-        found, measured = thumbnails.gradual_candidates()
-        first, last = numbers[found].T[..., None]
-        shared = np.minimum(last, spans[:, 1]) - np.maximum(first, spans[:, 0] - 1)
-        overlap = (shared / (np.maximum(last, spans[:, 1]) - np.minimum(first, spans[:, 0] - 1))).max(1)
-        clear = (overlap > 0.68) | (overlap < 0.5)
-        examples["gradual"].append((measured[clear], overlap[clear] > 0.68))
-    networks = {}
-    for name, parts_ in examples.items():
-        x, y = map(np.concatenate, zip(*parts_, strict=True))
-        mean, deviation = x.mean(0), x.std(0)
-        net = MLPClassifier(
-            (40,), alpha=0.015, batch_size=512, learning_rate_init=0.004, max_iter=60, random_state=0
-        ).fit((x - mean) / deviation, y)
-        first = net.coefs_[0] / deviation[:, None]
-        layers = [(first, net.intercepts_[0] - mean @ first), (net.coefs_[1], net.intercepts_[1])]
-        networks[name] = [[part.astype(float).round(4).tolist() for part in layer] for layer in layers]
-        print(name, len(y), "candidates,", y.sum(), "true, loss", round(net.loss_, 4))
-    Path(transitions.__file__).with_suffix(".json").write_text(json.dumps(networks) + "\n")
+        max_step = 4 if seed % 3 == 0 else 1
+        numbers = np.cumsum(np.random.default_rng(seed).integers(1, max_step + 1, len(images))) - 1
+        numbers = numbers[numbers < len(images)]
+        strip = Filmstrip(numbers / RATE, np.stack(images)[numbers])
+        examples["cut"].append(cut_examples(strip, numbers, made.halves))
+        examples["gradual"].append(gradual_examples(strip, numbers, made.halves))
+    for name, pairs in examples.items():
+        rows, labels = map(np.concatenate, zip(*pairs, strict=True))
+        save_network(name, fit_network(name, rows, labels, hidden=40, alpha=0.015, epochs=60))
+
+
+def cut_examples(strip, numbers, truth):
+    """Measurements and labels. `numbers` says which frames of the edit the strip holds."""
+    cuts = [first for first, last in truth if first == last]
+    candidates = cut_candidates(strip)
+    return as_rows(candidates.measurements), np.isin(candidates.frames, np.searchsorted(numbers, cuts))
+
+
+def gradual_examples(strip, numbers, truth):
+    true_first, true_last = np.array([(first - 1, last) for first, last in truth if first < last]).T
+    spans = gradual_candidates(strip)
+    first, last = numbers[spans].T[..., None]
+    intersection = np.minimum(last, true_last) - np.maximum(first, true_first)
+    union = np.maximum(last, true_last) - np.minimum(first, true_first)
+    overlap = (intersection / union).max(1)
+    is_clear = (overlap > GOOD_OVERLAP) | (overlap < POOR_OVERLAP)
+    return as_rows(measure_gradual(strip, spans))[is_clear], overlap[is_clear] > GOOD_OVERLAP
 
 
 def counts(found, truth):
     """Right, false and missed. Each transition takes one detection within 2 frames of it."""
-    left, right = list(found), 0
+    unmatched = list(found)
     for first, last in truth:
-        if near := [frame for frame in left if first - 2 <= frame <= last + 2]:
-            left.remove(near[0])
-            right += 1
-    return np.array([right, len(left), len(truth) - right])
+        near = [frame for frame in unmatched if first - 2 <= frame <= last + 2]
+        if near:
+            unmatched.remove(near[0])
+    right = len(found) - len(unmatched)
+    return np.array([right, len(unmatched), len(truth) - right])
 
 
 def ours(path, detector):
@@ -82,8 +87,10 @@ def accuracy():
     detectors |= {"content": theirs(scenedetect.ContentDetector), "adaptive": theirs(scenedetect.AdaptiveDetector)}
     sets = {"generated": {}, "labelled": {}}
     for seed in range(6):
-        frames, sets["generated"][WORK / f"edit{seed}.mp4"], _ = edit(TESTING, seed)
-        write_video(WORK / f"edit{seed}.mp4", frames, RATE)
+        made = edit(TESTING, seed)
+        path = WORK / f"edit{seed}.mp4"
+        write_video(path, made.frames, RATE)
+        sets["generated"][path] = made.transitions
     for row in read_csv(DATA / "cuts" / "cuts.csv"):
         sets["labelled"].setdefault(DATA / "cuts" / row["path"], []).append(
             (int(row["first_frame"]), int(row["last_frame"]))
@@ -111,4 +118,7 @@ def speed():
 
 
 if __name__ == "__main__":
-    fit() if "fit" in sys.argv else parts(accuracy, speed)
+    if "fit" in sys.argv:
+        fit()
+    else:
+        parts(accuracy, speed)

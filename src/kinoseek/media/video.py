@@ -16,6 +16,7 @@ from kinoseek.media.facts import EXPORT_MARK
 from kinoseek.media.looks import plan_looks
 from kinoseek.media.packets import TIME_TOLERANCE, Slot, Timeline, is_shown
 from kinoseek.media.pictures import Picture
+from kinoseek.media.scanning import FrameTable, PacketLog
 
 _SEEK_SECONDS = 20.0  # nearer than this, reading on is as quick as seeking
 
@@ -30,6 +31,7 @@ class Video:
         self._size: tuple[int, int] | None = None  # as displayed; known once a frame is decoded
         self._day = day_of_video(self._timeline.container.metadata)
         self.stated_duration = self._timeline.stated_duration  # a claim; see `checked_duration`
+        self._looked_over = PacketLog()
         self.rate = self._timeline.rate
         self.has_subtitles = bool(self._timeline.container.streams.subtitles)
         self.trust_length = self._timeline.trust_length
@@ -129,10 +131,16 @@ class Video:
     def looks(self, gap: float, start: float = 0.0, end: float = math.inf) -> Iterator[Picture]:
         """Pictures that show everything on screen for `gap` seconds, and more only where they come cheap."""
         decoder = Decoder(self._timeline, start)
-        for slot, alone in plan_looks(self._within(decoder, start, end), decoder, gap, start, end):
+        self._looked_over = PacketLog()
+        slots = self._looked_over.noting(self._within(decoder, start, end))
+        for slot, alone in plan_looks(slots, decoder, gap, start, end):
             picture = self._picture(decoder, slot, alone)
             if picture:
                 yield picture
+
+    def frames_looked_over(self) -> FrameTable:
+        """All the frames that the latest `looks` went through, decoded or not."""
+        return self._looked_over.table(is_ordered=self._timeline.has_times, is_seekable=self._timeline.seekable)
 
     @staticmethod
     def _within(decoder: Decoder, start: float, end: float) -> Iterator[Slot]:

@@ -1,0 +1,129 @@
+"""The cuts that `index` finds: precision and recall within two frames, and the processor time beside the looks alone.
+
+python benchmarks/cuts.py [labelled] [spliced] [uncut] [clips] [hd]
+
+No source of the spliced edits was used by `fit_cuts.py`. They are encoded on the first run, which takes longer.
+"""
+
+import json
+import time
+
+import numpy as np
+from common import DATA, WORK, parts, read_csv
+from shots import counts
+from splices import LOW_RATE, RATE, TESTING, encode, splice
+
+from kinoseek.core.types import Clip
+from kinoseek.media.opening import open_media
+from kinoseek.signals.cuts.extractor import CutsExtractor
+from kinoseek.signals.cuts.track import read_cuts
+
+GAP = 2.47  # the default quality's
+FOLDER = WORK / "cuts-testing"
+X264 = "-c:v libx264 -preset veryfast"
+FIXED = f"{X264} -sc_threshold 0"
+ENCODERS = {
+    "x264, its own keyframes": X264,
+    "x264, 1 s, no B-frames": f"{FIXED} -g 25 -bf 0",
+    "x264, 2 s": f"{FIXED} -g 50",
+    "x264, 2 s, 3 fixed B-frames, constant rate": f"{FIXED} -g 50 -b_strategy 0 -b:v 900k -maxrate 900k -bufsize 900k",
+    "x264, 10 s": f"{FIXED} -g 250",
+    "x264, variable rate": f"{FIXED} -g 50 -vf setpts=(N+2*floor(N/7))/30/TB -fps_mode vfr -enc_time_base 1/600",
+    "HEVC, 2 s": "-c:v libx265 -preset ultrafast -x265-params log-level=none:pools=none:keyint=50",
+    "VP9": "-c:v libvpx-vp9 -deadline realtime -cpu-used 8 -b:v 800k",
+    "MPEG-2": "-c:v mpeg2video -b:v 2500k -bf 2 -g 12",
+    "MJPEG": "-c:v mjpeg -q:v 5 -pix_fmt yuvj420p",
+    "ProRes": "-c:v prores -profile:v 0",
+}
+
+
+def extract(path):
+    """The cuts as frame numbers, the processor time of the looks, and the time that finding cuts added."""
+    started = time.process_time()
+    added = 0.0
+    with open_media(path) as media:
+        extraction = CutsExtractor().start(media, Clip(path), lambda _: None)
+        for picture in media.looks(GAP):
+            picture.render(224, 224, "bilinear")  # as for the model
+            added -= time.thread_time()
+            extraction.see(picture)
+            added += time.thread_time()
+        looked = time.process_time()
+        cuts = read_cuts(extraction.finish()().data)
+        finished = time.process_time()
+        frames = np.searchsorted(media.frame_times(), cuts - 1e-4)
+        return frames, looked - started - added, finished - looked + added, media.info.duration
+
+
+def report(name, videos):
+    """`videos` gives each path's transitions, or None where they are unknown."""
+    total = np.zeros(3, int)
+    times = np.zeros(3)
+    hard, near, exact = 0, 0, 0
+    for path, truth in videos.items():
+        frames, *spent = extract(path)
+        times += spent
+        if truth is not None:
+            total += counts(frames.mean(1), truth)
+            errors = [np.abs(frames - first).min(initial=99) for first, last in truth if first == last]
+            hard += len(errors)
+            near += sum(error <= 2 for error in errors)
+            exact += errors.count(0)
+    right, false, missed = total
+    looks, added, seconds = times
+    print(
+        f"{name}: {right} right, {false} false, {missed} missed; of {hard} hard cuts {near} found, {exact} exactly; "
+        f"{1000 * added / seconds:.1f} ms a second of video, beside {1000 * looks / seconds:.1f} for the looks"
+    )
+    return total
+
+
+def encoded(name, options, seed, size, seconds, **style):
+    """The path of a spliced edit, and its transitions."""
+    path = FOLDER / f"{name} {seed}.mkv"
+    answer = path.with_suffix(".json")
+    if not answer.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        edit = splice(TESTING, seed, size, seconds, **style)
+        encode(edit, path, options)
+        answer.write_text(json.dumps(edit.transitions))
+    return path, json.loads(answer.read_text())
+
+
+def labelled():
+    videos = {}
+    for row in read_csv(DATA / "cuts" / "cuts.csv"):
+        videos.setdefault(DATA / "cuts" / row["path"], []).append((int(row["first_frame"]), int(row["last_frame"])))
+    report("labelled", videos)
+
+
+def spliced():
+    total = np.zeros(3, int)
+    for number, (name, options) in enumerate(ENCODERS.items()):
+        total += report(name, dict(encoded(name, options, 2 * number + n, (640, 360), 24) for n in range(2)))
+    low_rate = (encoded("low rate", X264, seed, (298, 224), 60, rate=LOW_RATE) for seed in range(4))
+    total += report("3 frames a second", dict(low_rate))
+    held = [
+        encoded("held", X264, 0, (320, 180), 40, held=True),
+        encoded("held", f"{FIXED} -g 50", 1, (320, 180), 40, held=True),
+    ]
+    total += report(f"3 frames a second, shown at {RATE}", dict(held))
+    right, false, missed = total
+    print(f"precision {right / (right + false):.3f}, recall {right / (right + missed):.3f}")
+
+
+def uncut():
+    cameras = [*DATA.glob("hd/sam2_dog*"), *DATA.glob("cameras/gopro*"), *DATA.glob("arid/videos/S*")]
+    report("cameras' files", dict.fromkeys(cameras, ()))
+    for interval in (25, 50):
+        options = f"{FIXED} -g {interval} -bf {0 if interval == 25 else 2} -b_strategy 0 -b:v 1200k"
+        takes = (encoded("uncut", options, 100 * interval + n, (640, 360), 16, cut=False) for n in range(5))
+        report(f"takes with a keyframe every {interval} frames", dict(takes))
+
+
+def clips():
+    report("short clips", dict.fromkeys(sorted(DATA.glob("msrvtt_1ka/videos/*.mp4"))[1::8]))
+
+
+if __name__ == "__main__":
+    parts(labelled, spliced, uncut, clips)

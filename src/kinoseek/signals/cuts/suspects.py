@@ -1,0 +1,69 @@
+"""Turn an estimate into the places that may hold a transition."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinoseek.core.types import Floats, Integers
+from kinoseek.media.scanning import FrameTable
+from kinoseek.signals.cuts.estimate import Estimate
+from kinoseek.signals.cuts.gaps import gap_numbers
+from kinoseek.signals.cuts.sizes import group_numbers
+
+_MIN_PROBABILITY = 0.03
+_MIN_GROUP_PROBABILITY = 0.08
+_NEAR_FRAMES = 2
+_NEAR_MISS = 0.15  # a cut that is one or two frames off counts as this much of a mistake
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """A run of frames, any of which may be the first of a new shot."""
+
+    first: int
+    last: int
+    mistakes: float  # how many to expect if it is not decoded
+    guess: int | None = None  # the row of the cut, if one is more likely than not
+    may_be_gradual: bool = False
+
+
+def find_suspects(table: FrameTable, look_rows: Integers, estimate: Estimate) -> list[Suspect]:
+    """In order: the groups of frames that stand out, and the whole gaps in which a transition may be anywhere."""
+    gaps = gap_numbers(look_rows, len(table))
+    # A look in the middle of a group tells on which side of it the cut lies, so it divides the group.
+    groups = np.unique(group_numbers(table) + gaps, return_inverse=True)[1]
+    stands_out = np.bincount(groups, estimate.cut) >= _MIN_GROUP_PROBABILITY
+    suspects = []
+    for first, last in _runs(groups, np.flatnonzero(stands_out)):
+        suspects.append(_group_suspect(table, first, estimate.cut[first : last + 1]))
+
+    unplaced = np.bincount(gaps, np.where(stands_out[groups], 0, estimate.cut))
+    gradual = np.zeros(len(unplaced))
+    gradual[gaps] = estimate.gradual
+    mistakes = np.minimum(unplaced + gradual, 1)
+    doubtful = np.flatnonzero(mistakes >= _MIN_PROBABILITY)
+    for gap, (first, last) in zip(doubtful, _runs(gaps, doubtful), strict=True):
+        may_be_gradual = bool(gradual[gap] >= _MIN_PROBABILITY)
+        suspects.append(Suspect(first, last, float(mistakes[gap]), may_be_gradual=may_be_gradual))
+    return sorted(suspects, key=lambda suspect: (suspect.first, -suspect.last))
+
+
+def _runs(numbers: Integers, wanted: Integers) -> list[tuple[int, int]]:
+    """The first and the last row of each wanted number, in a column that never decreases."""
+    firsts = np.searchsorted(numbers, wanted, side="left")
+    lasts = np.searchsorted(numbers, wanted, side="right") - 1
+    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
+
+
+def _group_suspect(table: FrameTable, first: int, probabilities: Floats) -> Suspect:
+    last = first + len(probabilities) - 1
+    total = min(float(probabilities.sum()), 1)
+    if total < 0.5:
+        return Suspect(first, last, total)
+    positions = np.arange(len(probabilities))
+    distances = np.abs(positions[:, None] - positions)
+    penalties = np.select([distances > _NEAR_FRAMES, distances > 0], [1, _NEAR_MISS])
+    misplacement = penalties @ probabilities / probabilities.sum()
+    best = int(misplacement.argmin())
+    mistakes = 1 - total + (misplacement[best] if table.is_ordered else 1)
+    return Suspect(first, last, float(mistakes), guess=first + best)
