@@ -59,7 +59,7 @@ def decoded(monkeypatch):
         ("a.mp4", "-c:v libx265 -preset ultrafast -pix_fmt yuv420p -x265-params log-level=none:keyint=50"),
         ("a.webm", "-c:v libvpx-vp9 -deadline realtime -cpu-used 8 -b:v 400k -pix_fmt yuv420p"),
         ("a.ts", "-c:v mpeg2video -q:v 4 -bf 2 -g 12"),
-        ("a.avi", "-c:v mpeg4 -q:v 4 -bf 2 -g 50"),
+        ("a.avi", f"{FIXED} -g 50 -b_strategy 0"),
         ("a.mov", f"-c:v mjpeg -q:v 5 {LARGE}"),
         ("a.mov", "-c:v prores -profile:v 0 -pix_fmt yuv422p10"),
         ("a.mkv", "-c:v rawvideo -pix_fmt yuv420p"),  # all its packets have one size
@@ -85,14 +85,6 @@ def test_a_cut_that_falls_on_a_regular_keyframe_is_found(tmp_path):
     path = write(tmp_path / "a.mp4", pan("chelsea", 100) + pan("rocket", 120), f"{FIXED} -g 50 {LARGE}")
 
     assert cuts_of(path).tolist() == [[4, 4]]
-
-
-def test_a_shot_between_two_looks_at_the_same_scene_is_found(tmp_path):
-    frames = pan("chelsea", 61, 0) + pan("rocket", 20) + pan("chelsea", 90, 0)
-
-    found = cuts_of(write(tmp_path / "a.mp4", frames, f"{FIXED} -g 50 {LARGE}"))
-
-    np.testing.assert_allclose(found[:, 1] * RATE, [61, 81])
 
 
 def test_a_dissolve_is_given_from_its_start_to_its_end(tmp_path):

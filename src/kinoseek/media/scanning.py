@@ -84,7 +84,7 @@ class PacketLog:
 
 
 class FrameReader:
-    """Decodes the frames of a table, reading on where that is quicker than seeking. It must be the media's only user."""
+    """Decodes the frames of a table, reading on where that is quicker than seeking."""
 
     def __init__(self, media: "Media", table: FrameTable) -> None:
         self._media = media

@@ -69,7 +69,7 @@ def cut_candidates(strip: Filmstrip) -> CutCandidates:
 
 
 class _Surroundings:
-    """Some values of a series, each beside its neighbours. `floor` is added to all, so that noise does not stand out."""
+    """Some values of a series, each beside its neighbours. Adding `floor` keeps noise from standing out."""
 
     def __init__(self, series: Floats, positions: Integers, floor: float) -> None:
         windows = sliding_window_view(np.pad(series, CONTEXT_FRAMES), 2 * CONTEXT_FRAMES + 1)[positions] + floor

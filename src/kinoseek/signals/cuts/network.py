@@ -1,4 +1,4 @@
-"""Small networks that weigh the measurements of a candidate. `benchmarks/shots.py` and `benchmarks/cuts.py` fit them."""
+"""Small networks that weigh the measurements of a candidate. `shots.py` and `fit_cuts.py` in benchmarks fit them."""
 
 import functools
 import json
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kinoseek.core.types import Floats
 
-# Each holds one value for each candidate. A network takes them in the order in which they were listed when it was fitted.
+# Each holds one value for each candidate. Their order is that in which the network was fitted.
 Measurements = dict[str, NDArray[Any]]
 
 
