@@ -125,5 +125,11 @@ def clips():
     report("short clips", dict.fromkeys(sorted(DATA.glob("msrvtt_1ka/videos/*.mp4"))[1::8]))
 
 
+def hd():
+    for name, options in (("x264's own keyframes", ""), ("a keyframe every 2 s", "-g 50 -sc_threshold 0")):
+        options = f"-s 1920x1080 -sws_flags fast_bilinear -c:v libx264 -preset superfast -b:v 8M {options}"
+        report(f"1080p with {name}", dict([encoded(f"hd {name}", options, 40, (640, 360), 24)]))
+
+
 if __name__ == "__main__":
-    parts(labelled, spliced, uncut, clips)
+    parts(labelled, spliced, uncut, clips, hd)

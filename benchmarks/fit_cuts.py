@@ -9,11 +9,14 @@ from networks import fit_network, save_network
 from splices import FITTING, LOW_RATE, RATE, encode, splice
 
 from kinoseek.media.opening import open_media
+from kinoseek.media.scanning import FrameTable
 from kinoseek.signals.cuts.estimate import measure_together
-from kinoseek.signals.cuts.filmstrip import HEIGHT, WIDTH
+from kinoseek.signals.cuts.filmstrip import HEIGHT, WIDTH, Filmstrip
 from kinoseek.signals.cuts.gaps import gap_numbers
+from kinoseek.signals.cuts.hard import find_cuts
 from kinoseek.signals.cuts.network import as_rows
 from kinoseek.signals.cuts.sizes import measure_sizes
+from kinoseek.signals.cuts.verdict import jumps, measure_jumps
 
 EDITS, SIZE = 132, (320, 180)
 FOLDER = WORK / "cuts-fitting"
@@ -50,6 +53,10 @@ def random_encoder(rate, rng):
     return str(rng.choice(list(shares), p=weights / weights.sum()))
 
 
+def is_held(seed):
+    return seed % 12 == 2
+
+
 def example(seed):
     """An edit's thumbnails and transitions, and a table of its frames from each of two encoders."""
     stored = FOLDER / f"{seed}.pickle"
@@ -57,7 +64,7 @@ def example(seed):
         rng = np.random.default_rng(seed)
         is_low_rate = seed % 4 == 0
         rate, seconds = (LOW_RATE, 90) if is_low_rate else (RATE, 24)
-        edit = splice(FITTING, seed, SIZE, seconds, rate=rate, cut=seed % 8 != 1, held=seed % 12 == 2)
+        edit = splice(FITTING, seed, SIZE, seconds, rate=rate, cut=seed % 8 != 1, held=is_held(seed))
         tables = []
         for _ in range(2):
             with open_media(encode(edit, FOLDER / "edit.mkv", random_encoder(rate, rng))) as video:
@@ -66,6 +73,20 @@ def example(seed):
         thumbnails = [cv2.resize(frame, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA) for frame in edit.frames]
         stored.write_bytes(pickle.dumps((np.stack(thumbnails), edit.transitions, rate, tables)))
     return pickle.loads(stored.read_bytes())
+
+
+def with_sources_cuts(thumbnails, transitions, rate):
+    """Some takes hold cuts of their own. The clear ones are added, as the full scan labels them."""
+    strip = Filmstrip(np.arange(len(thumbnails)) / rate, thumbnails)
+    frames = find_cuts(strip, min_log_odds=1.0)
+    is_clear = (strip.unexplained_change(frames - 1, frames) > 0.5) & (strip.colour_change(frames - 1, frames) > 0.25)
+    added = [n for n in frames[is_clear].tolist() if not any(first - 1 <= n <= last + 1 for first, last in transitions)]
+    return sorted(transitions + [(n, n) for n in added])
+
+
+def uncompressed(table):
+    every_frame = np.ones(len(table), bool)
+    return FrameTable(table.times, np.full(len(table), 100_000), every_frame, every_frame)
 
 
 def random_looks(table, rate, gap, rng):
@@ -83,6 +104,15 @@ def random_looks(table, rate, gap, rng):
             rows += range(last + reach, start, -step)[::-1]
         last = rows[-1]
     return np.unique(rows)
+
+
+def with_probes(rows, table, rng):
+    """As if some of the gaps had been halved at a keyframe, and some of the halves again."""
+    keys = np.flatnonzero(table.is_key)
+    for _ in range(4):
+        middles = ((rows[:-1] + rows[1:]) // 2)[(np.diff(rows) > 4) & (rng.random(len(rows) - 1) < 0.5)]
+        rows = np.union1d(rows, keys[np.searchsorted(keys, middles).clip(0, len(keys) - 1)])
+    return rows
 
 
 def with_returns(thumbnails, transitions, rng):
@@ -122,8 +152,14 @@ def main():
     videos, size_parts = [], []
     for seed in range(EDITS):
         thumbnails, transitions, rate, tables = example(seed)
+        transitions = with_sources_cuts(thumbnails, transitions, rate)
+        if is_held(seed):  # such footage is rare, and each of its jerks looks much like a cut
+            tables = tables[:1] if seed % 24 == 14 else []
+        elif seed % 5 == 0:
+            tables.append(uncompressed(tables[0]))
         cut, gradual = labels(transitions, rate, len(thumbnails))
-        for table, pictures in zip(tables, [thumbnails, with_returns(thumbnails, transitions, rng)], strict=True):
+        for number, table in enumerate(tables):
+            pictures = with_returns(thumbnails, transitions, rng) if number == 1 else thumbnails
             sizes = measure_sizes(table)
             videos.append((seed % 3, table, sizes, pictures, rate, cut, gradual))
             is_plain = (sizes["size against the largest just before"] < 0) & ~sizes["is a keyframe"]
@@ -133,17 +169,33 @@ def main():
     # The second networks learn from estimates of videos that the first has not seen.
     folds = [[part for part, video in zip(size_parts, videos, strict=True) if video[0] != fold] for fold in range(3)]
     size_networks = [fit_network("a fold", *joined(parts), hidden=32, alpha=0.05) for parts in folds]
-    frame_parts, gap_parts = [], []
+    frame_parts, cut_gap_parts, gradual_gap_parts, decodable = [], [], [], []
     for fold, table, sizes, thumbnails, rate, cut, gradual in videos:
         by_sizes = size_networks[fold].predict_proba(as_rows(sizes))[:, 1]
-        for gap in (0, 0.97, 2.47, 2.47 * rng.uniform(0.7, 1), 4.97):
+        for gap in (0, 0.97, 2.47, 2.4, 4.97):
             rows = random_looks(table, rate, gap, rng)
+            if gap == 2.4:
+                rows = with_probes(rows, table, rng)
             of_frames, of_gaps = measure_together(table, sizes, by_sizes, rows, thumbnails[rows])
             frame_parts.append(thinned(of_frames, cut, by_sizes < 0.01, rng, 0.3 if gap == 0 else 0.08))
-            holds_gradual = np.bincount(gap_numbers(rows, len(table)), gradual, len(rows) + 1) > 0
-            gap_parts.append((as_rows(of_gaps), holds_gradual, np.ones(len(rows) + 1)))
-    save_network("frames", fit_network("frames", *joined(frame_parts), hidden=24, alpha=0.05))
-    save_network("gaps", fit_network("gaps", *joined(gap_parts), hidden=12, alpha=0.1))
+            if gap == 2.47 and rate == RATE:
+                decodable.append((as_rows(of_frames), of_frames["activity"], thumbnails, cut))
+            gaps = gap_numbers(rows, len(table))
+            cut_gap_parts.append((as_rows(of_gaps), np.bincount(gaps, cut, len(rows) + 1) > 0))
+            gradual_gap_parts.append((as_rows(of_gaps), np.bincount(gaps, gradual, len(rows) + 1) > 0))
+    frame_network = fit_network("frames", *joined(frame_parts), hidden=24, alpha=0.05)
+    save_network("frames", frame_network)
+    for name, gap_parts in (("cut_gaps", cut_gap_parts), ("gradual_gaps", gradual_gap_parts)):
+        save_network(name, fit_network(name, *joined(gap_parts), hidden=16, alpha=0.05, epochs=20))
+
+    verdict_parts = []
+    for rows, activity, thumbnails, cut in decodable:
+        strip = Filmstrip(np.arange(len(cut)) / RATE, thumbnails)
+        frames = jumps(strip)
+        if len(frames):
+            estimated = frame_network.predict_proba(rows)[:, 1]
+            verdict_parts.append((as_rows(measure_jumps(strip, frames, estimated, activity)), cut[frames]))
+    save_network("verdict", fit_network("verdict", *joined(verdict_parts), hidden=16, alpha=0.1, epochs=60))
 
 
 if __name__ == "__main__":

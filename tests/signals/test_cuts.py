@@ -87,6 +87,14 @@ def test_a_cut_that_falls_on_a_regular_keyframe_is_found(tmp_path):
     assert cuts_of(path).tolist() == [[4, 4]]
 
 
+def test_a_shot_between_two_looks_at_the_same_scene_is_found(tmp_path):
+    frames = pan("chelsea", 61, 0) + pan("rocket", 20) + pan("chelsea", 90, 0)
+
+    found = cuts_of(write(tmp_path / "a.mp4", frames, f"{FIXED} -g 50 {LARGE}"))
+
+    np.testing.assert_allclose(found[:, 1] * RATE, [61, 81])
+
+
 def test_a_dissolve_is_given_from_its_start_to_its_end(tmp_path):
     old, new = pan("chelsea", 100), pan("rocket", 100)
     mixed = [(1 - share) * old[75 + n] + share * new[n] for n, share in enumerate(np.arange(1, 26) / 26)]

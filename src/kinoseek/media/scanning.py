@@ -12,13 +12,11 @@ from numpy.typing import NDArray
 
 from kinoseek.core.errors import MediaError
 from kinoseek.core.types import Integers
-from kinoseek.media.packets import Slot
+from kinoseek.media.packets import TIME_TOLERANCE, Slot
 from kinoseek.media.pictures import Picture
 
 if TYPE_CHECKING:
-    from kinoseek.media.opening import Media
-
-_TIME_TOLERANCE = 1e-4
+    from kinoseek.media.video import Video
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,12 +30,6 @@ class FrameTable:
     is_ordered: bool = True  # in AVI the sizes come in decoding order, which may be a few frames off
     is_seekable: bool = True
 
-    @classmethod
-    def of_stills(cls, times: list[float]) -> "FrameTable":
-        """For frames that each stand alone, and whose sizes are unknown."""
-        every_frame = np.ones(len(times), bool)
-        return cls(np.array(times), np.ones(len(times), np.int64), every_frame, every_frame)
-
     def __len__(self) -> int:
         return len(self.times)
 
@@ -47,7 +39,7 @@ class FrameTable:
 
     def row_at(self, time: float) -> int:
         """The frame on screen at a time."""
-        return max(0, int(np.searchsorted(self.times, time + _TIME_TOLERANCE)) - 1)
+        return max(0, int(np.searchsorted(self.times, time + TIME_TOLERANCE)) - 1)
 
 
 class PacketLog:
@@ -86,8 +78,8 @@ class PacketLog:
 class FrameReader:
     """Decodes the frames of a table, reading on where that is quicker than seeking."""
 
-    def __init__(self, media: "Media", table: FrameTable) -> None:
-        self._media = media
+    def __init__(self, video: "Video", table: FrameTable) -> None:
+        self._video = video
         self._table = table
         self._keys = np.flatnonzero(table.is_key)
         self._wanted_times: deque[float] = deque()
@@ -105,7 +97,7 @@ class FrameReader:
         time = float(self._table.times[row])
         skips_ahead = self._table.is_seekable and self.starting_row(row) > self._reached + 1
         if self._pictures is None or row <= self._reached or skips_ahead:
-            self._pictures = self._media.at(iter(self._wanted_times.popleft, None))
+            self._pictures = self._video.at(iter(self._wanted_times.popleft, None))
         self._wanted_times.append(time)
         self._reached = row
         try:
@@ -114,4 +106,4 @@ class FrameReader:
             self._pictures = None
             self._wanted_times.clear()
             return None
-        return picture if abs(picture.time - time) < _TIME_TOLERANCE else None
+        return picture if abs(picture.time - time) < TIME_TOLERANCE else None

@@ -1,7 +1,7 @@
 """Estimate where the transitions are from packets and looks alone, with no more decoding."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from kinoseek.media.scanning import FrameTable
 from kinoseek.signals.cuts.filmstrip import Filmstrip
 from kinoseek.signals.cuts.gaps import NEAR_GAPS, gap_numbers, measure_gaps
 from kinoseek.signals.cuts.network import Measurements, probability
-from kinoseek.signals.cuts.sizes import group_numbers, measure_sizes
+from kinoseek.signals.cuts.sizes import activity_of, group_numbers, measure_sizes
 
 _CHUNK_SECONDS = 180.0  # bounds the memory that a long video takes
 _CONTEXT_SECONDS = 20.0
@@ -25,18 +25,20 @@ _SIZES_BESIDE_LOOKS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Estimate:
-    """Probabilities for each frame."""
+class Estimate(NamedTuple):
+    """What is known of each frame before any more are decoded."""
 
-    cut: Floats  # that a hard cut comes just before it
-    gradual: Floats  # that its gap holds the middle of a dissolve or a fade
+    cut: Floats  # the probability that a hard cut comes just before it
+    cut_in_gap: Floats  # the probability that its gap holds a hard cut anywhere
+    gradual_in_gap: Floats  # the probability that its gap holds the middle of a dissolve or a fade
+    change_over_gap: Floats  # in shape, between the looks on either side; infinite where one is missing
+    activity: Floats  # see `sizes.activity_of`
 
 
 def estimate(table: FrameTable, looks: Mapping[int, Pixels]) -> Estimate:
     """`looks` holds the thumbnail of each frame that was looked at, by its row."""
     look_rows = np.array(sorted(looks))
-    result = Estimate(np.zeros(len(table), np.float32), np.zeros(len(table), np.float32))
+    result = Estimate(*np.zeros((len(Estimate._fields), len(table)), np.float32))
     chunk_numbers = (table.times - table.times[0]) // _CHUNK_SECONDS
     starts = np.unique(chunk_numbers, return_index=True)[1].tolist()
     for start, end in zip(starts, [*starts[1:], len(table)], strict=True):
@@ -44,9 +46,8 @@ def estimate(table: FrameTable, looks: Mapping[int, Pixels]) -> Estimate:
         inside = look_rows[(rows.start <= look_rows) & (look_rows < rows.stop)]
         thumbnails = np.stack([looks[row] for row in inside])
         part = _estimate_chunk(table[rows], inside - rows.start, thumbnails)
-        wanted = slice(start - rows.start, end - rows.start)
-        result.cut[start:end] = part.cut[wanted]
-        result.gradual[start:end] = part.gradual[wanted]
+        for whole, of_chunk in zip(result, part, strict=True):
+            whole[start:end] = of_chunk[start - rows.start : end - rows.start]
     result.cut[0] = 0
     return result
 
@@ -66,8 +67,14 @@ def _estimate_chunk(table: FrameTable, look_rows: Integers, thumbnails: Pixels) 
     sizes = measure_sizes(table)
     by_sizes = probability("sizes", sizes)
     of_frames, of_gaps = measure_together(table, sizes, by_sizes, look_rows, thumbnails)
-    gradual = probability("gaps", of_gaps)
-    return Estimate(probability("frames", of_frames), gradual[gap_numbers(look_rows, len(table))])
+    gaps = gap_numbers(look_rows, len(table))
+    return Estimate(
+        cut=probability("frames", of_frames),
+        cut_in_gap=probability("cut_gaps", of_gaps)[gaps],
+        gradual_in_gap=probability("gradual_gaps", of_gaps)[gaps],
+        change_over_gap=np.where(of_gaps["is closed"], of_gaps["shape change"], np.inf)[gaps].astype(np.float32),
+        activity=activity_of(sizes).astype(np.float32),
+    )
 
 
 def measure_together(
@@ -95,6 +102,7 @@ def measure_together(
     of_frames: Measurements = {
         **{name: values[gaps] for name, values in of_gaps.items()},
         **{name: sizes[name] for name in _SIZES_BESIDE_LOOKS},
+        "activity": activity_of(sizes),
         "log odds by sizes": np.log(by_sizes + _UNLIKELY) - np.log(1 - by_sizes + _UNLIKELY),
         "cuts in its group": np.log(cuts_in_group + _UNLIKELY),
         "share of its gap's cuts": (by_sizes + _UNLIKELY) / (cuts_in_gap + _UNLIKELY * frame_counts)[gaps],

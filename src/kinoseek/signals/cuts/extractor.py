@@ -6,19 +6,15 @@ probability, `suspects.py` gathers the likely places, and `inspection.py` decode
 
 from collections.abc import Callable
 
-import numpy as np
-
 from kinoseek.core.types import Clip, Pixels
 from kinoseek.media.opening import Media
 from kinoseek.media.pictures import Picture
-from kinoseek.media.scanning import FrameTable
 from kinoseek.media.video import Video
 from kinoseek.pipeline.extractor import Extraction, Extractor, Track
 from kinoseek.pipeline.stage import Tick
-from kinoseek.signals.cuts.estimate import estimate
 from kinoseek.signals.cuts.filmstrip import thumbnail_of
+from kinoseek.signals.cuts.frames import FrameStore
 from kinoseek.signals.cuts.inspection import Inspection
-from kinoseek.signals.cuts.suspects import find_suspects
 from kinoseek.signals.cuts.track import pack_cuts
 from kinoseek.signals.cuts.transitions import Transition
 
@@ -44,18 +40,17 @@ class CutsExtractor(Extractor):
         return self._gap
 
     def start(self, media: Media, clip: Clip, tick: Tick) -> Extraction:
-        return _CutsExtraction(media, clip, tick)
+        return _CutsExtraction(media, tick)
 
 
 class _CutsExtraction(Extraction):
-    def __init__(self, media: Media, clip: Clip, tick: Tick) -> None:
+    def __init__(self, media: Media, tick: Tick) -> None:
         self._media = media
-        self._clip = clip
         self._tick = tick
         self._thumbnails: dict[float, Pixels] = {}
 
     def see(self, picture: Picture) -> None:
-        if picture.until > picture.time:  # a photo does not last
+        if isinstance(self._media, Video):
             self._thumbnails[picture.time] = thumbnail_of(picture)
 
     def finish(self) -> Callable[[], Track]:
@@ -63,14 +58,10 @@ class _CutsExtraction(Extraction):
         return lambda: Track(KIND, METHOD, data)
 
     def _transitions(self) -> list[Transition]:
-        if not self._thumbnails:
+        if not isinstance(self._media, Video) or not self._thumbnails:
             return []
-        if isinstance(self._media, Video):
-            table = self._media.frames_looked_over()
-        else:
-            table = FrameTable.of_stills(self._media.frame_times(self._clip.start, self._clip.end))
+        table = self._media.frames_looked_over()
         if len(table) < 2:
             return []
         looks = {table.row_at(time): thumbnail for time, thumbnail in self._thumbnails.items()}
-        suspects = find_suspects(table, np.array(sorted(looks)), estimate(table, looks))
-        return Inspection(self._media, table, looks, self._tick).run(suspects)
+        return Inspection(table, FrameStore(self._media, table, looks, self._tick)).run()

@@ -75,6 +75,25 @@ class Filmstrip:
         """The distance between histograms, from 0 to 2."""
         return np.abs(self._histograms[a] - self._histograms[b]).sum(1)
 
+    def layout_change(self, a: Integers, b: Integers) -> Floats:
+        """The change in the hues of nine blocks. Motion hardly shows in it, and dim light does not hide it."""
+        return np.abs(self._block_hues[a] - self._block_hues[b]).sum(3).mean((1, 2))
+
+    @functools.cached_property
+    def _block_hues(self) -> Floats:
+        rows = self.rgb.reshape(-1, 3, HEIGHT // 3, 3, WIDTH // 3, 3).sum(2)
+        blocks = rows.sum(3) / (HEIGHT // 3 * WIDTH // 3) + 4  # the hue of black is noise
+        return blocks / blocks.sum(3, keepdims=True)
+
+    def level_change(self, a: Integers, b: Integers) -> Floats:
+        """The change in the spread of brightness, wherever the pixels lie, as a share of the contrast."""
+        contrast = (self.contrast[a] + self.contrast[b]) / 2 + 2
+        return np.abs(self._sorted_levels[a] - self._sorted_levels[b]).mean(1) / contrast
+
+    @functools.cached_property
+    def _sorted_levels(self) -> Floats:
+        return np.sort(self._grey[:, ::2, ::2].reshape(len(self), -1))
+
     def hue_change(self, a: Integers, b: Integers) -> Floats:
         """The change in hue of the median pixel, so neither the light nor a graphic moves it."""
         changes = np.abs(self._hues(a) - self._hues(b)).sum(3)

@@ -31,6 +31,8 @@ def measure_gaps(looks: Filmstrip) -> Measurements:
         **_with_neighbours("change", np.log(looks.steps + 1)),
         **_with_neighbours("unexplained change", np.log(unexplained + 0.03)),
         **_with_neighbours("colour change", np.log(looks.colour_change(before, after) + 0.05)),
+        **_with_neighbours("layout change", np.log(looks.layout_change(before, after) + 0.003)),
+        **_with_neighbours("level change", np.log(looks.level_change(before, after) + 0.02)),
         **_with_neighbours("seconds", np.log(np.diff(looks.times).clip(0.1, 5))),
         "shape change": looks.shape_change(before, after),
         "lasting shape change": np.minimum(*(looks.shape_change(*pair) for pair in wider)),

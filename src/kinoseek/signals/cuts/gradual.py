@@ -8,16 +8,16 @@ from kinoseek.signals.cuts.network import Measurements, log_odds
 
 MAX_SECONDS = 3.4
 _LENGTHS = (0.2, 0.3, 0.45, 0.7, 1.0, 1.5, 2.2, MAX_SECONDS)
-_MIN_LOG_ODDS = -0.5  # few spans fit a dissolve closely, so the odds of each run low
+MIN_LOG_ODDS = -0.5  # few spans fit a dissolve closely, so the odds of each run low
 _MAX_OVERLAP = 0.2  # of the shorter of two dissolves
 _OUTSIDE = 0.4  # how far beyond a span the shots are examined, as a share of its length
 
 
-def find_gradual(strip: Filmstrip, cuts: Integers) -> list[Span]:
+def find_gradual(strip: Filmstrip, cuts: Integers, min_log_odds: float) -> list[Span]:
     """The likeliest dissolves that hardly overlap each other, and hold none of the hard `cuts`."""
     spans = gradual_candidates(strip)
     odds = log_odds("gradual", measure_gradual(strip, spans))
-    likely = np.argsort(-odds)[: np.count_nonzero(odds > _MIN_LOG_ODDS)]
+    likely = np.argsort(-odds)[: np.count_nonzero(odds > min_log_odds)]
     chosen: list[Span] = []
     for first, last in spans[likely]:
         span = float(strip.times[first]), float(strip.times[last])

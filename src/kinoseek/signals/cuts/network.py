@@ -28,7 +28,8 @@ def log_odds(network: str, measurements: Measurements) -> Floats:
 
 
 def probability(network: str, measurements: Measurements) -> Floats:
-    return 0.5 + 0.5 * np.tanh(log_odds(network, measurements) / 2)  # the logistic function, without its overflow
+    centred: Floats = np.tanh(log_odds(network, measurements) / 2)  # the logistic function, without its overflow
+    return ((centred + 1) / 2).astype(np.float32)
 
 
 @functools.cache

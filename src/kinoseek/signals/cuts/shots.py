@@ -174,7 +174,7 @@ class _Detection:
         self._fill_in(strip)
         if len(self._thumbnails) > len(strip):
             strip = Filmstrip.of(self._thumbnails)
-        for found in find_transitions(strip):
+        for found in find_transitions(strip, find_cuts(strip)):
             is_due = self._reported_to < found.middle <= until
             if is_due and not fades_an_end(found, strip, self._frame_times[0], self._frame_times[-1]):
                 self._reported_to = found.end

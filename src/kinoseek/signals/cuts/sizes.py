@@ -47,6 +47,16 @@ def measure_sizes(table: FrameTable) -> Measurements:
     }
 
 
+def activity_of(sizes: Measurements) -> Values:
+    """For each frame, the logarithm of how large predicted frames get on its calmer side, as a share of a keyframe.
+
+    It tells a cut between two still shots from footage that moves in jerks, such as a low rate shown at a high one.
+    """
+    against_largest = np.maximum(sizes["size against the largest before"], sizes["size against the largest after"])
+    against_keys = (sizes["size against the keyframe before"] + sizes["size against the keyframe after"]) / 2
+    return against_keys - against_largest
+
+
 def _neighbours(values: Values, among: Integers, rows: Integers, count: int) -> tuple[Values, Values]:
     """The values of the `count` rows of `among` before each of `rows`, and of those after it. The nearest comes first.
 

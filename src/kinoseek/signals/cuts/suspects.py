@@ -11,7 +11,11 @@ from kinoseek.signals.cuts.gaps import gap_numbers
 from kinoseek.signals.cuts.sizes import group_numbers
 
 _MIN_PROBABILITY = 0.03
-_MIN_GROUP_PROBABILITY = 0.08
+_MIN_GROUP_PROBABILITY = 0.06
+_MIN_GRADUAL_PROBABILITY = 0.08
+_GRADUAL_MISS = 0.6  # a dissolve has no one right frame, and is harder to confirm
+_EXPLAINED_SHARE = 0.85  # of the doubt about a dissolve goes once a hard cut explains why two looks differ
+_SAME_PICTURE = 0.15
 _NEAR_FRAMES = 2
 _NEAR_MISS = 0.15  # a cut that is one or two frames off counts as this much of a mistake
 
@@ -37,15 +41,27 @@ def find_suspects(table: FrameTable, look_rows: Integers, estimate: Estimate) ->
     for first, last in _runs(groups, np.flatnonzero(stands_out)):
         suspects.append(_group_suspect(table, first, estimate.cut[first : last + 1]))
 
-    unplaced = np.bincount(gaps, np.where(stands_out[groups], 0, estimate.cut))
-    gradual = np.zeros(len(unplaced))
-    gradual[gaps] = estimate.gradual
-    mistakes = np.minimum(unplaced + gradual, 1)
+    cuts_in_groups = np.where(stands_out[groups], estimate.cut, 0)
+    unplaced, gradual = _doubts_left(gaps, cuts_in_groups, estimate)
+    mistakes = np.minimum(unplaced + _GRADUAL_MISS * gradual, 1)
     doubtful = np.flatnonzero(mistakes >= _MIN_PROBABILITY)
     for gap, (first, last) in zip(doubtful, _runs(gaps, doubtful), strict=True):
-        may_be_gradual = bool(gradual[gap] >= _MIN_PROBABILITY)
+        may_be_gradual = bool(gradual[gap] >= _MIN_GRADUAL_PROBABILITY)
         suspects.append(Suspect(first, last, float(mistakes[gap]), may_be_gradual=may_be_gradual))
     return sorted(suspects, key=lambda suspect: (suspect.first, -suspect.last))
+
+
+def _doubts_left(gaps: Integers, cuts_in_groups: Floats, estimate: Estimate) -> tuple[Floats, Floats]:
+    """For each gap, the probabilities of a hard cut outside the groups that stand out, and of a gradual transition."""
+    in_groups = np.bincount(gaps, cuts_in_groups)
+    elsewhere = np.bincount(gaps, estimate.cut) - in_groups
+    first_rows = np.searchsorted(gaps, np.arange(len(in_groups)))
+    unplaced = np.maximum(elsewhere, estimate.cut_in_gap[first_rows] - in_groups)
+    # If the picture is the same after one cut, another has brought it back.
+    has_one_cut = np.abs(in_groups - 1) < 0.2
+    unplaced[has_one_cut & (estimate.change_over_gap[first_rows] < _SAME_PICTURE)] = 1
+    gradual = estimate.gradual_in_gap[first_rows] * (1 - _EXPLAINED_SHARE * np.minimum(in_groups, 1))
+    return unplaced, gradual
 
 
 def _runs(numbers: Integers, wanted: Integers) -> list[tuple[int, int]]:

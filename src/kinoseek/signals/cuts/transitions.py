@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinoseek.core.types import Integers
 from kinoseek.signals.cuts.filmstrip import Filmstrip
-from kinoseek.signals.cuts.gradual import find_gradual
-from kinoseek.signals.cuts.hard import find_cuts
+from kinoseek.signals.cuts.gradual import MIN_LOG_ODDS, find_gradual
 
 _MAX_BLANK_SECONDS = 1.0  # between a fade out and a fade in; a longer blank is a shot of its own
 _END_SECONDS = 1.0
@@ -28,10 +28,10 @@ class Transition:
         return self.start < self.end
 
 
-def find_transitions(strip: Filmstrip) -> list[Transition]:
-    cuts = find_cuts(strip)
+def find_transitions(strip: Filmstrip, cuts: Integers, min_gradual_log_odds: float = MIN_LOG_ODDS) -> list[Transition]:
+    """The hard `cuts`, given as positions in the strip, and the gradual transitions between them."""
     found = [Transition(time, time) for time in strip.times[cuts].tolist()]
-    found += [Transition(*span) for span in find_gradual(strip, cuts)]
+    found += [Transition(*span) for span in find_gradual(strip, cuts, min_gradual_log_odds)]
     return _with_fades_joined(sorted(found), strip)
 
 
