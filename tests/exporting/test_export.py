@@ -1,6 +1,8 @@
 """Clips, reels, sheets, tables and previews, read back with the ffmpeg program; and the command."""
 
 import csv
+import errno
+import itertools
 import json
 import os
 import subprocess
@@ -11,43 +13,21 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from commands import command, run
+from exports import beeping, beeps, frames, hit, numbers, probe, streams
 from footage import SIZE, X264, encode, ffmpeg, film, number_on, photo, picture_error, save_photo
 from PIL import Image
 
 import kinoseek
 from kinoseek.core.errors import KinoseekError, MediaError, UsageError
 from kinoseek.core.types import Clip
+from kinoseek.exporting import job, movies
 from kinoseek.exporting.formats import SUFFIXES
-from kinoseek.exporting.hits import read_json_lines
+from kinoseek.exporting.hits import check_hit, read_json_lines
 from kinoseek.media.browser import plays_in_browser
 from kinoseek.media.cut import cut, write_preview
 
 NTSC = Fraction(30000, 1001)
-BEEPS = ["-f", "lavfi", "-i", "aevalsrc='sin(6000*t)*lt(mod(t,1),0.1)':s=44100:d=4"]  # at each whole second
-
-
-def hit(path, start, end, **more):
-    return {"path": path, "start": start, "end": end, **more}
-
-
-def streams(path):
-    output = subprocess.check_output(["ffprobe", "-v", "error", "-show_streams", "-of", "json", f"file:{path}"])
-    return {stream["codec_type"]: stream for stream in json.loads(output)["streams"]}
-
-
-def frames(path):
-    video = streams(path)["video"]
-    raw = ffmpeg("-i", f"file:{path}", "-vsync", "passthrough", "-f", "rawvideo", "-pix_fmt", "rgb24", "-")
-    return np.frombuffer(raw, np.uint8).reshape(-1, video["height"], video["width"], 3)
-
-
-def numbers(path):
-    return [number_on(frame) for frame in frames(path)]
-
-
-def beeps(path):
-    loud = np.flatnonzero(abs(np.frombuffer(ffmpeg("-i", path, "-f", "f32le", "-ac", 1, "-ar", 8000, "-"), "f4")) > 0.3)
-    return list(loud[np.diff(loud, prepend=-8000) > 400] / 8000)
+BEEPS = beeping(1)
 
 
 @pytest.fixture(scope="module")
@@ -67,13 +47,13 @@ def media(tmp_path_factory):
 def test_clips_hold_exactly_their_frames_and_sound(media, tmp_path):
     hits = [
         hit(media.pal, 1.5, 2.3),
-        kinoseek.Hit("a cat", 2, media.pal, 0.1, 3.9, 1.0, 0.1, False),
+        SimpleNamespace(path=media.pal, start=0.1, end=3.9),
         hit(media.ntsc, round(float(31 / NTSC), 3) + 0.2, round(float(62 / NTSC), 3) - 0.2, unknown=[]),
         hit(media.photo, 0, 0),
     ]
     report = kinoseek.export(hits, tmp_path / "clips", handles=0.2)
     assert [file.name for file in report.files] == ["001 pal.mp4", "002 pal.mp4", "003 ntsc.mp4", "004 cat.png"]
-    assert sorted((tmp_path / "clips").iterdir()) == report.files and not report.problems
+    assert sorted((tmp_path / "clips").glob("[!.]*")) == report.files and not report.problems
     inner, clamped, fractional, still = report.files
     assert numbers(inner) == list(range(32, 63))
     assert float(streams(inner)["video"]["duration"]) == pytest.approx(31 / 25)
@@ -147,12 +127,16 @@ def test_a_table_is_safe_in_a_spreadsheet_and_keeps_offline_hits(media, tmp_path
 @pytest.mark.parametrize("format", SUFFIXES)
 def test_bad_sources_stop_no_others_and_nothing_is_overwritten(format, media, tmp_path):
     hits = [hit(media.gone, 0, 1), hit(media.pal, 0, 0.2), hit(media.bad, 0, 1), hit(media.pal, 9, 10)]
+    hits += [hit(media.pal, 2, 1), None, hit(media.pal, 0, 1, markers=[{"start": 10**400}])]
     out = tmp_path / f"out{SUFFIXES[format]}"
     report = kinoseek.export(hits, out)
     assert [(problem.hit, problem.path) for problem in report.problems] == [
         (1, media.gone),
         (3, media.bad),
         (4, media.pal),
+        (5, media.pal),
+        (6, None),
+        (7, media.pal),
     ]
     assert "offline" in report.problems[0].reason and "ends at 4 s" in report.problems[2].reason
     [file] = report.files
@@ -189,16 +173,126 @@ def test_a_stopped_or_fruitless_export_leaves_nothing(name, media, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("name", ["clips", "copies", "reel.mp4"])
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, ConnectionResetError])
+def test_an_export_can_be_cancelled_within_one_clip(name, stop, media, tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "_CHECK_SECONDS", 0)
+    reports = []
+
+    def cancel(progress):
+        reports.append(progress)
+        if reports.count(progress) == 30 and progress.task != "Reading":
+            raise stop
+
+    with pytest.raises(stop):
+        kinoseek.export([hit(media.pal, 0, 4)] * 2, tmp_path / name, copy=name == "copies", on_progress=cancel)
+    assert (reports[-1].done, reports.count(reports[-1]), list(tmp_path.iterdir())) == (0, 30, [])
+
+
+def test_a_preview_can_be_cancelled_while_it_reads_its_way_to_the_span(tmp_path):
+    source = encode(tmp_path / "a.mts", film()[:100], *X264, "-muxrate", "20M")  # 10 MB that allow no seeking yet
+    checks = itertools.count()
+
+    def check():
+        if next(checks) == 25:  # more often than the span has frames
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_preview(Clip(source, 3.8, 3.9), tmp_path / "preview.mp4", check=check)
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_full_disk_is_blamed_on_no_hit(media, tmp_path, monkeypatch):
+    def fill(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(movies, "cut", fill)
+    with pytest.raises(OSError, match="No space"):
+        kinoseek.export([hit(media.pal, 0, 1)], tmp_path / "clips")
+
+
+def test_all_that_is_exported_says_so(media, tmp_path):
+    hits = [hit(media.pal, 0, 0.1), hit(media.photo, 0, 0), hit(save_photo(tmp_path / "a.jpg", "coffee"), 0, 0)]
+    clip, png, jpeg = kinoseek.export(hits, tmp_path / "clips").files
+    copy = kinoseek.export(hits, tmp_path / "copies", copy=True).files[0]
+    reel, png_sheet, jpeg_sheet = (
+        kinoseek.export(hits[:1], tmp_path / n).files[0] for n in ("r.mp4", "s.png", "s.jpg")
+    )
+
+    comments = [probe(path, "-show_format")["format"]["tags"]["comment"] for path in (clip, copy, reel)]
+    comments += [Image.open(path).info["Comment"] for path in (png, png_sheet)]
+    comments += [Image.open(path).info["comment"].decode() for path in (jpeg, jpeg_sheet)]
+    assert comments == ["Exported by kinoseek"] * 7
+    assert np.array_equal(Image.open(jpeg), Image.open(tmp_path / "a.jpg"))
+    assert (tmp_path / "clips" / ".kinoseekignore").read_text().strip() == "*"
+
+
+def test_a_reel_is_as_large_as_its_largest_video_up_to_a_limit(media, tmp_path):
+    large = encode(tmp_path / "large.mp4", film()[:2], *X264, "-s", "1280x720")
+    hits = [hit(media.pal, 0, 0.2), hit(large, 0, 0.04)]
+    for name, options, size in (("a.mp4", {}, (1280, 720)), ("b.mp4", {"max_size": 360}, (640, 360))):
+        video = streams(kinoseek.export(hits, tmp_path / name, **options).files[0])["video"]
+        assert (video["width"], video["height"]) == size
+
+
+def test_every_sound_track_is_kept_in_clips_and_heard_in_a_reel(tmp_path):
+    tracks = [*beeping(1), *beeping(0.7, rate=32000), "-map", 0, "-map", 1, "-map", 2]
+    source = encode(tmp_path / "two.mov", film()[:100], *tracks, *X264, "-c:a", "pcm_s16le")
+    hits = [hit(source, 2.6, 3.8)]
+    for name, copy in (("clips", False), ("copies", True)):
+        [clip] = kinoseek.export(hits, tmp_path / name, copy=copy).files
+        assert beeps(clip, 0) + beeps(clip, 1) == pytest.approx([0.4, 0.2, 0.9], abs=0.005)
+    assert beeps(kinoseek.export(hits, tmp_path / "reel.mp4").files[0]) == pytest.approx([0.2, 0.4, 0.9], abs=0.005)
+
+
+def test_a_recording_is_cut_without_loss_and_goes_into_reels_and_sheets(media, tmp_path):
+    noise = ["-f", "lavfi", "-i", "aevalsrc=random(0)/9|random(1)/9|-random(2)/9:s=96000:d=4"]
+    tags = ["-write_bext", 1, "-metadata", "time_reference=960000"]
+    ffmpeg(*noise, "-c:a", "pcm_s24le", *tags, source := tmp_path / "take.wav")
+    [clip] = kinoseek.export([hit(source, 2.4, 3.0)], tmp_path / "clips").files
+    samples = [np.frombuffer(ffmpeg("-i", path, "-f", "s32le", "-"), "i4").reshape(-1, 3) for path in (source, clip)]
+    assert np.array_equal(samples[1], samples[0][230_400:288_000])
+    tags = probe(clip, "-show_format")["format"]["tags"]
+    assert (tags["time_reference"], tags["comment"]) == (str(960_000 + 230_400), "Exported by kinoseek")
+
+    ffmpeg(*BEEPS, voice := tmp_path / "voice.flac")
+    hits = [hit(media.pal, 0.2, 0.4), hit(voice, 0.6, 1.4)]
+    [reel] = kinoseek.export(hits, tmp_path / "reel.mp4").files
+    assert (len(frames(reel)), frames(reel)[5:].max() < 10) == (25, True)
+    assert beeps(reel) == pytest.approx([0.6], abs=0.005)
+    assert not kinoseek.export(hits, tmp_path / "sheet.jpg").problems
+
+
+def test_logging_and_evidence_reach_the_table_and_the_sheet(media, tmp_path):
+    evidence = [{"kind": "smell", "time": 1.2, "text": "coffee"}, {"kind": "picture", "time": 1.5, "text": None}]
+    markers = [{"start": 1.2, "end": 1.6, "text": "focus"}]
+    logged = {"note": "=best take", "tags": ["wide", "day"], "rating": 4, "markers": markers}
+    found = hit(media.pal, 1, 2, asset="0" * 16, confidence=0.9, evidence=evidence, **logged)
+    with open(kinoseek.export([found], tmp_path / "a.csv").files[0], encoding="utf-8-sig", newline="") as file:
+        [row] = csv.DictReader(file)
+    expected = {"asset": "0" * 16, "confidence": "0.9", "evidence": "smell: coffee; picture", "note": " =best take"}
+    expected |= {"tags": "wide, day", "rating": "4", "markers": "1.200 to 1.600: focus"}
+    assert row.items() >= expected.items()
+    plain, full = (
+        kinoseek.export([h], tmp_path / n).files[0] for h, n in ((hit(media.pal, 1, 2), "a.png"), (found, "b.png"))
+    )
+    assert np.asarray(Image.open(full))[Image.open(plain).height - 14 :].min() < 128  # further lines of text
+
+
 @pytest.mark.parametrize(
     ("hits", "options", "cause"),
     [
         ([], {}, "no hits"),
-        ([{"path": "a"}], {}, "Hit 1 needs"),
-        ([hit("a", 0, 1), hit("a", 2, 1)], {}, "Hit 2 runs from 2 to 1"),
+        ([{"path": "a"}], {}, "Hit 1, .*a: it needs"),
+        ([hit("a", 0, 1), hit("a", 2, 1)], {}, "Hit 2, .*a: it runs from 2 to 1"),
         ([hit("a", "0:01", 2)], {}, "start must be a finite number"),
         ([hit("a", 0, float("nan"))], {}, "end must be a finite number"),
         ([hit("a\0", 0, 1)], {}, "not a path"),
         ([hit("a", 0, 1)], {"handles": -1}, "Handles"),
+        ([hit("a", 0, 1)], {"editor": "imovie"}, "no editor 'imovie'"),
+        ([hit("a", 0, 1)], {"editor": "premiere", "out": "a.fcpxml"}, r"End its name in \.xml or \.edl"),
+        ([hit("a", 0, 1)], {"copy": True, "out": "a.mp4"}, "Only clips"),
+        ([hit("a", 0, 1)], {"max_size": 0, "out": "a.mp4"}, "shorter side in pixels"),
         ([hit("a", 0, 1)], {"format": "aaf"}, "no format 'aaf'"),
         ([hit("a", 0, 1)], {"out": "x.aaf"}, r"No format ends in \.aaf"),
     ],
@@ -213,6 +307,7 @@ def test_wrong_arguments_name_their_cause(hits, options, cause, tmp_path, monkey
 def test_hits_are_read_as_shells_write_them(encoding):
     line = json.dumps(hit("/café.mp4", 1, 2, query="a\u2028b", said=None), ensure_ascii=False)
     hits = read_json_lines(f"{line}\r\n\r\n{line}".encode(encoding), "input")
+    hits = [check_hit(found, 1) for found in hits]
     assert [(found.path.name, found.query, found.end) for found in hits] == [("café.mp4", "a b", 2)] * 2
 
 
@@ -221,6 +316,8 @@ def test_the_command(media, tmp_path):
     done = run("export", "--out", tmp_path / "cut", "--format", "edl", "--handles", 1, "--json", stdin=lines)
     assert done.rows[0]["files"] == [str(tmp_path / "cut")] and done.rows[0]["problems"][0]["hit"] == 2
     assert "00:00:00:00 00:00:03:00" in (tmp_path / "cut").read_text() and "1 with problems" in done.errors
+    done = run("export", "--out", tmp_path / "cut", "--editor", "premiere", "--max-size", 96, stdin=lines)
+    assert "<width>160</width>" in (tmp_path / "cut.xml").read_text(), done.errors
     for stdin, cause in (("", "no hits on standard input"), (lines + "# Score", "Line 3 of standard input")):
         done = run("export", "--out", tmp_path / "other", stdin=stdin)
         assert done.status == 2 and cause in done.errors

@@ -76,6 +76,8 @@ def test_without_timecode_a_video_counts_from_zero_and_a_photo_has_none(tmp_path
         ("2997/100", None, NTSC),
         ("120", "29.917", NTSC),
         ("600", "27.5", NTSC),
+        ("120", "11", NTSC),
+        ("200/7", "21.7", NTSC),
         ("30", "29.98", 30),
         ("60", "11", 60),
         ("120", "120", 120),
@@ -83,7 +85,7 @@ def test_without_timecode_a_video_counts_from_zero_and_a_photo_has_none(tmp_path
     ],
 )
 def test_uneven_rates_count_as_a_standard_one(finest, average, expected):
-    assert nominal_rate(Fraction(finest), average and Fraction(average)) == expected
+    assert nominal_rate(Fraction(finest), average and Fraction(average), typical=lambda: Fraction(29)) == expected
 
 
 @pytest.mark.parametrize(

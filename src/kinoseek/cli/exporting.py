@@ -7,36 +7,53 @@ from typing import Annotated
 from typer import Option, Typer
 
 import kinoseek
-from kinoseek.cli.options import JsonOption
+from kinoseek.cli.options import JsonOption, LibraryOption
 from kinoseek.cli.output import print_json, progress_bar, say, short
 from kinoseek.core.errors import UsageError
-from kinoseek.exporting.formats import Format
+from kinoseek.exporting.formats import Editor, Format
 
 app = Typer()
 
-_HOW = 'Pipe them in: kinoseek search "a dog" --json | kinoseek export --out selects.fcpxml'
+_HOW = 'Pipe them in: kinoseek search "a dog" --json | kinoseek export --editor premiere --out selects'
 
 
 @app.command()
 def export(
     out: Annotated[Path, Option(metavar="PATH", help="A new file, or a folder for clips.", readable=False)],
+    editor: Annotated[Editor | None, Option(help="Write the timeline that this program reads.")] = None,
     format: Annotated[Format | None, Option(help="Default: by the ending of --out; none means clips.")] = None,
     handles: Annotated[float, Option(metavar="SECONDS", help="Extra time before and after each hit.")] = 0.0,
+    max_size: Annotated[
+        int | None, Option(metavar="PIXELS", help="The most for the shorter side of a reel or sequence, such as 1080.")
+    ] = None,
+    copy: Annotated[bool, Option("--copy", help="Cut clips without re-encoding, at full quality.")] = False,
+    library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Turn hits into clips, a reel, a contact sheet, a table or a timeline.
 
-    kinoseek search "a dog" --json | kinoseek export --out selects.fcpxml
+    kinoseek search "a dog" --json | kinoseek export --editor premiere --out selects
     """
     from kinoseek.exporting.hits import read_json_lines
 
     if sys.stdin is None or sys.stdin.isatty():
         raise UsageError(f"Hits are read from standard input. {_HOW}")
-    if not (hits := read_json_lines(sys.stdin.buffer.read(), "standard input")):
+    hits = read_json_lines(sys.stdin.buffer.read(), "standard input")
+    if not hits:
         raise UsageError(f"There are no hits on standard input. {_HOW}")
     with progress_bar() as on_progress:
         try:
-            report = kinoseek.export(hits, out, format=format, handles=handles, on_progress=on_progress)
+            report = kinoseek.export(
+                hits,
+                out,
+                format=format,
+                editor=editor,
+                handles=handles,
+                max_size=max_size,
+                copy=copy,
+                library=library,
+                on_progress=on_progress,
+            )
         except KeyboardInterrupt:  # the bar would say that finished work is kept
             say("Stopped. Nothing was exported.")
             sys.exit(130)
@@ -44,5 +61,7 @@ def export(
         print_json([report])
     for problem in report.problems:
         say(str(problem), "yellow")
+    for note in report.notes:
+        say(note)
     written = short(report.files[0]) if len(report.files) == 1 else f"{len(report.files)} files"
     say(f"Wrote {written}. Hits: {len(hits)}, of which {len(report.problems)} with problems.")

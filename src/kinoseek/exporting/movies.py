@@ -1,38 +1,47 @@
 """Clips, and the reel that joins them."""
 
 import re
-from fractions import Fraction
 from pathlib import Path
 
 from kinoseek.exporting.hits import plain
-from kinoseek.exporting.job import Job
-from kinoseek.exporting.selects import sequence_settings
+from kinoseek.exporting.job import ExportJob
+from kinoseek.exporting.selects import Select
 from kinoseek.media.cut import cut
-from kinoseek.media.encode import even_size, new_movie
+from kinoseek.media.encode import new_movie
 from kinoseek.media.reel import Reel
+from kinoseek.media.remux import NotCopyableError, copy_clip
 
 _NOT_IN_NAMES = re.compile(r'[<>:"/\\|?*\ufffd]')  # on any system
-_STEM_CHARACTERS = 50  # of up to four bytes each, in a name of at most 255
-_REEL_RATES = Fraction(12), Fraction(60)
+_MAX_STEM_CHARACTERS = 50  # of up to four bytes each, in a name of at most 255
 
 
-def write_clips(job: Job) -> list[Path]:
-    files, digits = [], max(3, len(str(len(job.hits))))
+def write_clips(job: ExportJob) -> list[Path]:
+    digits = max(3, len(str(job.hits[-1].number)))
+    files = []
     for select in job.each(job.selects, "Cutting"):
-        stem = _NOT_IN_NAMES.sub("_", plain(select.source.path.stem))[:_STEM_CHARACTERS]
+        name = _NOT_IN_NAMES.sub("_", plain(select.clip.path.stem))[:_MAX_STEM_CHARACTERS]
         with job.attempt(select.hit):
-            files.append(
-                cut(select.clip, job.draft.with_name(f"{select.hit.number:0{digits}} {stem}"), whole_frames=True)
-            )
+            files.append(_write_clip(job, select, job.draft.with_name(f"{select.hit.number:0{digits}} {name}")))
     return files
 
 
-def write_reel(job: Job) -> list[Path]:
-    size, counting = sequence_settings(job.selects)
-    size, rate = even_size(*size), min(max(counting.rate, _REEL_RATES[0]), _REEL_RATES[1])
-    with new_movie(job.draft, size, rate, any(select.source.channels for select in job.selects)) as movie:
-        reel = Reel(movie, size, rate)
+def _write_clip(job: ExportJob, select: Select, stem: Path) -> Path:
+    """Photos and sound lose nothing in `cut` either."""
+    if job.copy and select.facts.kind == "video":
+        try:
+            return copy_clip(select.clip, select.facts, stem, job.check)
+        except NotCopyableError as error:
+            job.notes.append(f"Hit {select.hit.number}, {select.name}, was re-encoded: {error}.")
+    return cut(select.clip, stem, job.check)
+
+
+def write_reel(job: ExportJob) -> list[Path]:
+    size = (job.sequence.width, job.sequence.height)
+    track_count = 1 if any(select.facts.sound_tracks for select in job.selects) else 0
+    with new_movie(job.draft, size, job.sequence.rate, track_count) as movie:
+        reel = Reel(movie, size, job.sequence.rate, job.check)
         for select in job.each(job.selects, "Joining"):
-            if fault := reel.append(select.clip, bool(select.source.channels)):
+            fault = reel.append(select.clip, with_sound=bool(select.facts.sound_tracks))
+            if fault is not None:
                 job.report(select.hit, fault)
-    return [job.draft] if reel.frames else []
+    return [job.draft] if reel.frame_count else []

@@ -4,7 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from kinoseek.core import atomic
 from kinoseek.core.errors import KinoseekError
+
+_IGNORE_FILE = ".kinoseekignore"
 
 
 class AlreadyThereError(KinoseekError):
@@ -13,37 +16,35 @@ class AlreadyThereError(KinoseekError):
 
 
 def check_free(out: Path, as_folder: bool) -> None:
-    """Before any work is done. A folder may exist if it holds only hidden files, such as a file manager's."""
+    """Refuse a name that is taken, before any work is done. A folder may exist if it holds only hidden files."""
     is_empty = as_folder and out.is_dir() and all(entry.name.startswith(".") for entry in out.iterdir())
     if os.path.lexists(out) and not is_empty:
         raise AlreadyThereError(out)
 
 
+def publish_clips(drafts: Sequence[Path], folder: Path) -> list[Path]:
+    """Move clips into their folder, which is marked so that they are never indexed as footage."""
+    folder.mkdir(exist_ok=True)
+    if os.path.lexists(folder / _IGNORE_FILE):
+        return publish(drafts, folder)
+    mark = drafts[0].with_name(_IGNORE_FILE)
+    mark.write_text("*\n")
+    return publish([mark, *drafts], folder)[1:]
+
+
 def publish(drafts: Sequence[Path], folder: Path) -> list[Path]:
     """Move all of the drafts into the folder, or none."""
-    folder.mkdir(exist_ok=True)
     files: list[Path] = []
     try:
         for draft in drafts:
-            _move(draft, folder / draft.name)
-            files.append(folder / draft.name)
+            file = folder / draft.name
+            try:
+                atomic.commit(draft, file, overwrite=False)
+            except FileExistsError:
+                raise AlreadyThereError(file) from None
+            files.append(file)
     except BaseException:
         for file in files:
             file.unlink()
         raise
     return files
-
-
-def _move(draft: Path, path: Path) -> None:
-    try:
-        os.link(draft, path)  # unlike a rename, this fails if the name is taken
-    except OSError:  # that, or a drive without hard links, such as exFAT: claim the name, then fill it
-        try:
-            path.touch(exist_ok=False)
-        except FileExistsError:
-            raise AlreadyThereError(path) from None
-        try:
-            draft.replace(path)
-        except OSError:
-            path.unlink()
-            raise

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from kinoseek.media.facts import EXPORT_MARK
 from kinoseek.media.pictures import Picture
 
 SOUND_RATE = 48_000
+_SILENCE: Floats = np.zeros((2, SOUND_RATE), np.float32)
 _TICKS = 120_000  # a second; every usual frame rate, 23.976 included, divides it
 _BT709 = _LIMITED_RANGE = 1  # FFmpeg's code points
 # B-frames would make the length of a clip whose frames are unevenly spaced come out wrong.
@@ -28,17 +29,12 @@ _PREVIEW_OPTIONS = X264_OPTIONS | {"preset": "superfast", "crf": "26", "g": "30"
 
 Frame = Pixels | av.VideoFrame
 Size = tuple[int, int]
-Check = Callable[[], object]  # called often during long work, which it cancels by raising
 
 
 class TimedFrame(NamedTuple):
     start: float
     end: float
     frame: Frame
-
-
-def never_cancel() -> None:
-    pass
 
 
 def even_size(width: int, height: int, scale: float = 1.0) -> Size:
@@ -61,18 +57,16 @@ def write_timed(
     path: Path,
     frames: Iterable[TimedFrame],
     rate: int | Fraction,
-    sound: Iterable[Floats],
+    tracks: Sequence[Iterable[Floats]],
     *,
     preview: bool = False,
     is_export: bool = True,
 ) -> None:
-    """Write a movie of the first frame's size, whose sides must be even. Sound is stereo."""
+    """Write a movie of the first frame's size, whose sides must be even. Each sound track is stereo."""
     frames = iter(frames)
     first = next(frames)
-    sound = iter(sound)
-    heard = list(itertools.islice(sound, 1))
-    with new_movie(path, _size_of(first.frame), rate, bool(heard), preview=preview, is_export=is_export) as movie:
-        movie.add(itertools.chain([first], frames), itertools.chain(heard, sound))
+    with new_movie(path, _size_of(first.frame), rate, len(tracks), preview=preview, is_export=is_export) as movie:
+        movie.add(itertools.chain([first], frames), tracks)
 
 
 def _size_of(frame: Frame) -> Size:
@@ -83,7 +77,7 @@ def _size_of(frame: Frame) -> Size:
 
 @contextlib.contextmanager
 def new_movie(
-    path: Path, size: Size, rate: int | Fraction, has_sound: bool, *, preview: bool = False, is_export: bool = True
+    path: Path, size: Size, rate: int | Fraction, track_count: int, *, preview: bool = False, is_export: bool = True
 ) -> Iterator["Movie"]:
     """Open a movie for writing. A `preview` is rougher, and has its index first so that it plays while it loads."""
     options = {"movflags": "+faststart"} if preview else {}
@@ -94,7 +88,7 @@ def new_movie(
     ):
         if is_export:
             container.metadata["comment"] = EXPORT_MARK
-        movie = Movie(container, size, rate, has_sound, _PREVIEW_OPTIONS if preview else X264_OPTIONS)
+        movie = Movie(container, size, rate, track_count, _PREVIEW_OPTIONS if preview else X264_OPTIONS)
         yield movie
         movie.flush()
 
@@ -103,41 +97,32 @@ class Movie:
     """A file that is being written, in one or more parts."""
 
     def __init__(
-        self, container: OutputContainer, size: Size, rate: int | Fraction, has_sound: bool, options: dict[str, str]
+        self, container: OutputContainer, size: Size, rate: int | Fraction, track_count: int, options: dict[str, str]
     ) -> None:
         self._container = container
         self._size = size
         self._video = _add_picture_stream(container, size, rate, options)
-        self._audio = container.add_stream("aac", SOUND_RATE, layout="stereo") if has_sound else None
+        self._sound_writers = [_SoundWriter(container) for _ in range(track_count)]
         self._reformatter = VideoReformatter()
         self._durations: dict[int | None, int] = {}  # of the frames that the encoder still holds, by their time
         self._last_tick = -1
-        self._samples = 0
 
-    def add(self, frames: Iterable[TimedFrame], sound: Iterable[Floats]) -> None:
-        """Append frames, whose times count from the start of the file. Sound that outlasts them is dropped."""
-        sound = iter(sound)
-        block = next(sound, None) if self._audio else None
+    def add(self, frames: Iterable[TimedFrame], tracks: Sequence[Iterable[Floats]]) -> None:
+        """Append frames, whose times count from the start of the file.
+
+        Sound is cut or padded to their length, so no error adds up from part to part.
+        """
+        for writer, blocks in itertools.zip_longest(self._sound_writers, tracks):
+            writer.play(blocks or ())
         for timed in frames:
             self._add_frame(timed)
-            samples_due = round(timed.end * SOUND_RATE)
-            while block is not None and self._samples < samples_due:
-                room = samples_due - self._samples
-                self._add_samples(block[:, :room])
-                block = block[:, room:] if block.shape[1] > room else next(sound, None)
+            for writer in self._sound_writers:
+                writer.write_until(timed.end)
 
     def flush(self) -> None:
         self._encode(None)
-        if self._audio:
-            self._container.mux(self._audio.encode())
-
-    def _add_samples(self, samples: Floats) -> None:
-        assert self._audio is not None
-        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
-        frame.sample_rate = SOUND_RATE
-        frame.pts = self._samples
-        self._container.mux(self._audio.encode(frame))
-        self._samples += frame.samples
+        for writer in self._sound_writers:
+            writer.flush()
 
     def _add_frame(self, timed: TimedFrame) -> None:
         frame = timed.frame
@@ -155,6 +140,36 @@ class Movie:
         for packet in self._video.encode(frame):
             packet.duration = self._durations.pop(packet.pts)
             self._container.mux(packet)
+
+
+class _SoundWriter:
+    """One stereo track of a movie, which keeps pace with the picture."""
+
+    def __init__(self, container: OutputContainer) -> None:
+        self._container = container
+        self._stream = container.add_stream("aac", SOUND_RATE, layout="stereo")
+        self._samples_written = 0
+        self.play(())
+
+    def play(self, blocks: Iterable[Floats]) -> None:
+        """Take what follows from these blocks, and silence after them."""
+        self._blocks = itertools.chain(blocks, itertools.repeat(_SILENCE))
+        self._rest = _SILENCE[:, :0]
+
+    def write_until(self, time: float) -> None:
+        samples_due = round(time * SOUND_RATE)
+        while self._samples_written < samples_due:
+            block = self._rest if self._rest.size else next(self._blocks)
+            room = samples_due - self._samples_written
+            self._rest = block[:, room:]
+            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block[:, :room]), "fltp", "stereo")
+            frame.sample_rate = SOUND_RATE
+            frame.pts = self._samples_written
+            self._container.mux(self._stream.encode(frame))
+            self._samples_written += frame.samples
+
+    def flush(self) -> None:
+        self._container.mux(self._stream.encode())
 
 
 def _add_picture_stream(

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
+from kinoseek.core.types import Kind
 from kinoseek.media.timecode import Timebase
 
 ROUNDING = 0.0011  # seconds: hits give their times in milliseconds, and so does Matroska
 EXPORT_MARK = "Exported by kinoseek"  # the comment by which our own output is told from footage
+STILLS_CODEC = "stills"  # of numbered frames, each in a file of its own
 _SOUND_RATE = Fraction(25)  # of the timecode of a sound file that names none
 
 # Where a file keeps its timecode. Editors differ in which places they read.
@@ -44,7 +46,7 @@ class Facts:
     rate: Fraction | None = None  # nominal; None for a photo, for sound, and where it is not known
     start: float = 0.0  # of the first picture, which sound may precede
     end: float = 0.0  # of the last picture
-    kind: Literal["video", "photo", "sound"] = "video"
+    kind: Kind = "video"
     codec: str | None = None
     camera: str | None = None  # make and model
     reel: str | None = None
@@ -72,6 +74,23 @@ class Facts:
         """One half for 30-frame timecode on 59.94p. Timecode numbers frames, so 30 on 29.97 is one for one."""
         labels_per_second = self.start_timecode.timebase.labels_per_second
         return Fraction(labels_per_second, Timebase(self.frame_rate).labels_per_second)
+
+    @property
+    def timebase(self) -> Timebase:
+        """The timecode's way of counting, at the file's own rate."""
+        return self.start_timecode.timebase.at_rate(self.frame_rate)
+
+    @property
+    def first_frame(self) -> Fraction:
+        """The start timecode in the file's own frames. Only sound starts between two."""
+        frame = self.start_timecode.frame / self.labels_per_frame
+        return frame if self.kind == "sound" else Fraction(round(frame))
+
+    def samples_since_midnight(self, seconds: float) -> int | None:
+        """The timecode at a time of playback, as a Broadcast Wave gives it."""
+        if self.timecode is None or not self.sound_tracks:
+            return None
+        return round((self.first_frame / self.frame_rate + Fraction(seconds)) * self.sound_tracks[0].sample_rate)
 
     def timecode_of(self, frame: int) -> str:
         """The source timecode of a frame, counted from the file's first."""

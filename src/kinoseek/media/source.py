@@ -1,6 +1,8 @@
 """Read a file's facts from its headers and tags."""
 
+import itertools
 import re
+import statistics
 from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
@@ -10,14 +12,17 @@ from av.container import InputContainer
 
 from kinoseek.media import boxes
 from kinoseek.media.cameras import camera_of_exif, camera_of_tags, printable
-from kinoseek.media.facts import Facts, SoundTrack, StartTimecode, TimecodeTrack
+from kinoseek.media.facts import STILLS_CODEC, Facts, SoundTrack, StartTimecode, TimecodeTrack
 from kinoseek.media.opening import Media, open_media
 from kinoseek.media.packets import picture_stream
 from kinoseek.media.photo import Photo
+from kinoseek.media.sequence import FrameSequence
+from kinoseek.media.sound import Sound
 from kinoseek.media.timecode import Timebase, can_drop, nominal_rate, parse_timecode, standard_rate
+from kinoseek.media.tracks import sound_streams
 from kinoseek.media.video import Video
 
-_TAIL_SECONDS = 2.0
+_SAMPLED_FRAMES = 100
 _REEL_TAGS = ("reel_name", "com.apple.proapps.reel", "com.arri.camera.reelname", "reel")
 # Field recorders write lines such as `sSPEED=029.970-DF` and `zTAPE=240511` into a Broadcast Wave's description.
 _BWF_SPEED = re.compile(r"^\w?SPEED=(\d{1,3}\.\d{1,3})-?(D?)", re.MULTILINE)
@@ -28,35 +33,41 @@ _SAMPLE_COUNT = re.compile(r"[0-9]{1,20}")
 def read_file_facts(path: Path) -> Facts:
     """Open a file for its facts alone."""
     with open_media(path) as media:
-        if isinstance(media, Video):
-            media.frame_times(max(0.0, media.stated_duration - _TAIL_SECONDS))  # only these packets tell the true end
-        return read_facts(media)
+        return read_whole_facts(media)
+
+
+def read_whole_facts(media: Media) -> Facts:
+    """The facts of media that has just been opened. Its last packets are read, as only they tell the true end."""
+    if isinstance(media, Video):
+        media.checked_duration()
+    return read_facts(media)
 
 
 def read_facts(media: Media) -> Facts:
     """The facts of open media. The end and the damage are complete once it has been read to its end."""
-    info = media.info
     if isinstance(media, Photo):
-        return Facts(info.width, info.height, kind="photo", camera=camera_of_exif(media.exif))
+        info = media.info
+        return Facts(info.width or 0, info.height or 0, kind="photo", camera=camera_of_exif(media.exif))
     if isinstance(media, Video):
         return _video_facts(media)
-    return _sound_facts(media.container, info.duration, info.damage)
+    return _sound_facts(media)
 
 
 def _video_facts(video: Video) -> Facts:
     info = video.info
+    width, height = video.displayed_size()
     container = video.container
     stream = picture_stream(container)
     tags = _tags(container, stream)
-    rate = nominal_rate(video.rate, stream.average_rate)
+    rate = nominal_rate(video.rate, stream.average_rate, lambda: _typical_rate(container, stream))
     sony_xml = boxes.sony_xml(video.file) if tags.get("major_brand") == "XAVC" else ""
     return Facts(
-        width=info.width,
-        height=info.height,
+        width=width,
+        height=height,
         rate=rate,
         start=_first_picture_time(container, stream),
         end=info.duration,
-        codec=stream.codec_context.codec.canonical_name,
+        codec=STILLS_CODEC if isinstance(video, FrameSequence) else stream.codec_context.codec.canonical_name,
         camera=camera_of_tags(tags, sony_xml),
         reel=_reel(tags),
         timecode=_video_timecode(video, tags.get("timecode", ""), rate),
@@ -65,18 +76,19 @@ def _video_facts(video: Video) -> Facts:
     )
 
 
-def _sound_facts(container: InputContainer, duration: float, damage: str | None) -> Facts:
-    stream = next(stream for stream in container.streams.audio if stream.codec_context)
+def _sound_facts(sound: Sound) -> Facts:
+    container = sound.container
+    stream = sound_streams(container)[0]
     tags = _tags(container, stream)
     return Facts(
         kind="sound",
-        end=duration,
+        end=sound.info.duration,
         codec=stream.codec_context.codec.canonical_name,
         camera=camera_of_tags(tags),
         reel=_reel(tags),
         timecode=_bwf_timecode(tags, stream.rate),
         sound_tracks=_sound_tracks(container),
-        damage=damage,
+        damage=sound.info.damage,
     )
 
 
@@ -92,6 +104,15 @@ def _tags(container: InputContainer, main: av.stream.Stream) -> dict[str, str]:
     return tags
 
 
+def _typical_rate(container: InputContainer, stream: av.VideoStream) -> Fraction | None:
+    """The rate of the median gap between the first frames. Only QuickTime's index lists every frame."""
+    if not container.format.name.startswith("mov") or not stream.time_base:
+        return None
+    times = [entry.timestamp for entry in itertools.islice(stream.index_entries, _SAMPLED_FRAMES)]
+    gaps = [later - earlier for earlier, later in itertools.pairwise(times) if later > earlier]
+    return 1 / (statistics.median_low(gaps) * stream.time_base) if gaps else None
+
+
 def _first_picture_time(container: InputContainer, stream: av.VideoStream) -> float:
     if container.format.name == "avi" or stream.start_time is None or not stream.time_base:
         return 0.0
@@ -100,8 +121,7 @@ def _first_picture_time(container: InputContainer, stream: av.VideoStream) -> fl
 
 
 def _sound_tracks(container: InputContainer) -> tuple[SoundTrack, ...]:
-    streams = (stream for stream in container.streams.audio if stream.codec_context)
-    return tuple(SoundTrack(stream.channels, stream.rate) for stream in streams if stream.channels)
+    return tuple(SoundTrack(stream.channels, stream.rate) for stream in sound_streams(container))
 
 
 def _reel(tags: Mapping[str, str]) -> str | None:

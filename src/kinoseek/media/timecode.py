@@ -1,6 +1,7 @@
 """Frame rates and SMPTE timecode. Drop-frame skips labels, never frames, so that 29.97 keeps up with the clock."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -28,6 +29,7 @@ _STANDARD_RATES = (
     Fraction(240),
 )
 _RATE_TOLERANCE = 0.01
+_EVEN_TOLERANCE = 0.001
 _UNEVEN_RATIO = 1.2  # of the finest spacing of a video's frames to their average
 
 
@@ -53,14 +55,18 @@ class Timebase:
         labels = (60 * minutes + seconds) * self.labels_per_second + frames
         return labels - self._dropped * (minutes - minutes // 10)
 
-    def label(self, frame: int) -> str:
-        """A frame's timecode, which wraps at midnight."""
+    def split(self, frame: int) -> tuple[int, int, int, int]:
+        """The hours, minutes, seconds and frames of a frame's label, which wraps at midnight."""
         tens_of_minutes, rest = divmod(frame % self.frame(24), self.frame(0, 10))
         short_minutes = max(0, rest - self._dropped) // self.frame(0, 1)
         seconds, frames = divmod(rest + self._dropped * short_minutes, self.labels_per_second)
         hours, minutes = divmod(10 * tens_of_minutes + seconds // 60, 60)
+        return hours, minutes, seconds % 60, frames
+
+    def label(self, frame: int) -> str:
+        hours, minutes, seconds, frames = self.split(frame)
         separator = ";" if self.drop else ":"
-        return f"{hours:02}:{minutes:02}:{seconds % 60:02}{separator}{frames:02}"
+        return f"{hours:02}:{minutes:02}:{seconds:02}{separator}{frames:02}"
 
     def at_rate(self, rate: Fraction) -> "Timebase":
         """The same clock for frames of another rate."""
@@ -88,15 +94,23 @@ def standard_rate(rate: Fraction) -> Fraction:
     return nearest if abs(rate / nearest - 1) < _RATE_TOLERANCE else rate
 
 
-def nominal_rate(finest: Fraction, average: Fraction | None) -> Fraction:
-    """The rate at which an editor counts a video's frames.
+def nominal_rate(finest: Fraction, average: Fraction | None, typical: Callable[[], Fraction | None]) -> Fraction:
+    """The rate at which an editor counts a video's frames. Where they are unevenly spaced, it is fine enough for most.
 
-    `finest` is the rate of the grid that all frames lie on. For a phone's uneven 30 frames a second it may be 120.
+    `finest` is the rate of a grid that all frames lie on; for a phone's uneven 30 frames a second it may be 120.
+    `typical` gives the rate of the usual gap between frames, and is called only where that is needed.
     """
-    if not average or finest < average * _UNEVEN_RATIO:
-        return standard_rate(finest)
-    if standard_rate(average) in _STANDARD_RATES:
-        return standard_rate(average)
-    if finest <= max(SEQUENCE_RATES):  # a screen recording, which leaves out frames where nothing changes
-        return standard_rate(finest)
-    return min((rate for rate in _STANDARD_RATES if rate >= average), default=average)
+    average = average or finest
+    if finest > average * _UNEVEN_RATIO:
+        if standard_rate(average) in _STANDARD_RATES:
+            return standard_rate(average)
+        if finest > max(SEQUENCE_RATES):
+            return _standard_rate_from(max(average, typical() or average))
+    is_even = abs(average / finest - 1) < _EVEN_TOLERANCE
+    return standard_rate(finest) if is_even or finest.denominator == 1 else _standard_rate_from(finest)
+
+
+def _standard_rate_from(rate: Fraction) -> Fraction:
+    """The standard rate that is near, else the next above."""
+    rate = standard_rate(rate)
+    return min((standard for standard in _STANDARD_RATES if standard >= rate), default=rate)
