@@ -29,7 +29,10 @@ def listed(root, paths):
     return sorted(os.path.relpath(path, root) for path in paths)
 
 
-def test_footage_is_found_and_all_else_is_counted(tmp_path):
+@pytest.mark.parametrize("lists_by_descriptor", [True, False], ids=["posix", "windows"])
+def test_footage_is_found_and_all_else_is_counted(tmp_path, monkeypatch, lists_by_descriptor):
+    if not lists_by_descriptor:
+        monkeypatch.setattr(os, "supports_fd", set())
     footage = ["a.rmvb", "b.H264", "c.insv", "d.360", "e.dav", "f.WAV", "g.CR3", "deep/er/h.mp4"]
     make(tmp_path, *footage, "notes.PDF", "deep/more.pdf", "README", "orphan.srt", "orphan.THM", "list.m3u8")
     os.mkfifo(tmp_path / "pipe.mp4")

@@ -47,7 +47,7 @@ class Display:
         fields = 2 if frame.interlaced_frame else 1  # one field alone has no combing
         is_hdr = frame.color_trc in HDR_CURVES
         scaling = Scaling[interpolation.upper()] | Scaling.FULL_CHR_H_INT
-        rgb: NDArray[np.integer]
+        rgb: NDArray[np.number]
         if frame.colorspace in _OWN_MATRICES and not frame.format.is_rgb:
             levels = _OWN_MATRICES[frame.colorspace](self._planes(frame, width, height * fields, scaling))
             dtype = np.uint16 if is_hdr else np.uint8
@@ -139,7 +139,7 @@ def _from_constant_luminance(planes: Floats) -> Floats:
 _OWN_MATRICES = {_YCGCO: _from_ycgco, _BT2020_CONSTANT_LUMINANCE: _from_constant_luminance}
 
 
-def _tone_map(rgb48: NDArray[np.integer], curve: int) -> Pixels:
+def _tone_map(rgb48: NDArray[np.number], curve: int) -> Pixels:
     """BT.2100 to BT.709. FFmpeg's own conversion takes two seconds to set up for each file."""
     signal = rgb48.astype(np.float32) / 65535
     if curve == _PQ:

@@ -7,7 +7,7 @@ import os
 import stat
 import tarfile
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
 from kinoseek.core.errors import MediaError
 from kinoseek.core.remote import Remote
@@ -40,7 +40,7 @@ def open_file(path: Path) -> BinaryIO:
         return io.BufferedReader(_MemberReader(member))
     if isinstance(path, Remote):
         return path.open("rb")
-    return open(path, "rb", opener=_open_regular_file)
+    return cast(BinaryIO, open(path, "rb", opener=_open_regular_file))
 
 
 def is_file(path: Path) -> bool:

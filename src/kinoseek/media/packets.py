@@ -1,6 +1,7 @@
 """Read a video's packets and give each its playback time, without decoding."""
 
 import collections
+import errno
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -51,7 +52,9 @@ def open_container(file: BinaryIO) -> InputContainer:
     file.seek(0)
     try:
         return av.open(file, "r", container_options=_ONE_FILE_ONLY, metadata_errors="replace", buffer_size=1 << 18)
-    except av.FFmpegError as error:
+    except (av.FFmpegError, OSError) as error:
+        if not _is_content_fault(error):
+            raise
         raise MediaError("not a video or photo in a known format, or cut short before its index") from error
 
 
@@ -210,10 +213,17 @@ class Timeline:
     def _packets(self) -> Iterator["av.Packet[Stream]"]:
         try:
             yield from (packet for packet in self.container.demux() if packet.size)
-        except av.FFmpegError:  # a fault of the drive arrives as the file object's own error, not as one of these
+        except (av.FFmpegError, OSError) as error:
+            if not _is_content_fault(error):
+                raise
             self.damage = f"unreadable after {self.end:.1f} s"
         except IndexError:  # PyAV, on flushing a stream that appeared in mid-file
             return
+
+
+def _is_content_fault(error: av.FFmpegError | OSError) -> bool:
+    """PyAV passes on the file object's own errors. Of those, only a seek to a damaged offset is not the drive's."""
+    return isinstance(error, av.FFmpegError) or error.errno == errno.EINVAL
 
 
 def end_of(packet: "av.Packet[Stream]") -> float:

@@ -65,7 +65,7 @@ _PROXY_MARK = re.compile(r"([ _.-]?prox(y|ies)([ _-]?\d+)?|_p|s0[23])$")
 _PROXY_FOLDER = re.compile(r"(.*[ _-])?prox(y|ies)([ _-].*)?|(proxy|optimized|transcoded) ?media|avid mediafiles")
 _AVID_MARK = re.compile(r"(\.new\.\d+)?[._]?v\d*[._]?[0-9a-f_.]*v?$")
 _RED_PART = re.compile(r"_001$")  # RED splits a clip into numbered files
-_TWIN_MARK = re.compile(r"(_[34]|_hevc|\.raw-\d\d\.[a-z.]+)$")  # of Apple's Photos, its exports, and Pixel phones
+_TWIN_MARK = re.compile(r"_([34]|hevc)$")  # of Apple's Photos, and of its exports
 _PROXY_SUFFIXES = frozenset({".lrv", ".lrf"})
 _LIVE_SUFFIXES = (".mov", ".mp4")
 
@@ -86,6 +86,11 @@ class _Place:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.parts = tuple(folder.prefix.replace(os.sep, "/").lower().split("/")[:-1])
+
+    @functools.cached_property
+    def has_hint(self) -> bool:
+        names = "/".join(self.folder.all_names()).lower()
+        return any(hint in names for hint in _NAME_HINTS)
 
     @functools.cached_property
     def by_stem(self) -> dict[str, list[str]]:
@@ -156,7 +161,7 @@ class Layouts:
                 yield Claim(place.folder.prefix + name, "render", next(filter(None, around), []), "may_be_render")
 
     def _on_cards(self, place: _Place) -> Iterator[Claim]:
-        if place.parts[-1] not in _CAMERA_FOLDERS and not _has_hint(place.folder):
+        if place.parts[-1] not in _CAMERA_FOLDERS and not place.has_hint:
             return
         rules = [rule for rule in _CAMERA_RULES if rule.folder in (None, place.parts[-1])]
         for name in place.folder.all_names():
@@ -178,7 +183,7 @@ class Layouts:
         """Movies in a folder of proxies, or marked as one, or named as a RAW clip beside them."""
         depth = place.depth_of(_PROXY_FOLDER)
         has_raw_clips = place.holds(RAW_VIDEO_SUFFIXES)
-        if not depth and not has_raw_clips and not _has_hint(place.folder):
+        if not depth and not has_raw_clips and not place.has_hint:
             return
         for name in place.folder.names_ending_in(MOVIE_SUFFIXES - RAW_VIDEO_SUFFIXES):
             stem = split_ending(name.lower())[0]
@@ -211,16 +216,18 @@ class Layouts:
     @staticmethod
     def _twins(place: _Place) -> Iterator[Claim]:
         """A RAW photo beside its JPEG, and a Live Photo's movie beside its still."""
-        if not place.holds(STILL_SUFFIXES):
+        raws = place.folder.names_ending_in(RAW_PHOTO_SUFFIXES)
+        movies = place.folder.names_ending_in(_LIVE_SUFFIXES) if place.holds(STILL_SUFFIXES) else []
+        if not raws and not movies:
             return
-        raw_names = place.folder.names_ending_in(RAW_PHOTO_SUFFIXES) if place.holds(PHOTO_SUFFIXES) else []
-        for name in raw_names:
-            photos = place.named(_twin_stems(name), PHOTO_SUFFIXES)
-            yield Claim(place.folder.prefix + name, "raw", photos[:1], "is_raw_twin")
-        for name in place.folder.names_ending_in(_LIVE_SUFFIXES):
-            stems = _twin_stems(name)
-            photos = place.named(stems, PHOTO_SUFFIXES) or place.named(stems, RAW_PHOTO_SUFFIXES)
-            yield Claim(place.folder.prefix + name, "live", photos[:1], "is_live_movie")
+        stills = raws + place.folder.names_ending_in(PHOTO_SUFFIXES)  # of two namesakes, the later is kept
+        by_stem = {name.rpartition(".")[0].lower(): name for name in stills}
+        prefix = place.folder.prefix
+        for name, still in _with_twins(raws, by_stem):
+            if split_ending(still)[1] in PHOTO_SUFFIXES:
+                yield Claim(prefix + name, "raw", [prefix + still], "is_raw_twin")
+        for name, still in _with_twins(movies, by_stem):
+            yield Claim(prefix + name, "live", [prefix + still], "is_live_movie")
 
     def _nearest(
         self, place: _Place, stems: list[str], suffixes: Container[str], outside: tuple[str, ...] | None = None
@@ -256,11 +263,12 @@ class Layouts:
         return [path for path in paths if path in self._footage]
 
 
-def _has_hint(folder: Folder) -> bool:
-    names = "/".join(folder.all_names()).lower()
-    return any(hint in names for hint in _NAME_HINTS)
-
-
-def _twin_stems(name: str) -> list[str]:
-    stem = split_ending(name.lower())[0]
-    return [stem, _TWIN_MARK.sub("", stem)]
+def _with_twins(names: list[str], stills_by_stem: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Each name that shares its stem with another still, and that still's name."""
+    for name in names:
+        stem = name.rpartition(".")[0].lower()
+        twin = stills_by_stem.get(stem, name)
+        if twin == name:
+            twin = stills_by_stem.get(_TWIN_MARK.sub("", stem), name)
+        if twin != name:
+            yield name, twin

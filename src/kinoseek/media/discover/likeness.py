@@ -1,5 +1,6 @@
 """Judge by content whether files show the same thing. Run as a module, it answers an `Inspector`."""
 
+import contextlib
 import functools
 import os
 import pickle
@@ -109,9 +110,7 @@ def moves_as_a_shot(*paths: Path) -> bool:
         return False
     if statistics.median(step.max() for step in steps) <= _MAX_NOISE_LEVELS:
         return True
-    shares = [
-        np.linalg.norm(step) / max(np.linalg.norm(stride), 1) for step, stride in zip(steps, strides, strict=True)
-    ]
+    shares = [_norm(step) / max(_norm(stride), 1.0) for step, stride in zip(steps, strides, strict=True)]
     return bool(np.median(shares) <= _MAX_STEP_SHARE)
 
 
@@ -189,7 +188,11 @@ def _have_same_outline(sketch: Image.Image, other: Image.Image) -> bool:
     if min(np.ptp(outline) for outline in outlines) <= _MAX_FLAT_LEVELS:
         return bool(np.abs(outlines[0] - outlines[1]).mean() <= _MAX_FLAT_LEVELS)
     first, second = map(_gradients, outlines)
-    return bool(first @ second >= _MIN_CORRELATION * np.linalg.norm(first) * np.linalg.norm(second))
+    return bool(first @ second >= _MIN_CORRELATION * _norm(first) * _norm(second))
+
+
+def _norm(values: Floats) -> float:
+    return float(np.linalg.norm(values))
 
 
 def _gradients(outline: Floats) -> Floats:
@@ -211,8 +214,10 @@ def _serve() -> None:
     with open(os.dup(sys.stdout.fileno()), "wb", buffering=0) as answers:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not pass for an answer
         answers.write(pickle.dumps(True))
-        while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-            answers.write(pickle.dumps(_answer(*pickle.load(sys.stdin.buffer))))
+        with contextlib.suppress(EOFError):  # the asker has gone
+            while True:
+                question, paths = pickle.load(sys.stdin.buffer)
+                answers.write(pickle.dumps(_answer(question, paths)))
 
 
 if __name__ == "__main__":

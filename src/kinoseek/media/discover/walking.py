@@ -1,12 +1,12 @@
 """List folders at any depth. This is the hot loop of a run that has nothing to do."""
 
+import contextlib
 import itertools
 import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 from typing import NamedTuple
@@ -41,8 +41,6 @@ class Folder:
 class _Object(NamedTuple):
     """An object in a bucket, with the methods of `os.DirEntry` that the walk uses."""
 
-    name: str
-    path: str
     status: Status
 
     def is_dir(self) -> bool:
@@ -90,23 +88,24 @@ class Walk:
         self._folders.append(_Visit(str(root), () if is_remote else rules_above(root)))
         while self._folders or self._links:
             visit = (self._folders or self._links).pop()
-            try:
-                device = None if is_remote else self._note_device(visit)
-                if not self._is_first_visit(visit.path, is_remote):
+            with contextlib.ExitStack() as listing:
+                try:
+                    device = None if is_remote else self._note_device(visit)
+                    if not self._is_first_visit(visit.path, is_remote):
+                        continue
+                    entries = listing.enter_context(list_entries(visit.path))
+                except OSError as error:
+                    log.warning("Cannot list %s: %s", visit.path, error.strerror)
+                    self._survey.left_out[visit.path] = "cannot be listed"
                     continue
-                entries = {entry.name: entry for entry in list_entries(visit.path)}
-            except OSError as error:
-                log.warning("Cannot list %s: %s", visit.path, error.strerror)
-                self._survey.left_out[visit.path] = "cannot be listed"
-                continue
-            folder = Folder(_prefix(visit.path, is_remote))
-            if entries.pop(IGNORE_FILE, None) is not None:
-                visit = visit._replace(rules=visit.rules + read_rules(folder.prefix))
-            if visit.path != str(root) and self._drop_own_output(visit.path, folder, entries):
-                visit = visit._replace(is_in_own_output=True)
-            if visit.rules or given_rules:
-                self._drop_ignored(folder, entries, visit.rules + given_rules)
-            self._take(folder, entries, visit._replace(parent_device=device))
+                folder = Folder(_prefix(visit.path, is_remote))
+                if entries.pop(IGNORE_FILE, None) is not None:
+                    visit = visit._replace(rules=visit.rules + read_rules(folder.prefix))
+                if visit.path != str(root) and self._drop_own_output(visit.path, folder, entries):
+                    visit = visit._replace(is_in_own_output=True)
+                if visit.rules or given_rules:
+                    self._drop_ignored(folder, entries, visit.rules + given_rules)
+                self._take(folder, entries, visit._replace(parent_device=device))
             folders.append(folder)
         return folders
 
@@ -137,19 +136,21 @@ class Walk:
 
     def _drop_ignored(self, folder: Folder, entries: dict[str, _Entry], rules: tuple[Rule, ...]) -> None:
         for name, entry in list(entries.items()):
-            if is_ignored(entry.path, _is_folder(entry), rules):
-                self._survey.left_out[entry.path] = "ignored"
+            if is_ignored(folder.prefix + name, _is_folder(entry), rules):
+                self._survey.left_out[folder.prefix + name] = "ignored"
                 folder.ignored.append(name)
                 del entries[name]
 
     def _take(self, folder: Folder, entries: dict[str, _Entry], visit: _Visit) -> None:
         files = self._survey.files
-        for name, entry in entries.items():
+        for name in sorted(entries):
+            entry = entries[name]
+            path = folder.prefix + name
             try:
                 if entry.is_dir():
                     if not name.startswith(".") and name not in _SYSTEM_FOLDERS:
                         waiting = self._links if entry.is_symlink() else self._folders
-                        waiting.append(visit._replace(path=entry.path))
+                        waiting.append(visit._replace(path=path))
                     continue
                 _, dot, ending = name.rpartition(".")  # `split_ending`, without the cost of a call
                 ending = dot + ending.lower() if dot else ""
@@ -161,12 +162,12 @@ class Walk:
                 # Subtitles are kept whatever they are, so that their video's report says why they were not read.
                 if S_ISREG(status.st_mode) or ending in SUBTITLE_SUFFIXES:
                     inode = status.st_ino or entry.inode()  # a listing on Windows leaves it out of the status
-                    files[entry.path] = Found(version_of(status), f"{inode}+0")
+                    files[path] = Found(version_of(status), f"{inode}+0")
                     folder.names[ending].append(name)
                 else:
-                    self._survey.left_out[entry.path] = "not a regular file"
+                    self._survey.left_out[path] = "not a regular file"
             except OSError:  # a link in a loop or to nowhere, or a file that went while we looked
-                self._survey.left_out[entry.path] = "not a regular file"
+                self._survey.left_out[path] = "not a regular file"
 
 
 def _prefix(path: str, is_remote: bool) -> str:
@@ -180,14 +181,22 @@ def _is_folder(entry: _Entry) -> bool:
         return False
 
 
-def _list_entries(folder: str) -> Sequence[_Entry]:
-    with os.scandir(folder) as entries:
-        return sorted(entries, key=attrgetter("name"))
+@contextlib.contextmanager
+def _list_entries(folder: str) -> Iterator[dict[str, _Entry]]:
+    """Through a descriptor where the system allows, which spares each file's `stat` the way down from the root."""
+    with contextlib.ExitStack() as opened:
+        if os.scandir in os.supports_fd:
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            opened.callback(os.close, descriptor)
+            entries = opened.enter_context(os.scandir(descriptor))
+        else:
+            entries = opened.enter_context(os.scandir(folder))
+        yield {entry.name: entry for entry in entries}
 
 
-def _bucket_lister(root: Remote) -> Callable[[str], Sequence[_Entry]]:
+def _bucket_lister(root: Remote) -> Callable[[str], contextlib.AbstractContextManager[dict[str, _Entry]]]:
     """Lists any folder below `root` from one request for all of them."""
-    by_folder: defaultdict[str, list[_Object]] = defaultdict(list)
+    by_folder: defaultdict[str, dict[str, _Entry]] = defaultdict(dict)
     for path, status in root.listing(deep=True).items():
-        by_folder[str(path.parent)].append(_Object(path.name, str(path), status))
-    return by_folder.__getitem__
+        by_folder[str(path.parent)][path.name] = _Object(status)
+    return lambda folder: contextlib.nullcontext(by_folder[folder])
