@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 from archive import archive
 from common import DATA, KINOSEEK, WORK, parts, read_csv, scratch, timed
-
-import kinoseek
 from kinoseek.library.queries import embed_queries
 from kinoseek.library.scope import Scope
-from kinoseek.media.find import survey
+
+import kinoseek
+from kinoseek.media.discover import survey
 from kinoseek.signals.picture.index import upkeep
 from kinoseek.signals.picture.quality import key_of
 from kinoseek.signals.picture.records import record_type, vectors_of
@@ -134,7 +134,7 @@ def unchanged():
             (folder / f"clip {number}.mp4").touch()
         with kinoseek.Library(work / "library") as library, library.store.transaction():
             key = key_of("balanced", library.encoder)
-            for name, found in survey([work / "files"]).items():
+            for name, found in survey([work / "files"]).files.items():
                 adding = (
                     "INSERT INTO files (path, version, inode, key, state, sidecar) VALUES (?, ?, '', ?, 'indexed', '')"
                 )

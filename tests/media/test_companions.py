@@ -199,6 +199,20 @@ def test_a_file_that_comes_later_is_judged_by_its_content(contents, tmp_path):
     assert sorted(map(os.path.basename, survey([tmp_path], **knowledge).files)) == ["a.JPG", "a.MOV", "b.JPG"]
 
 
+def test_a_cameras_own_tags_pair_files_whatever_they_show(contents, tmp_path):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769).update({0x9003: "2024:05:11 10:00:00", 0x927C: b"Apple iOS\0 5B1E-77"})
+    Image.fromarray(photo("chelsea")).save(tmp_path / "a.jpg", exif=exif)
+    raw = save_dng(tmp_path / "a.dng", photo("coffee", (64, 48)))
+    raw.write_bytes(raw.read_bytes() + b"2024:05:11 10:00:00")
+    tag = ["-movflags", "use_metadata_tags", "-metadata", "com.apple.quicktime.content.identifier=5B1E-77"]
+    ffmpeg("-i", contents / "other", "-c", "copy", *tag, tmp_path / "a.mov")
+
+    [found] = survey([tmp_path]).files.values()
+
+    assert sorted(companion.role for companion in found.companions) == ["live", "raw"]
+
+
 def test_curation_takes_each_clip_once_and_in_a_form_that_it_can_read(drive):
     files = find_media([drive / "raw video", drive / "xdcam"])
 

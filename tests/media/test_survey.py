@@ -9,8 +9,10 @@ import sys
 import pytest
 from footage import X264, encode, photo, save_photo
 from PIL import Image, PngImagePlugin
+from pyarrow import fs
 
 from kinoseek.core.errors import KinoseekError
+from kinoseek.core.remote import Remote, as_path
 from kinoseek.media.discover import survey
 from kinoseek.media.find import find_media
 from kinoseek.media.identity import stamp
@@ -145,6 +147,29 @@ def test_given_patterns_come_last_and_what_is_named_is_taken(tmp_path):
 
     assert listed(tmp_path, result.files) == ["#c.mp4", "a.mp4", "b.mov", "day/raw/b.mov"]
     assert listed(tmp_path, result.left_out) == ["day/a.mp4", "day/x", "raw"]
+
+
+def test_an_ignore_file_that_cannot_be_read_keeps_its_folder_out(tmp_path, caplog):
+    make(tmp_path, "a.mp4", "private/b.mp4")
+    os.mkfifo(tmp_path / "private/.kinoseekignore")
+
+    result = survey([tmp_path])
+
+    assert listed(tmp_path, result.files) == ["a.mp4"]
+    assert result.left_out == {str(tmp_path / "private"): "cannot be listed"}
+    assert ".kinoseekignore cannot be read" in caplog.text
+
+
+def test_a_bucket_is_walked_like_a_folder(tmp_path, monkeypatch):
+    make(tmp_path, "bucket/a.mp4", "bucket/day/b.mp4", "bucket/day/b.srt", "bucket/.hidden/c.mp4", "bucket/d.txt")
+    monkeypatch.setattr(Remote, "store", fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem()))
+
+    result = survey([as_path("s3://bucket")], ignore=["/a.mp4"])
+
+    [(path, found)] = result.files.items()
+    assert (path, found.companions[0].path) == ("s3://bucket/day/b.mp4", "s3://bucket/day/b.srt")
+    assert found[:2] == stamp(as_path(path))[:2]
+    assert result.other_endings == {".txt": 1}
 
 
 def test_folders_that_we_wrote_are_left_out_unless_named(tmp_path):

@@ -3,39 +3,17 @@
 import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from kinoseek.core.remote import Remote, as_path
-from kinoseek.media import discover
-from kinoseek.media.discover import Survey, canonical
+from kinoseek.media.discover import Survey
 from kinoseek.media.discover.companions import Evidence, attach_companions
 from kinoseek.media.discover.inspector import Inspector
 from kinoseek.media.discover.own_output import is_export
 from kinoseek.media.discover.surveying import split_paths
 from kinoseek.media.discover.walking import Walk
-from kinoseek.media.endings import MEDIA_SUFFIXES, PHOTO_SUFFIXES, RAW_VIDEO_SUFFIXES, VIDEO_SUFFIXES, split_ending
-
-__all__ = ["MEDIA_SUFFIXES", "PHOTO_SUFFIXES", "VIDEO_SUFFIXES", "Found", "canonical", "find_media", "survey", "walk"]
+from kinoseek.media.endings import MEDIA_SUFFIXES, RAW_VIDEO_SUFFIXES, split_ending
 
 log = logging.getLogger(__name__)
-
-
-class Found(NamedTuple):
-    """Enough to tell whether a file, or its subtitles, changed."""
-
-    version: str
-    sidecar: str = ""  # the subtitle file's version
-
-    @property
-    def size(self) -> int:
-        return int(self.version.partition(":")[0])
-
-
-def survey(paths: Iterable[Path], *, missing_ok: bool = False) -> dict[str, Found]:
-    return {
-        path: Found(found.version, next((c.version for c in found.companions if c.role == "subtitles"), ""))
-        for path, found in discover.survey(paths, missing_ok=missing_ok).files.items()
-    }
 
 
 def find_media(paths: Iterable[Path]) -> list[Path]:

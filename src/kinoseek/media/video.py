@@ -67,7 +67,7 @@ class Video:
         Nothing is decoded, and only the file's end is read, unless its format allows no seeking.
         """
         self._timeline.read_to_end()
-        return self._timeline.end
+        return round(self._timeline.end, 6)
 
     def frame_times(self, start: float = 0.0, end: float = math.inf) -> list[float]:
         """When each frame shown within a span appears. Nothing is decoded."""

@@ -12,7 +12,7 @@ from kinoseek.core.types import MediaInfo
 from kinoseek.data.collect.folder import Fetched
 from kinoseek.data.collect.items import Failed, Item, Skipped
 from kinoseek.data.collect.network import Network, status_failure
-from kinoseek.media.find import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+from kinoseek.media.endings import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from kinoseek.media.opening import open_media
 
 _OPT_OUT = re.compile(r"\bno(image)?ai\b", re.IGNORECASE)

@@ -15,7 +15,8 @@ from kinoseek.data.collect.items import Failed, Item, Missed, Skipped
 from kinoseek.data.collect.network import Network
 from kinoseek.data.collect.settings import CollectSettings
 from kinoseek.data.collect.ytdlp import Downloader, Page, load_plugins
-from kinoseek.media import sidecars, subtitles
+from kinoseek.media import subtitles
+from kinoseek.media.endings import SUBTITLE_SUFFIXES
 
 log = logging.getLogger(__name__)
 
@@ -153,7 +154,7 @@ def _is_usable(record: Page) -> bool:
     url = record.get("url") or ""
     is_translation = "tlang" in parse_qs(url.partition("?")[2])
     has_content = bool(url) or record.get("data") is not None
-    return f".{record['ext']}" in sidecars.SUFFIXES and has_content and not is_translation
+    return f".{record['ext']}" in SUBTITLE_SUFFIXES and has_content and not is_translation
 
 
 def _chosen(facts: Mapping[str, object], names: Collection[str]) -> dict[str, object]:

@@ -9,8 +9,9 @@ from pathlib import Path, PureWindowsPath
 from kinoseek.core.errors import DatasetError
 from kinoseek.core.remote import Remote, as_path
 from kinoseek.core.types import as_text
+from kinoseek.media.endings import MEDIA_SUFFIXES
 from kinoseek.media.files import is_file
-from kinoseek.media.find import MEDIA_SUFFIXES, walk
+from kinoseek.media.find import walk
 
 # Where archives keep their media, as seen from a folder of annotations.
 _NEARBY = ("*[vV]ideo*", "*[iI]mage*", "*[cC]lips*", "Flic*Dataset", "UCF-101", "hmdb51*", "*201[47]")

@@ -14,8 +14,9 @@ from kinoseek.core.types import Span
 from kinoseek.data.readers.annotation import Annotation, Record, column_name
 from kinoseek.data.readers.finder import Finder
 from kinoseek.data.readers.table import PATH_BYTES, SCHEMA, STEPS_KEY, Row, Steps, split_name
+from kinoseek.media.endings import MEDIA_SUFFIXES
 from kinoseek.media.files import open_file, shard_members
-from kinoseek.media.find import MEDIA_SUFFIXES, walk
+from kinoseek.media.find import walk
 
 _PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "video_path", "image_path")
 _COLUMNS = {  # each field's names, in order of preference

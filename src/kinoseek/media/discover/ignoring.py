@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from kinoseek.core.errors import KinoseekError
 from kinoseek.core.remote import as_path
 from kinoseek.media.files import open_file
 
@@ -36,13 +35,12 @@ def parse_rules(prefix: str, lines: Iterable[str]) -> tuple[Rule, ...]:
 
 
 def read_rules(prefix: str) -> tuple[Rule, ...]:
-    """The rules of a folder's ignore file. One that cannot be read is an error, as it may guard private footage."""
-    path = as_path(prefix + IGNORE_FILE)
+    """The rules of a folder's ignore file."""
     try:
-        with open_file(path) as file:
+        with open_file(as_path(prefix + IGNORE_FILE)) as file:
             content = file.read()
     except OSError as error:
-        raise KinoseekError(f"{path} cannot be read: {error.strerror}. Mend or remove it.") from error
+        raise OSError(error.errno, f"{prefix}{IGNORE_FILE} cannot be read ({error.strerror})") from error
     if content.startswith(_UTF16_MARKS):
         text = content.decode("utf-16", "replace")
     else:

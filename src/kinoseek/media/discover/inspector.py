@@ -1,6 +1,7 @@
 """Look into files from a process of its own, so that a decoder that crashes or hangs cannot stop a survey."""
 
 import contextlib
+import logging
 import os
 import pickle
 import subprocess
@@ -10,6 +11,8 @@ from typing import Literal, Self
 
 from kinoseek.core.errors import KinoseekError
 from kinoseek.core.patience import within
+
+log = logging.getLogger(__name__)
 
 Question = Literal[
     "is_live_movie",
@@ -23,6 +26,7 @@ Question = Literal[
 ]
 
 _PATIENCE_SECONDS = 120.0
+_QUESTIONS_WORTH_A_MESSAGE = 200
 _SERVER = "kinoseek.media.discover.likeness"
 
 
@@ -31,6 +35,7 @@ class Inspector:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        self._asked = 0
 
     def __enter__(self) -> Self:
         return self
@@ -40,6 +45,9 @@ class Inspector:
 
     def ask(self, question: Question, *paths: str) -> bool:
         """The answer is no if a file cannot be read. It then stays footage of its own, and indexing says why."""
+        self._asked += 1
+        if self._asked == _QUESTIONS_WORTH_A_MESSAGE:
+            log.info("Looking into files to tell footage from its proxies, twins and frames.")
         process = self._process or self._start()
         assert process.stdin is not None
         try:

@@ -35,6 +35,7 @@ _MAX_STEP_SHARE = 0.7  # in a shot, the next frame differs this much less than a
 _MAX_LIVE_SECONDS = 6.0  # phones record about three
 _SAMPLE_SECONDS = 0.2
 _MAX_SEARCHED_SECONDS = 30.0  # of originals, for the picture of a render
+_HEADER_BYTES = 1 << 18
 _APPLE_IDENTIFIER = "com.apple.quicktime.content.identifier"
 
 
@@ -45,18 +46,23 @@ def is_live_movie(photo_path: Path, movie_path: Path) -> bool:
         if movie.checked_duration() > _MAX_LIVE_SECONDS:
             return False
         identifier = movie.container.metadata.get(_APPLE_IDENTIFIER)
-        if identifier and _holds_text(photo_path, identifier):
+        if identifier and _starts_with_tag(photo_path, identifier):
             return True
         return _is_among(_sketch(photo.picture), _samples(movie))
 
 
 def is_raw_twin(photo_path: Path, raw_path: Path) -> bool:
     with open_media(photo_path) as photo:
-        try:
-            with open_media(raw_path) as raw:
-                return _is_same_exposure(photo, raw)
-        except MediaError:  # a camera that is too new for LibRaw
+        if not isinstance(photo, Photo):
+            return False
+        taken = time_of_photo(photo.exif)
+        if taken and _starts_with_tag(raw_path, taken):
             return True
+        sketch = _sketch(photo.picture)
+    try:
+        return _is_among(sketch, [_sketch_of(raw_path)])
+    except MediaError:  # a camera that is too new for LibRaw
+        return True
 
 
 def is_cameras_proxy(original_path: Path, proxy_path: Path) -> bool:
@@ -114,15 +120,6 @@ def moves_as_a_shot(*paths: Path) -> bool:
     return bool(np.median(shares) <= _MAX_STEP_SHARE)
 
 
-def _is_same_exposure(photo: Media, raw: Media) -> bool:
-    if not isinstance(photo, Photo) or not isinstance(raw, Photo):
-        return False
-    taken = time_of_photo(photo.exif)
-    if taken and taken == time_of_photo(raw.exif):
-        return True
-    return _is_among(_sketch(photo.picture), [_sketch(raw.picture)])
-
-
 def _is_proxy(original_path: Path, proxy_path: Path, *, must_look_alike: bool) -> bool:
     if original_path.suffix.lower() in RAW_VIDEO_SUFFIXES:
         return True
@@ -145,9 +142,10 @@ def _is_proxy(original_path: Path, proxy_path: Path, *, must_look_alike: bool) -
         return _is_among(sketch, map(_sketch, proxy.at([keyframe.time])))
 
 
-def _holds_text(path: Path, text: str) -> bool:
+def _starts_with_tag(path: Path, text: str) -> bool:
+    """Whether a tag's text is in a file's header. This spares reading the rest, and knowing each maker's format."""
     with open_file(path) as file:
-        return text.encode() in file.read(1 << 20)
+        return text.encode() in file.read(_HEADER_BYTES)
 
 
 def _size_of(path: Path) -> tuple[int | None, int | None]:

@@ -40,7 +40,8 @@ def attach_frames(survey: Survey, folders: list[Folder], evidence: Evidence) -> 
 
 
 def _are_known_photos(survey: Survey, folder: Folder, names: list[str], evidence: Evidence) -> bool:
-    for name in names:
+    """Only some are asked about, as asking may be dear, but enough that a new sequence has one among them."""
+    for name in names[:: -(MIN_FRAMES // 2)]:
         path = folder.prefix + name
         found = survey.files.get(path)
         if found and not evidence.is_footage(path, found.version):
@@ -102,15 +103,19 @@ class _Run:
             if self._is_known_photo(start):
                 start += 1
                 continue
-            versions = running_versions(self._frames[index].found.version for index in range(start, len(self._frames)))
-            path = self._frames[start].path
-            counts = (count for count, version in enumerate(versions, 1) if self._evidence.is_footage(path, version))
-            count = next(counts, None)
+            count = self._known_length(start)
             if count is None:
                 return None
             sequences.append(self._frames[start : start + count])
             start += count
         return sequences
+
+    def _known_length(self, start: int) -> int | None:
+        """The number of frames in the known sequence that starts here. Most take up the rest of their run."""
+        frames = self._frames[start:]
+        versions = list(running_versions(frame.found.version for frame in frames))
+        counts = [len(frames), *range(MIN_FRAMES, len(frames))]
+        return next((count for count in counts if self._evidence.is_footage(frames[0].path, versions[count - 1])), None)
 
     def _search(self) -> Iterator[list[_Frame]]:
         """Probe often enough to hit any sequence, and follow each hit in both directions."""

@@ -57,14 +57,24 @@ class _Object(NamedTuple):
 
 
 _Entry = os.DirEntry[str] | _Object
+_Lister = Callable[[str], contextlib.AbstractContextManager[dict[str, _Entry]]]  # gives a folder's entries by name
+
+
+class _Tree(NamedTuple):
+    """A folder that was named, and what holds for all below it."""
+
+    root: Path
+    is_remote: bool
+    list_entries: _Lister
+    given_rules: tuple[Rule, ...]  # these come after those of any ignore file
 
 
 class _Visit(NamedTuple):
     """A folder that waits to be listed, and what it inherits."""
 
     path: str
-    rules: tuple[Rule, ...]
-    parent_device: int | None = None
+    rules: tuple[Rule, ...] = ()
+    device: int | None = None  # its parent's, until its own is known
     is_in_own_output: bool = False
 
 
@@ -81,37 +91,45 @@ class Walk:
 
     def list_all(self, root: Path) -> list[Folder]:
         """Walk from `root` down, and return the folders met. `root` itself is never left out."""
-        folders = []
         is_remote = isinstance(root, Remote)
-        list_entries = _bucket_lister(root) if isinstance(root, Remote) else _list_entries
-        given_rules = parse_rules(_prefix(str(root), is_remote), self._ignore) if self._ignore else ()
-        self._folders.append(_Visit(str(root), () if is_remote else rules_above(root)))
+        tree = _Tree(
+            root=root,
+            is_remote=is_remote,
+            list_entries=_bucket_lister(root) if isinstance(root, Remote) else _list_entries,
+            given_rules=parse_rules(_prefix(str(root), is_remote), self._ignore) if self._ignore else (),
+        )
+        folders = []
+        self._folders.append(_Visit(str(root)))
         while self._folders or self._links:
             visit = (self._folders or self._links).pop()
-            with contextlib.ExitStack() as listing:
-                try:
-                    device = None if is_remote else self._note_device(visit)
-                    if not self._is_first_visit(visit.path, is_remote):
-                        continue
-                    entries = listing.enter_context(list_entries(visit.path))
-                except OSError as error:
-                    log.warning("Cannot list %s: %s", visit.path, error.strerror)
-                    self._survey.left_out[visit.path] = "cannot be listed"
-                    continue
-                folder = Folder(_prefix(visit.path, is_remote))
-                if entries.pop(IGNORE_FILE, None) is not None:
-                    visit = visit._replace(rules=visit.rules + read_rules(folder.prefix))
-                if visit.path != str(root) and self._drop_own_output(visit.path, folder, entries):
-                    visit = visit._replace(is_in_own_output=True)
-                if visit.rules or given_rules:
-                    self._drop_ignored(folder, entries, visit.rules + given_rules)
-                self._take(folder, entries, visit._replace(parent_device=device))
-            folders.append(folder)
+            try:
+                if not is_remote:
+                    visit = visit._replace(device=self._note_device(visit))
+                if self._is_first_visit(visit.path, is_remote):
+                    folders.append(self._list(tree, visit))
+            except OSError as error:  # also for its ignore file, which may be there to guard private footage
+                log.warning("Cannot list %s: %s", visit.path, error.strerror)
+                self._survey.left_out[visit.path] = "cannot be listed"
         return folders
+
+    def _list(self, tree: _Tree, visit: _Visit) -> Folder:
+        folder = Folder(_prefix(visit.path, tree.is_remote))
+        is_root = visit.path == str(tree.root)
+        if is_root and not tree.is_remote:
+            visit = visit._replace(rules=rules_above(tree.root))
+        with tree.list_entries(visit.path) as entries:
+            if entries.pop(IGNORE_FILE, None) is not None:
+                visit = visit._replace(rules=visit.rules + read_rules(folder.prefix))
+            if not is_root and self._drop_own_output(visit.path, folder, entries):
+                visit = visit._replace(is_in_own_output=True)
+            if visit.rules or tree.given_rules:
+                self._drop_ignored(folder, entries, visit.rules + tree.given_rules)
+            self._take(folder, entries, visit)
+        return folder
 
     def _note_device(self, visit: _Visit) -> int:
         device = os.stat(visit.path).st_dev
-        parent_device = visit.parent_device
+        parent_device = visit.device
         if parent_device is None:
             parent_device = os.stat(os.path.dirname(visit.path)).st_dev
         if device != parent_device:
@@ -194,7 +212,7 @@ def _list_entries(folder: str) -> Iterator[dict[str, _Entry]]:
         yield {entry.name: entry for entry in entries}
 
 
-def _bucket_lister(root: Remote) -> Callable[[str], contextlib.AbstractContextManager[dict[str, _Entry]]]:
+def _bucket_lister(root: Remote) -> _Lister:
     """Lists any folder below `root` from one request for all of them."""
     by_folder: defaultdict[str, dict[str, _Entry]] = defaultdict(dict)
     for path, status in root.listing(deep=True).items():
