@@ -3,58 +3,101 @@
 python benchmarks/cluster.py [overhead] [writer]
 """
 
+import contextlib
 import os
+import pickle
 import shutil
-import sqlite3
 import sys
 import time
+from unittest import mock
 
-from archive import real_library
-from common import DATA, HERE, KINOSEEK, hd_video, parts, scratch, timed
+import numpy as np
+from common import HERE, KINOSEEK, hd_video, parts, scratch, timed
+from workers import CLIPS, copies
 
 import kinoseek
-from kinoseek.core.types import Clip, MediaInfo
-from kinoseek.pipeline.stage import Extras, Outcome, Result
+from kinoseek.core.types import MediaInfo
+from kinoseek.media.identity import fingerprint
+from kinoseek.pipeline.extractor import Track
+from kinoseek.pipeline.stage import Result
+from kinoseek.signals.picture.records import KIND, record_type
 
-sys.path.append(str(HERE.parent / "tests"))
-from servers import RAY_ENV, ray_cluster
+sys.path.append(str(HERE.parent / "tests" / "support"))
+from servers import RAY_ENV, library_rows, ray_cluster
 
-ROWS = "SELECT path, state, data FROM files JOIN results USING (fingerprint, key) ORDER BY path"
+VIDEO_SECONDS = 385  # InternVid's mean
+RECORDS = 155  # of such a video
 
 
 def overhead():
-    """A head and two worker nodes share this machine's cores. Bytes are appended so that no two files are alike."""
-    (folder := (work := scratch()) / "media").mkdir()
-    for copy in range(4):
-        for source in [*(DATA / "msrvtt_1ka" / "videos").iterdir(), *[hd_video(10)] * 2]:
-            with open(shutil.copyfile(source, path := folder / f"{len(os.listdir(folder))}.mp4"), "ab") as file:
-                file.write((8 + len(path.name) + copy).to_bytes(4) + b"free" + path.name.encode() + bytes(copy))
+    """A head and two worker nodes share this machine's cores."""
+    folder = copies([*CLIPS, hd_video(10), hd_video(10)] * 4)
+    work = scratch()
     local = timed(*KINOSEEK, "index", folder, "--library", work / "local")
     os.environ.update(RAY_ENV)
     with ray_cluster() as (address, _):
         ray = timed(*KINOSEEK, "index", folder, "--library", work / "ray", "--engine", "ray", "--address", address)
-    ours, theirs = (
-        sqlite3.connect(work / name / "library.sqlite").execute(ROWS).fetchall() for name in ("ray", "local")
-    )
+    pairs = list(zip(library_rows(work / "ray"), library_rows(work / "local"), strict=True))
     print(f"local {local.seconds:.0f} s, Ray {ray.seconds:.0f} s: {ray.seconds / local.seconds - 1:+.0%}")
-    print(f"{sum(a == b for a, b in zip(ours, theirs, strict=True))} of {len(ours)} rows are equal, bit for bit")
+    print(f"{sum(by_ray == by_local for by_ray, by_local in pairs)} of {len(pairs)} rows are equal, bit for bit")
     shutil.rmtree(work)
+    shutil.rmtree(folder)
+
+
+class InstantEngine:
+    """Gives the same result for every file, at once. With one slot, each result has a commit of its own."""
+
+    def __init__(self, result):
+        self.result = result
+
+    def slots(self, stage):
+        return 1
+
+    def warm_up(self, stage):
+        pass
+
+    def fingerprint(self, path, check, size=0):
+        return fingerprint(path)
+
+    def process(self, stage, clip, report, size=0):
+        return self.result
+
+
+def long_result():
+    """Real vectors and thumbnails, joined to the length of a long video."""
+    with kinoseek.Library(scratch()) as real:
+        real.index(CLIPS[:40])
+        database = real.catalogue.database
+        rows = database.execute(
+            "SELECT name, data FROM tracks JOIN methods ON methods.id = method WHERE kind = ?", [KIND]
+        )
+        images = [image for (image,) in database.execute("SELECT image FROM thumbnails LIMIT ?", [RECORDS])]
+        records = np.frombuffer(b"".join(data for _, data in rows), record_type(real.encoder.spec.dim))
+    shutil.rmtree(real.folder)
+    track = Track(KIND, rows[0][0], records[:RECORDS].tobytes(), list(enumerate(images)))
+    return Result(MediaInfo("video", VIDEO_SECONDS, 1280, 720), pickle.dumps([track]))
 
 
 def writer():
-    """Real results, joined to the length of InternVid's mean video (6.4 minutes), stored one commit each."""
-    with real_library() as real:
-        data = b"".join(row[0] for row in real.store.execute("SELECT data FROM results"))[: 808 * 155]
-        stills = list(enumerate(row[0] for row in real.store.execute("SELECT image FROM stills LIMIT 155")))
-    result, count = Result(MediaInfo("video", 385, 1280, 720), data, Extras(stills)), 1000
-    with kinoseek.Library(folder := scratch()) as library:
-        started = time.perf_counter()
-        for number in range(count):
-            with library.store.transaction():
-                library.store.put_result(str(number), "key", result)
-                library.catalogue.record(Outcome(Clip(folder / f"{number}.mp4"), str(number), result), None, "key")
-        seconds = time.perf_counter() - started
-    print(f"the writer: {count / seconds:.0f} videos a second, {count * 385 / seconds:.0f} times real time")
+    """The pass that stores new files, without the upkeep of the search index that follows it."""
+    count = 1000
+    folder = scratch()
+    for number in range(count):
+        (folder / f"{number}.mp4").write_text(str(number))
+    engine = InstantEngine(long_result())
+    times = []
+
+    def note(progress):
+        times.append(time.perf_counter())
+        if progress.done == count:
+            raise KeyboardInterrupt
+
+    instant = mock.patch("kinoseek.pipeline.engines.LocalEngine", lambda cpu: engine)
+    with instant, kinoseek.Library(scratch()) as library, contextlib.suppress(KeyboardInterrupt):
+        library.index(folder, on_progress=note)
+    speed = count / (times[-1] - times[0])
+    print(f"the writer: {speed:.0f} videos a second, {speed * VIDEO_SECONDS:.0f} times real time")
+    shutil.rmtree(library.folder)
     shutil.rmtree(folder)
 
 

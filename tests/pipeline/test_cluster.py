@@ -6,7 +6,6 @@ import json
 import os
 import pickle
 import shutil
-import sqlite3
 import subprocess
 import sys
 import threading
@@ -21,18 +20,10 @@ from commands import command, run
 from footage import photo
 from PIL import Image
 from pyarrow import fs
-from servers import RAY_ENV, ray_cluster, s3_server
+from servers import RAY_ENV, library_rows, ray_cluster, s3_server
 
 import kinoseek
 from kinoseek.core.remote import Remote, as_path
-
-ROWS = """SELECT path, state, reason, duration, fingerprint, data FROM files LEFT JOIN results USING (fingerprint, key)
-    ORDER BY path"""
-
-
-def rows(library):
-    with contextlib.closing(sqlite3.connect(library / "library.sqlite")) as db:
-        return db.execute(ROWS).fetchall(), db.execute("SELECT * FROM stills ORDER BY 1, 2").fetchall()
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +31,7 @@ def sources(footage, tmp_path_factory):
     """Media with alt text, and the library that the local engine makes of it."""
     shutil.copytree(footage, folder := tmp_path_factory.mktemp("cluster") / "media")
     for n in range(60):
-        Image.fromarray(np.roll(photo("coffee"), 5 * n, axis=1)).save(folder / f"{n}.jpg")
+        Image.fromarray(np.roll(photo("coffee"), 5 * n, axis=1)).save(folder / f"cup-{7 * n}.jpg")
     (folder / "bad.mp4").write_text("not a video")
     (folder / "trip.txt").write_text("A rocket, a cat and a cup of coffee")
     (folder / "trip.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nlift-off\n")
@@ -76,7 +67,7 @@ def test_a_killed_worker_and_a_killed_node_lose_and_double_nothing(sources, libr
 
     assert b"A Ray worker died" in errors, errors
     assert [json.loads(output)[name] for name in ("embedded", "reused", "failed")] == [64, 0, 1]
-    assert rows(library) == rows(local)
+    assert library_rows(library) == library_rows(local)
 
 
 def test_a_private_instance_curates_alike_listens_on_loopback_and_asks_nobody(sources, tmp_path):
@@ -151,7 +142,7 @@ def test_sources_and_datasets_in_object_storage(sources, storage, library, monke
                 env=os.environ | RAY_ENV | storage,
             )
 
-    assert [row[1:] for row in rows(library)[0]] == [row[1:] for row in rows(local)[0]]
+    assert library_rows(library) == library_rows(local)
     assert run("index", "s3://footage/my media", "--json").rows[0]["unchanged"] == 64
     [hit] = run("search", "--said", "lift off", "--in", "s3://footage/my media", "--json").rows
     assert (hit["path"], made.rows[0]["out"], made.rows[0]["clips"]) == (

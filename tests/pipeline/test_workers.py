@@ -111,11 +111,13 @@ def test_a_worker_imports_no_runtime_and_has_the_callers_environment(encoder, tm
     assert not {"torch", "openvino", "transformers", "pyarrow"} & words
 
 
-def test_what_a_stage_prints_or_logs_does_no_harm(tmp_path, caplog):
-    [outcome] = greys(tmp_path, ["chatty"])
+def test_a_worker_that_cannot_start_stops_the_run_with_the_cause(tmp_path, monkeypatch):
+    (tmp_path / "lazy_loader.py").write_text("raise ImportError('a broken install')")
+    monkeypatch.syspath_prepend(tmp_path)
+    POOL.close()
 
-    assert numbers(outcome).level == 0
-    assert "heard!" in caplog.messages
+    with pytest.raises(EngineError, match=r"no file is to blame.*ImportError: a broken install"):
+        greys(tmp_path, [0])
 
 
 @pytest.mark.parametrize(
@@ -255,10 +257,10 @@ def test_a_model_that_gives_too_few_vectors_stops_the_run(tmp_path, monkeypatch)
 
 
 def test_a_script_without_a_guard_runs_once_and_survives_a_crash(tmp_path):
-    with script(tmp_path, ["a", "segfault", "b"]) as child:
+    with script(tmp_path, ["a", "segfault", "chatty"]) as child:
         output, errors = child.communicate()
 
-    assert (output.splitlines(), errors) == (["started", "[True, False, True]"], "")
+    assert (output.splitlines(), errors) == (["started", "[True, False, True]"], "heard!\n")
 
 
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL])
@@ -266,7 +268,7 @@ def test_a_stuck_worker_neither_delays_ctrl_c_nor_outlives_its_parent(sign, tmp_
     with script(tmp_path, ["locked"]) as child:
         worker = psutil.Process(int(child.stderr.readline().split()[1]))
         os.killpg(child.pid, sign)
-        errors = child.communicate(timeout=30)[1]  # which ends only when the worker has closed the pipe too
+        errors = child.communicate(timeout=30)[1]
 
     assert errors.count("KeyboardInterrupt") == (sign == signal.SIGINT)
     while worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE:

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
@@ -12,6 +13,18 @@ import time
 import psutil
 
 RAY_ENV = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
+
+
+def library_rows(library):
+    """What an engine put into a library, whatever the order of the files and wherever they lie."""
+    queries = [
+        "SELECT fingerprint, asset, state, reason FROM locations ORDER BY 1, 2, 3, 4",
+        "SELECT id, kind, duration, width, height, damage FROM assets ORDER BY id",
+        "SELECT asset, kind, name, data FROM tracks JOIN methods ON methods.id = method ORDER BY 1, 2, 3",
+        "SELECT asset, start, image FROM thumbnails ORDER BY 1, 2",
+    ]
+    with contextlib.closing(sqlite3.connect(library / "library.sqlite")) as database:
+        return [row for query in queries for row in database.execute(query)]
 
 
 @contextlib.contextmanager

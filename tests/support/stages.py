@@ -148,8 +148,14 @@ def pass_the_cap(tick):
 
 
 def hold_the_lock(tick):
-    print("holding", os.getpid(), file=sys.stderr, flush=True)
+    logging.getLogger("kinoseek.stage").warning("holding %d", os.getpid())
     ctypes.PyDLL(None).sleep(600)
+
+
+def chatter(tick):
+    os.write(1, b"noise\n")
+    os.write(2, b"noise\n" * 20_000)
+    logging.getLogger("kinoseek.stage").warning("%s!", "heard")
 
 
 MISCHIEF = {
@@ -172,7 +178,7 @@ MISCHIEF = {
     "elsewhere": lambda tick: os.stat("/no/such/model.bin"),
     "eio": lambda tick: fail(OSError(errno.EIO, "Input/output error")),
     "stale": lambda tick: fail(OSError(errno.ESTALE, "Stale file handle")),
-    "chatty": lambda tick: (print("noise", flush=True), logging.getLogger("kinoseek.stage").warning("%s!", "heard")),
+    "chatty": chatter,
 }
 
 

@@ -149,7 +149,7 @@ class LocalEngine:
         with contextlib.suppress(Exception):  # the first file that needs the model meets the same error
             for feeder in self._shipment_of(stage).originals:
                 if isinstance(feeder, Feeder):
-                    for model in feeder.made_by.args:
+                    for model in (*feeder.made_by.args, *feeder.made_by.keywords.values()):
                         if hasattr(model, "tower"):
                             feeder.batcher(model)
 

@@ -1,4 +1,4 @@
-"""Start workers, talk to them, and keep them for the next run in this process."""
+"""Talk to workers, and keep them for the next run in this process."""
 
 import atexit
 import contextlib
@@ -8,14 +8,12 @@ import logging
 import os
 import pickle
 import queue
-import signal
 import subprocess
-import sys
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future
-from typing import IO, Any, NamedTuple
+from concurrent.futures import CancelledError, Future, wait
+from typing import IO, Any
 
 import psutil
 
@@ -24,34 +22,10 @@ from kinoseek.core.patience import in_background
 from kinoseek.core.portable import RESIDENT_METHODS
 from kinoseek.core.types import Clip
 from kinoseek.pipeline.workers import messages
-from kinoseek.pipeline.workers.shipping import Shipment, import_path
+from kinoseek.pipeline.workers.launching import WorkerDied, read_complaints, start_child
+from kinoseek.pipeline.workers.shipping import Shipment
 
 _IDLE_SECONDS = 30.0  # after which a worker ends, and gives its memory back
-_PIPE_BYTES = 1 << 20  # several frames
-_WORKER_ENVIRONMENT = {
-    # Each worker has a core of its own, and each further thread or heap costs memory.
-    "OPENBLAS_NUM_THREADS": "1",
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "MALLOC_ARENA_MAX": "1",
-}
-
-
-class WorkerDied(NamedTuple):
-    """The last event of each job that a worker had when it ended."""
-
-    status: int | None  # None if it was ended on purpose
-
-    @property
-    def suggests_memory(self) -> bool:
-        """Whether it was killed from outside, which is what the system does when memory runs out."""
-        return sys.platform != "win32" and self.status == -signal.SIGKILL
-
-    def __str__(self) -> str:
-        if self.status is not None and self.status < 0:
-            with contextlib.suppress(ValueError):
-                return signal.Signals(-self.status).name
-        return f"exit status {self.status}"
 
 
 JobEvent = messages.Ticked | messages.FileClosed | messages.JobEnded | WorkerDied
@@ -149,9 +123,10 @@ class WorkerProcess:
     def _serve(self, started: Future[None]) -> None:
         """Start the worker, and read from it until it ends. On Linux it lives only as long as this thread."""
         try:
-            self._child = _start_child()
+            self._child = start_child()
             self._process = psutil.Process(self._child.pid)
             assert self._child.stdin and self._child.stdout
+            last_complaint = in_background(lambda: read_complaints(self._child))
             threading.Thread(target=self._write_all, args=(self._child.stdin,), daemon=True).start()
         except Exception as error:
             started.set_exception(EngineError(f"A worker process cannot be started: {error}"))
@@ -168,7 +143,9 @@ class WorkerProcess:
                 for job in list(self._events):
                     self._receive(messages.JobEnded(job, EngineError(f"A worker cannot be understood: {error!r}")))
         self._child.kill()
-        self._note_death(WorkerDied(self._child.wait()))
+        status = self._child.wait()
+        last_words = last_complaint.result() if wait([last_complaint], 1.0).done else ""
+        self._note_death(WorkerDied(status, last_words))
 
     def _await_greeting(self, incoming: IO[bytes]) -> None:
         for line in incoming:  # whatever Python's own start-up printed comes first
@@ -253,29 +230,6 @@ def _as_model_error(cause: BaseException) -> BaseException:
     error = ModelError(f"The model failed: {type(cause).__name__}: {cause}")
     error.__cause__ = cause
     return error
-
-
-def _start_child() -> "subprocess.Popen[bytes]":
-    """A new interpreter, as `multiprocessing` would fork, or run the user's script a second time."""
-    # -P: a `numpy.py` in the user's working folder must not be imported.
-    command = [sys.executable, "-P", "-m", "kinoseek.pipeline.workers.child"]
-    environment = os.environ | _WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(import_path())}
-    child = subprocess.Popen(
-        command,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=environment,
-        # Out of reach of the terminal's Ctrl-C.
-        process_group=None if sys.platform == "win32" else 0,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    )
-    if sys.platform == "linux":
-        import fcntl
-
-        assert child.stdout
-        with contextlib.suppress(OSError):  # the system may allow no more
-            fcntl.fcntl(child.stdout, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-    return child
 
 
 class WorkerPool:

@@ -20,7 +20,8 @@ from kinoseek.core.patience import POLL_SECONDS, Check
 from kinoseek.core.types import Clip
 from kinoseek.pipeline.stage import Report, Result
 from kinoseek.pipeline.workers import messages
-from kinoseek.pipeline.workers.pool import POOL, JobEvent, WorkerDied, WorkerProcess
+from kinoseek.pipeline.workers.launching import WorkerDied
+from kinoseek.pipeline.workers.pool import POOL, JobEvent, WorkerProcess
 from kinoseek.pipeline.workers.shipping import Shipment
 from kinoseek.pipeline.workers.watchdog import Watchdog
 

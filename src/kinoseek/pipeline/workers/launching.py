@@ -1,0 +1,81 @@
+"""A worker as a process of the system: how it is started, and how it ended."""
+
+import contextlib
+import logging
+import os
+import signal
+import subprocess
+import sys
+from typing import NamedTuple
+
+from kinoseek.pipeline.workers.shipping import import_path
+
+log = logging.getLogger(__name__)
+
+_MAX_LINE_BYTES = 500
+_PIPE_BYTES = 1 << 20  # several frames
+_WORKER_ENVIRONMENT = {
+    # Each worker has a core of its own, and each further thread or heap costs memory.
+    "OPENBLAS_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "MALLOC_ARENA_MAX": "1",
+}
+
+
+class WorkerDied(NamedTuple):
+    """The last event of each job that a worker had when it ended."""
+
+    status: int | None  # None if it was ended on purpose
+    last_words: str = ""
+
+    @property
+    def suggests_memory(self) -> bool:
+        """Whether it was killed from outside, which is what the system does when memory runs out."""
+        return sys.platform != "win32" and self.status == -signal.SIGKILL
+
+    def __str__(self) -> str:
+        if self.status is not None and self.status < 0:
+            with contextlib.suppress(ValueError):
+                return signal.Signals(-self.status).name
+        if self.status and self.last_words:
+            return f"exit status {self.status}: {self.last_words}"
+        return f"exit status {self.status}"
+
+
+def start_child() -> "subprocess.Popen[bytes]":
+    """A new interpreter, as `multiprocessing` would fork, or run the user's script a second time."""
+    # -P: a `numpy.py` in the user's working folder must not be imported.
+    command = [sys.executable, "-P", "-m", "kinoseek.pipeline.workers.child"]
+    environment = os.environ | _WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(import_path())}
+    child = subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=environment,
+        # Out of reach of the terminal's Ctrl-C.
+        process_group=None if sys.platform == "win32" else 0,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+    if sys.platform == "linux":
+        import fcntl
+
+        assert child.stdout
+        with contextlib.suppress(OSError):  # the system may allow no more
+            fcntl.fcntl(child.stdout, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return child
+
+
+def read_complaints(child: "subprocess.Popen[bytes]") -> str:
+    """Read a worker's standard error to its end, and give the last line.
+
+    It goes only to the debug log, as decoders remark on damaged files without naming them.
+    """
+    assert child.stderr
+    last_line = ""
+    with child.stderr:
+        while line := child.stderr.readline(_MAX_LINE_BYTES):
+            last_line = line.decode(errors="replace").strip() or last_line
+            log.debug("Worker %d: %s", child.pid, last_line)
+    return last_line
