@@ -3,6 +3,7 @@
 import pytest
 from footage import ffmpeg
 
+import kinoseek
 from kinoseek.core.errors import MediaError, NoPictureError
 from kinoseek.media.opening import open_media
 
@@ -44,3 +45,10 @@ def test_a_name_alone_does_not_make_media(tmp_path, ending):
 
     with pytest.raises(MediaError), open_media(path) as media:
         print(media.info)
+
+
+def test_a_recording_has_no_shots(tmp_path):
+    ffmpeg(*TONE, tmp_path / "a.mp4")
+
+    with pytest.raises(MediaError, match="sound only"):
+        kinoseek.shots(tmp_path / "a.mp4")

@@ -39,8 +39,8 @@ def open_file(path: Path) -> BinaryIO:
     if member:
         return io.BufferedReader(_MemberReader(member))
     if isinstance(path, Remote):
-        return path.open("rb")
-    return cast(BinaryIO, open(path, "rb", opener=_open_regular_file))
+        return cast(BinaryIO, path.open("rb"))
+    return open(path, "rb", opener=_open_regular_file)
 
 
 def is_file(path: Path) -> bool:

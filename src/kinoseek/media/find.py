@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kinoseek.core.remote import Remote, as_path
 from kinoseek.media.discover import Survey
-from kinoseek.media.discover.companions import Evidence, attach_companions
+from kinoseek.media.discover.companions import Clues, attach_companions
 from kinoseek.media.discover.inspector import Inspector
 from kinoseek.media.discover.own_output import is_export
 from kinoseek.media.discover.surveying import split_paths
@@ -39,7 +39,7 @@ def _footage_in(root: Path) -> list[Path]:
     listed = Survey()
     folders = Walk(listed, MEDIA_SUFFIXES).list_all(root)
     with Inspector() as inspector:
-        attach_companions(listed, folders, Evidence(inspector), roles=("proxy", "thumbnail", "render"))
+        attach_companions(listed, folders, Clues(inspector), roles=("proxy", "thumbnail", "render"))
     files = []
     for name, found in listed.files.items():
         is_unreadable = split_ending(name)[1] in RAW_VIDEO_SUFFIXES

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from kinoseek.media.discover.inspector import Question
 from kinoseek.media.discover.results import Role
-from kinoseek.media.discover.walking import Folder
+from kinoseek.media.discover.walking import Listing
 from kinoseek.media.endings import (
     MEDIA_SUFFIXES,
     MOVIE_SUFFIXES,
@@ -80,10 +80,10 @@ _DERIVED_PHOTO_FOLDERS = ("resources", "thumbnails", "previews")
 _OLD_THUMBNAIL_MARKS = re.compile(r"^thumb_|_1024$")
 
 
-class _Place:
+class _Site:
     """A folder, with what the rules ask of it. Each part is worked out only if one does."""
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Listing) -> None:
         self.folder = folder
         self.parts = tuple(folder.prefix.replace(os.sep, "/").lower().split("/")[:-1])
 
@@ -122,7 +122,7 @@ class _Place:
     def is_in(self, parts: tuple[str, ...]) -> bool:
         return self.parts[: len(parts)] == parts
 
-    def shared_depth(self, other: "_Place") -> int:
+    def shared_depth(self, other: "_Site") -> int:
         return next(depth for depth in range(len(self.parts), -1, -1) if other.is_in(self.parts[:depth]))
 
     def holds(self, suffixes: Container[str]) -> bool:
@@ -136,93 +136,93 @@ class _Place:
 class Layouts:
     """The claims that the names in some folders make."""
 
-    def __init__(self, folders: list[Folder], footage: Container[str]) -> None:
+    def __init__(self, folders: list[Listing], footage: Container[str]) -> None:
         """`footage` holds the paths that are not companions. It shrinks as claims are upheld."""
         self._footage = footage
         with_files = (folder for folder in folders if folder.names)
-        self._places = [_Place(folder) for folder in sorted(with_files, key=lambda folder: folder.prefix)]
-        self._by_parts = {place.parts: place for place in self._places}
+        self._sites = [_Site(folder) for folder in sorted(with_files, key=lambda folder: folder.prefix)]
+        self._by_parts = {site.parts: site for site in self._sites}
 
     def claims(self) -> Iterator[Claim]:
         """The surer kinds of claim come first. A file may make several."""
         for rule in (self._on_cards, self._proxies, self._in_photo_libraries, self._twins):
-            for place in self._places:
-                yield from rule(place)
+            for site in self._sites:
+                yield from rule(site)
 
     def render_claims(self) -> Iterator[Claim]:
         """An editor's renders name no clip, so they go with the footage of their project."""
         originals_in = functools.cache(self._originals_in)
-        for place in self._places:
-            if place.render_depths is None:
+        for site in self._sites:
+            if site.render_depths is None:
                 continue
-            project, widest = place.render_depths
-            for name in place.folder.names_ending_in(MEDIA_SUFFIXES):
-                around = (originals_in(place.parts[:depth]) for depth in range(project, widest - 1, -1))
-                yield Claim(place.folder.prefix + name, "render", next(filter(None, around), []), "may_be_render")
+            project, widest = site.render_depths
+            for name in site.folder.names_ending_in(MEDIA_SUFFIXES):
+                around = (originals_in(site.parts[:depth]) for depth in range(project, widest - 1, -1))
+                yield Claim(site.folder.prefix + name, "render", next(filter(None, around), []), "may_be_render")
 
-    def _on_cards(self, place: _Place) -> Iterator[Claim]:
-        if place.parts[-1] not in _CAMERA_FOLDERS and not place.has_hint:
+    def _on_cards(self, site: _Site) -> Iterator[Claim]:
+        if site.parts[-1] not in _CAMERA_FOLDERS and not site.has_hint:
             return
-        rules = [rule for rule in _CAMERA_RULES if rule.folder in (None, place.parts[-1])]
-        for name in place.folder.all_names():
+        rules = [rule for rule in _CAMERA_RULES if rule.folder in (None, site.parts[-1])]
+        for name in site.folder.all_names():
             for rule in rules:
                 match = rule.name.fullmatch(name.lower())
                 if match:
                     stems = [match.expand(template) for template in rule.stems]
                     question: Question | None = "is_cameras_proxy" if rule.role == "proxy" else None
-                    yield Claim(place.folder.prefix + name, rule.role, self._clips(place, rule, stems)[:1], question)
+                    yield Claim(site.folder.prefix + name, rule.role, self._clips(site, rule, stems)[:1], question)
 
-    def _clips(self, place: _Place, rule: _CameraRule, stems: list[str]) -> list[str]:
+    def _clips(self, site: _Site, rule: _CameraRule, stems: list[str]) -> list[str]:
         if not rule.clip_folders:
             suffixes = MEDIA_SUFFIXES if rule.role == "thumbnail" else MOVIE_SUFFIXES
-            return place.named(stems, suffixes - _PROXY_SUFFIXES) or place.named(stems, _PROXY_SUFFIXES)
-        beside = (self._by_parts.get((*place.parts[:-1], name)) for name in rule.clip_folders)
+            return site.named(stems, suffixes - _PROXY_SUFFIXES) or site.named(stems, _PROXY_SUFFIXES)
+        beside = (self._by_parts.get((*site.parts[:-1], name)) for name in rule.clip_folders)
         return [path for other in beside if other for path in other.named(stems, MOVIE_SUFFIXES)]
 
-    def _proxies(self, place: _Place) -> Iterator[Claim]:
+    def _proxies(self, site: _Site) -> Iterator[Claim]:
         """Movies in a folder of proxies, or marked as one, or named as a RAW clip beside them."""
-        depth = place.depth_of(_PROXY_FOLDER)
-        has_raw_clips = place.holds(RAW_VIDEO_SUFFIXES)
-        if not depth and not has_raw_clips and not place.has_hint:
+        depth = site.depth_of(_PROXY_FOLDER)
+        has_raw_clips = site.holds(RAW_VIDEO_SUFFIXES)
+        if not depth and not has_raw_clips and not site.has_hint:
             return
-        for name in place.folder.names_ending_in(MOVIE_SUFFIXES - RAW_VIDEO_SUFFIXES):
+        for name in site.folder.names_ending_in(MOVIE_SUFFIXES - RAW_VIDEO_SUFFIXES):
             stem = split_ending(name.lower())[0]
             unmarked = _PROXY_MARK.sub("", stem)
-            originals = place.named([stem], RAW_VIDEO_SUFFIXES) if has_raw_clips else []
+            originals = site.named([stem], RAW_VIDEO_SUFFIXES) if has_raw_clips else []
             if depth:
                 stems = [stem, unmarked, split_ending(unmarked)[0], _AVID_MARK.sub("", stem)]
-                originals += self._nearest(place, stems, MOVIE_SUFFIXES, outside=place.parts[:depth])
+                originals += self._nearest(site, stems, MOVIE_SUFFIXES, outside=site.parts[:depth])
             if unmarked != stem and not originals:
-                originals = self._nearest(place, [unmarked], MOVIE_SUFFIXES)
-            yield Claim(place.folder.prefix + name, "proxy", originals, "is_proxy")
+                originals = self._nearest(site, [unmarked], MOVIE_SUFFIXES)
+            yield Claim(site.folder.prefix + name, "proxy", originals, "is_proxy")
 
-    def _in_photo_libraries(self, place: _Place) -> Iterator[Claim]:
+    def _in_photo_libraries(self, site: _Site) -> Iterator[Claim]:
         """Apple's Photos starts the name of all that it derives from an original with that one's identifier."""
-        depth = place.depth_of(_PHOTO_LIBRARY)
-        if not depth or len(place.parts) == depth or place.parts[depth] not in _DERIVED_PHOTO_FOLDERS:
+        depth = site.depth_of(_PHOTO_LIBRARY)
+        if not depth or len(site.parts) == depth or site.parts[depth] not in _DERIVED_PHOTO_FOLDERS:
             return
-        role: Role = "render" if "renders" in place.parts[depth:] else "thumbnail"
-        for name in place.folder.names_ending_in(MEDIA_SUFFIXES):
+        role: Role = "render" if "renders" in site.parts[depth:] else "thumbnail"
+        for name in site.folder.names_ending_in(MEDIA_SUFFIXES):
             stem = _OLD_THUMBNAIL_MARKS.sub("", split_ending(name.lower())[0])
             originals = [
                 path
                 for candidate in (stem, stem.partition("_")[0])
-                for other in self._places_by_stem.get(candidate, ())
-                if other.is_in(place.parts[:depth]) and not set(other.parts[depth:][:1]) & {*_DERIVED_PHOTO_FOLDERS}
+                for other in self._sites_by_stem.get(candidate, ())
+                if other.is_in(site.parts[:depth]) and not set(other.parts[depth:][:1]) & {*_DERIVED_PHOTO_FOLDERS}
                 for path in other.by_stem[candidate]
             ]
-            yield Claim(place.folder.prefix + name, role, originals)
+            yield Claim(site.folder.prefix + name, role, originals)
 
     @staticmethod
-    def _twins(place: _Place) -> Iterator[Claim]:
+    def _twins(site: _Site) -> Iterator[Claim]:
         """A RAW photo beside its JPEG, and a Live Photo's movie beside its still."""
-        raws = place.folder.names_ending_in(RAW_PHOTO_SUFFIXES)
-        movies = place.folder.names_ending_in(_LIVE_SUFFIXES) if place.holds(STILL_SUFFIXES) else []
+        raws = site.folder.names_ending_in(RAW_PHOTO_SUFFIXES)
+        movies = site.folder.names_ending_in(_LIVE_SUFFIXES) if site.holds(STILL_SUFFIXES) else []
         if not raws and not movies:
             return
-        stills = raws + place.folder.names_ending_in(PHOTO_SUFFIXES)  # of two namesakes, the later is kept
+        stills = raws + site.folder.names_ending_in(PHOTO_SUFFIXES)  # of two namesakes, the later is kept
         by_stem = {name.rpartition(".")[0].lower(): name for name in stills}
-        prefix = place.folder.prefix
+        prefix = site.folder.prefix
         for name, still in _with_twins(raws, by_stem):
             if split_ending(still)[1] in PHOTO_SUFFIXES:
                 yield Claim(prefix + name, "raw", [prefix + still], "is_raw_twin")
@@ -230,35 +230,35 @@ class Layouts:
             yield Claim(prefix + name, "live", [prefix + still], "is_live_movie")
 
     def _nearest(
-        self, place: _Place, stems: list[str], suffixes: Container[str], outside: tuple[str, ...] | None = None
+        self, site: _Site, stems: list[str], suffixes: Container[str], outside: tuple[str, ...] | None = None
     ) -> list[str]:
         """The files of such a name whose folders share the most of their path with this one."""
         by_nearness = defaultdict(list)
         for stem in dict.fromkeys(stems):
-            for other in self._places_by_stem.get(stem, ()):
+            for other in self._sites_by_stem.get(stem, ()):
                 if outside is not None and other.is_in(outside):
                     continue
                 for path in other.named([stem], suffixes):
                     if path in self._footage:
-                        by_nearness[place.shared_depth(other)].append(path)
+                        by_nearness[site.shared_depth(other)].append(path)
         return by_nearness[max(by_nearness)] if by_nearness else []
 
     @functools.cached_property
-    def _places_by_stem(self) -> dict[str, list[_Place]]:
-        places = defaultdict(list)
-        for place in self._places:
-            for stem in place.by_stem:
-                places[stem].append(place)
-        return places
+    def _sites_by_stem(self) -> dict[str, list[_Site]]:
+        sites = defaultdict(list)
+        for site in self._sites:
+            for stem in site.by_stem:
+                sites[stem].append(site)
+        return sites
 
     def _originals_in(self, project: tuple[str, ...]) -> list[str]:
         """Movies first."""
-        places = [place for place in self._places if place.is_in(project) and place.render_depths is None]
+        sites = [site for site in self._sites if site.is_in(project) and site.render_depths is None]
         paths = (
-            place.folder.prefix + name
+            site.folder.prefix + name
             for suffixes in (MOVIE_SUFFIXES, STILL_SUFFIXES)
-            for place in places
-            for name in place.folder.names_ending_in(suffixes)
+            for site in sites
+            for name in site.folder.names_ending_in(suffixes)
         )
         return [path for path in paths if path in self._footage]
 

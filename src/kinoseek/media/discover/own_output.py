@@ -6,7 +6,6 @@ from pathlib import Path
 
 from kinoseek.core.errors import MediaError
 from kinoseek.core.remote import as_path
-from kinoseek.media.facts import EXPORT_MARK
 from kinoseek.media.files import open_file
 
 _FORMAT_KEY = b'"kinoseek_format"'
@@ -32,6 +31,8 @@ def own_names(prefix: str, names: Container[str]) -> frozenset[str] | None:
 
 def is_export(path: Path) -> bool:
     """Whether `export` wrote a file. It is opened as media only if the mark's bytes are where a comment would be."""
+    from kinoseek.media.facts import EXPORT_MARK  # it brings NumPy, which a survey does without
+
     try:
         with open_file(path) as file:
             head = file.read(_HEAD_BYTES)

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kinoseek.media.discover.companions import Evidence
+from kinoseek.media.discover.companions import Clues
 from kinoseek.media.discover.results import Companion, Found, Survey
-from kinoseek.media.discover.walking import Folder
+from kinoseek.media.discover.walking import Listing
 from kinoseek.media.endings import STILL_SUFFIXES
 from kinoseek.media.identity import running_versions
 from kinoseek.media.numbering import FrameName, pattern_name, split_number
@@ -21,35 +21,35 @@ _MAX_SIZE_RATIO = 1.15  # neighbours whose files differ more are always looked a
 _MOTION_SAMPLES = 5
 
 
-class _Frame(NamedTuple):
+class _NumberedStill(NamedTuple):
     name: FrameName
     path: str
     found: Found
 
 
-def attach_frames(survey: Survey, folders: list[Folder], evidence: Evidence) -> None:
+def attach_frames(survey: Survey, folders: list[Listing], clues: Clues) -> None:
     """Make each sequence one piece of footage: its first frame, with the others as companions."""
     for folder in folders:
         for ending in folder.names.keys() & STILL_SUFFIXES:
             names = folder.names[ending]
-            if len(names) < MIN_FRAMES or _are_known_photos(survey, folder, names, evidence):
+            if len(names) < MIN_FRAMES or _are_known_photos(survey, folder, names, clues):
                 continue
             for run in _numbered_runs(survey, folder, names):
-                for frames in _Run(run, evidence).sequences():
+                for frames in _Run(run, clues).sequences():
                     _merge(survey, folder, frames)
 
 
-def _are_known_photos(survey: Survey, folder: Folder, names: list[str], evidence: Evidence) -> bool:
+def _are_known_photos(survey: Survey, folder: Listing, names: list[str], clues: Clues) -> bool:
     """Only some are asked about, as asking may be dear, but enough that a new sequence has one among them."""
     for name in names[:: -(MIN_FRAMES // 2)]:
         path = folder.prefix + name
         found = survey.files.get(path)
-        if found and not evidence.is_footage(path, found.version):
+        if found and not clues.is_footage(path, found.version):
             return False
     return True
 
 
-def _numbered_runs(survey: Survey, folder: Folder, names: list[str]) -> Iterator[list[_Frame]]:
+def _numbered_runs(survey: Survey, folder: Listing, names: list[str]) -> Iterator[list[_NumberedStill]]:
     """Names that differ only in their number, in its order.
 
     A run never passes over a file that is not free to be a frame, as its pattern path would take that in.
@@ -58,20 +58,20 @@ def _numbered_runs(survey: Survey, folder: Folder, names: list[str]) -> Iterator
     for numbered in filter(None, map(split_number, names + folder.ignored)):
         families[numbered.head, numbered.tail].append(numbered)
     for family in families.values():
-        run: list[_Frame] = []
+        run: list[_NumberedStill] = []
         for _, group in itertools.groupby(sorted(family, key=lambda name: name.number), lambda name: name.number):
             name, *namesakes = group  # such as 1.png and 01.png
             path = folder.prefix + str(name)
             found = survey.files.get(path)
             if found and not found.companions and not namesakes:
-                run.append(_Frame(name, path, found))
+                run.append(_NumberedStill(name, path, found))
             else:
                 yield run
                 run = []
         yield run
 
 
-def _merge(survey: Survey, folder: Folder, frames: list[_Frame]) -> None:
+def _merge(survey: Survey, folder: Listing, frames: list[_NumberedStill]) -> None:
     first, *others = frames
     for frame in others:
         del survey.files[frame.path]
@@ -84,18 +84,18 @@ def _merge(survey: Survey, folder: Folder, frames: list[_Frame]) -> None:
 class _Run:
     """Numbered stills, some stretches of which may be sequences."""
 
-    def __init__(self, frames: list[_Frame], evidence: Evidence) -> None:
+    def __init__(self, frames: list[_NumberedStill], clues: Clues) -> None:
         self._frames = frames
-        self._evidence = evidence
+        self._evidence = clues
         self._answers: dict[int, bool] = {}
 
-    def sequences(self) -> list[list[_Frame]]:
+    def sequences(self) -> list[list[_NumberedStill]]:
         if len(self._frames) < MIN_FRAMES:
             return []
         known = self._known_sequences()
         return list(self._search()) if known is None else known
 
-    def _known_sequences(self) -> list[list[_Frame]] | None:
+    def _known_sequences(self) -> list[list[_NumberedStill]] | None:
         """None unless the caller knows every frame, as a photo or as part of an unchanged sequence."""
         sequences = []
         start = 0
@@ -117,7 +117,7 @@ class _Run:
         counts = [len(frames), *range(MIN_FRAMES, len(frames))]
         return next((count for count in counts if self._evidence.is_footage(frames[0].path, versions[count - 1])), None)
 
-    def _search(self) -> Iterator[list[_Frame]]:
+    def _search(self) -> Iterator[list[_NumberedStill]]:
         """Probe often enough to hit any sequence, and follow each hit in both directions."""
         free_from = 0
         probe = 0
@@ -167,7 +167,7 @@ class _Run:
             self._answers[index] = self._evidence.inspector.ask("continues", *paths)
         return self._answers[index]
 
-    def _moves_as_a_shot(self, frames: list[_Frame]) -> bool:
+    def _moves_as_a_shot(self, frames: list[_NumberedStill]) -> bool:
         last_start = len(frames) - 1 - _STRIDE
         starts = (sample * last_start // (_MOTION_SAMPLES - 1) for sample in range(_MOTION_SAMPLES))
         paths = (frames[start + step].path for start in starts for step in (0, 1, _STRIDE))

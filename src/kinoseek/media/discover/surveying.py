@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from kinoseek.core.errors import KinoseekError
-from kinoseek.media.discover.companions import Evidence, attach_companions, knows_nothing
+from kinoseek.media.discover.companions import Clues, attach_companions, knows_nothing
 from kinoseek.media.discover.inspector import Inspector
 from kinoseek.media.discover.results import Companion, Found, Known, Survey
 from kinoseek.media.discover.sequences import attach_frames
-from kinoseek.media.discover.walking import Folder, Walk
+from kinoseek.media.discover.walking import Listing, Walk
 from kinoseek.media.endings import MEDIA_SUFFIXES, SOUND_SUFFIXES, SUBTITLE_SUFFIXES, THUMBNAIL_SUFFIXES, split_ending
 from kinoseek.media.identity import stamp
 from kinoseek.media.sidecars import OWNER_SUFFIXES, choose_sidecars, sidecar_of
@@ -43,9 +43,9 @@ def survey(
     folders = [folder for root in innermost_first for folder in walk.list_all(root)]
     named = {str(path): _survey_named_file(path) for path in named_files if str(path) not in result.files}
     with Inspector() as inspector:
-        evidence = Evidence(inspector, known or knows_nothing, known_companion or knows_nothing)
-        attach_companions(result, folders, evidence)
-        attach_frames(result, folders, evidence)
+        clues = Clues(inspector, known or knows_nothing, known_companion or knows_nothing)
+        attach_companions(result, folders, clues)
+        attach_frames(result, folders, clues)
     _attach_subtitles(result, folders)
     result.files.update(named)
     for path in map(str, [*roots, *named_files]):
@@ -68,7 +68,7 @@ def split_paths(paths: Iterable[Path], missing_ok: bool = False) -> tuple[list[P
     return folders, files
 
 
-def _attach_subtitles(result: Survey, folders: list[Folder]) -> None:
+def _attach_subtitles(result: Survey, folders: list[Listing]) -> None:
     """Also takes out of the footage the subtitles and thumbnails that belong to nothing, and counts them."""
     for folder in folders:
         names = folder.names_ending_in(_COMPANION_ONLY_SUFFIXES)

@@ -14,9 +14,9 @@ from PIL import Image
 from kinoseek.core.errors import MediaError
 from kinoseek.core.types import Clip, Pixels, Span
 from kinoseek.media.opening import Media, open_media
+from kinoseek.media.photo import Photo
 from kinoseek.media.pictures import Picture
 from kinoseek.media.sampling import clip_times
-from kinoseek.media.video import Video
 from kinoseek.pipeline.stage import Result, Tick
 from kinoseek.signals.cuts import gradual
 from kinoseek.signals.cuts.filmstrip import Filmstrip, thumbnail_of
@@ -106,7 +106,7 @@ class ScanStage:
         self.key = f"scan/1 {detector}"
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        if not isinstance(media, Video):
+        if isinstance(media, Photo):
             return lambda: b"[0, [], []]"
         frame_times = media.frame_times()
         motion = _MotionMeter()
