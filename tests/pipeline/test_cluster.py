@@ -2,6 +2,7 @@
 
 import contextlib
 import http.server
+import itertools
 import json
 import os
 import pickle
@@ -29,9 +30,9 @@ from kinoseek.core.remote import Remote, as_path
 @pytest.fixture(scope="module")
 def sources(footage, tmp_path_factory):
     """Media with alt text, and the library that the local engine makes of it."""
-    shutil.copytree(footage, folder := tmp_path_factory.mktemp("cluster") / "media")
-    for n in range(60):
-        Image.fromarray(np.roll(photo("coffee"), 5 * n, axis=1)).save(folder / f"cup-{7 * n}.jpg")
+    folder = shutil.copytree(footage, tmp_path_factory.mktemp("cluster") / "media")
+    for n, letters in enumerate(itertools.product("abcdef", "abcdefghij")):  # numbered, they would be one sequence
+        Image.fromarray(np.roll(photo("coffee"), 5 * n, axis=1)).save(folder / f"{''.join(letters)}.jpg")
     (folder / "bad.mp4").write_text("not a video")
     (folder / "trip.txt").write_text("A rocket, a cat and a cup of coffee")
     (folder / "trip.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nlift-off\n")
