@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinoseek.core.errors import MediaError
-from kinoseek.core.types import Clip, Framing
+from kinoseek.core.types import Framing
 from kinoseek.media.opening import open_media
 from kinoseek.signals.picture.quality import PACES
-from kinoseek.signals.picture.selection import choose
+from kinoseek.signals.picture.selection import Look, Selector
 
 X265 = ["-c:v", "libx265", "-preset", "ultrafast", "-crf", "18", "-x265-params", "log-level=none:keyint=30"]
 VP9 = ["-c:v", "libvpx-vp9", "-deadline", "realtime", "-cpu-used", "8", "-b:v", "1M", "-pix_fmt", "yuv420p"]
@@ -127,8 +127,12 @@ def test_no_gap_between_chosen_frames_exceeds_the_guarantee(tmp_path_factory, ke
     source = ["-f", "lavfi", "-i", f"color=red:s={size}:r={rate},hue=H=n/7", "-frames:v", count]
     ffmpeg(*source, *X264, "-preset", "ultrafast", "-g", keyframes, "-bf", b_frames, path)
 
+    pace = PACES["balanced"]
+    selector = Selector(pace, 0.0)
     with open_media(path) as video:
-        numbers = [round(chosen.glance.time * rate) for chosen in choose(video, Clip(path), Framing(32))]
+        chosen = [kept for picture in video.looks(pace.gap) for kept in selector.add(Look(picture, Framing(32)))]
+        chosen += selector.flush(video.info.duration)
+    numbers = [round(kept.look.time * rate) for kept in chosen]
 
     assert numbers
     assert (np.diff([-1, *numbers, count]).max() - 1) / rate < 2.48  # the longest run of frames passed over
