@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lemminflect import Lemmatizer, getAllLemmas
 
 from kinoseek.core.database import Database
 from kinoseek.library import line_table, mentions
+from kinoseek.library.dictionary import is_english
 from kinoseek.library.terms import content_terms, terms_of
 from kinoseek.library.words import SCHEMA, Line, Words
 
@@ -173,3 +175,18 @@ def test_removed_words_leave_no_trace(tmp_path):
 
     assert saying(index, "harbours") == ["harbour"]
     assert not re.search(b"zanz|znaz", (tmp_path / "words.db").read_bytes())
+
+
+def test_the_dictionary_agrees_with_its_own_package():
+    words = [*sorted(Lemmatizer()._getLemmaDict())[::50], "zygotes", "zzzz", "0", "esprit", "zanzibar", "é", "cat"]
+    terms = [word for word in words if word.isalnum() and not any(map(str.isupper, word))]
+
+    assert [is_english(term) for term in terms] == [bool(getAllLemmas(term)) for term in terms]
+
+
+def test_a_name_weighs_more_than_a_word_and_a_misreading_is_surer_than_another_word():
+    index = index_of(["a house in Zanzibar", "a hovse"])
+    name, word = index.weigh(["zanzibar", "house"])
+
+    assert name.weight > 2 * word.weight
+    assert saying(index, "horse", misread=True) == ["a hovse", "a house in Zanzibar"]

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kinoseek.core.types import Integers
+from kinoseek.library.dictionary import is_english
 from kinoseek.library.line_table import FoundLine, LineTable, Row, any_of, joined, worth_looking_up
+from kinoseek.library.terms import STOP_WORDS
 from kinoseek.library.vocabulary import Vocabulary
 
 _MIN_LIBRARY_LINES = 5_000  # in fewer, being in one line only does not show that a term is rare
@@ -15,14 +17,18 @@ _MAX_LISTED_LINES = 12_000  # of all the terms whose rows are listed; commoner t
 _MAX_MISREAD_LINES = 1_000  # a term that is read right in more has misreadings by the dozen, and no need of them
 _SPARE_ROWS = 150  # read beyond those asked for, as a line is also in the rows before its own
 _MAX_MISSING_WEIGHT = 1.0  # a word that is remembered wrongly costs no more for being rare
-_WEIGHT_BY_LETTERS = (0.6, 0.6, 0.85, 0.9, 1.0, 1.1, 1.2, 1.3, 1.4)  # longer words are rarer in every language
+_WEIGHT_BY_LETTERS = (0.6, 0.6, 0.85, 0.9, 1.0, 1.05, 1.1, 1.15)  # longer words are rarer in every language
+_NAME_WEIGHT = 2.4  # of a word that no dictionary has
+_MIN_NAME_LETTERS = 4
 _DESCRIBING_WEIGHT = 0.5
-# What descriptions of pictures are made of. That a line has them too says little.
+# What descriptions of pictures are made of, and small words that the dictionary leaves out. They say little.
 _DESCRIBING_WORDS = frozenset(
     """man men woman women person people girl girls boy boys guy lady child children kid kids group two three young
     video clip scene footage picture photo image show shows showing shown talk talks talking speaking playing plays
-    doing does making looking standing sitting going being other another each different various very how what up down
-    out over front not no but so if all can will do me my your our them him one just like""".split()  # noqa: SIM905
+    doing does making looking standing sitting going being other another each different various very how up down
+    out over front not no but so if all can will do me my your our them him one just like
+    when where which what then than these those would could should been because without against between through during
+    among until since toward towards onto upon every both either whom whose himself herself themselves itself""".split()  # noqa: SIM905
 )
 
 
@@ -52,10 +58,17 @@ def weighed(vocabulary: Vocabulary, terms: list[str], *, misread: bool) -> list[
         forms = {text: form for text, form in forms.items() if " " not in text}
         lines = sum(form.lines for form in forms.values())
         rarity = math.log(total / min(max(lines, 1), total / 2)) / math.log(_MIN_LIBRARY_LINES)
-        by_letters = _WEIGHT_BY_LETTERS[min(len(term), len(_WEIGHT_BY_LETTERS)) - 1]
-        weight = rarity * (_DESCRIBING_WEIGHT if term in _DESCRIBING_WORDS else by_letters)
+        weight = rarity * (_weight_in_language(term) if lines else 1.0)
         result.append(WeighedTerm({text: form.likeness for text, form in forms.items()}, lines, total, weight))
     return result
+
+
+def _weight_in_language(term: str) -> float:
+    if term in _DESCRIBING_WORDS or term in STOP_WORDS:
+        return _DESCRIBING_WEIGHT
+    if len(term) >= _MIN_NAME_LETTERS and term.isascii() and not is_english(term):
+        return _NAME_WEIGHT
+    return _WEIGHT_BY_LETTERS[min(len(term), len(_WEIGHT_BY_LETTERS)) - 1]
 
 
 def mentions(

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kinoseek.core.database import Database
+from kinoseek.library.dictionary import is_english
 from kinoseek.library.terms import STOP_WORDS
 from kinoseek.library.word_forms import forms_of
 
@@ -14,8 +15,8 @@ EXACT = 1.0
 SAME_WORD = 0.9  # inflected, spelled or spaced otherwise
 _LOOK_ALIKE = 0.85
 _MISREAD = 0.7
-_SHORT_MISREAD = 0.5  # most words of five letters are one letter from another word
-_RUN_TOGETHER = 0.45
+_OTHER_WORD = 0.4  # one letter away, but a word itself, as "house" is from "horse"
+_RUN_TOGETHER = 0.6
 
 _LOOK_ALIKES = str.maketrans("01i58", "ollsb")
 _MIN_LOOK_ALIKE_LETTERS = 3
@@ -94,9 +95,9 @@ class Vocabulary:
             changed = [(shape[:at], "?", shape[at + 1 :]) for at in places]
             added = [(shape[:at], "?", shape[at:]) for at in places]
             lost = [(shape[:at], "", shape[at + 1 :]) for at in places]
-            sureness = _MISREAD if len(term) > _MIN_MISREAD_LETTERS else _SHORT_MISREAD
-            likeness |= dict.fromkeys(self._shaped(changed + added + lost), sureness)
-        return likeness | dict.fromkeys(self._shaped([(shape, "", "")]), _LOOK_ALIKE)
+            likeness |= dict.fromkeys(self._shaped(changed + added + lost), _MISREAD)
+        likeness |= dict.fromkeys(self._shaped([(shape, "", "")]), _LOOK_ALIKE)
+        return likeness | {other: _OTHER_WORD for other in likeness if is_english(other)}
 
     def _shaped(self, patterns: list[tuple[str, str, str]]) -> list[str]:
         """The terms whose shape is a beginning, some wildcards and an ending. The longer end is looked up."""

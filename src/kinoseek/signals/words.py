@@ -14,14 +14,13 @@ PHRASE_CONFIDENCE = 0.95  # of words that were asked for as such, and stand ther
 _MAX_TERMS = 16  # of one query
 _MAX_MISREAD_TERMS = 3  # a longer query is found without its misread word
 _MIN_SHARE = 0.6
-_MIN_BARE_PHRASE_TERMS = 4  # if all are stop words, as in "it is as it was"
 _ARTICLES = frozenset(["a", "an", "the", "some"])
 
 # The log odds that a line answers a plain query are a sum of these.
 _BASE = -0.4
 _PER_WEIGHT = 0.9  # an ordinary word weighs about 1
 _PER_MISSING_SHARE = -5.0
-_PER_UNLIKENESS = -1.5
+_PER_UNLIKENESS = -2.5
 _PER_TERM_IN_ORDER = 0.4  # after the first, where the line has the whole query as it was typed
 _MAX_TERMS_IN_ORDER = 6
 _MAX_LOG_ODDS = 6.0
@@ -32,6 +31,7 @@ class WordRetriever(Retriever):
 
     snaps = False
     misread = False  # whether the lines were read from pictures, and so may have wrong letters
+    whole_query_log_odds = 0.0  # the least that a line gains by having the query as it was typed, even one word
 
     def __init__(self, catalogue: Catalogue, kind: str) -> None:
         self.catalogue = catalogue
@@ -68,18 +68,15 @@ class WordRetriever(Retriever):
     def _rated_lines(self, wording: str, scripts: Integers | None, count: int) -> Iterator[tuple[FoundLine, float]]:
         """Lines with their log odds: those that have the query as a phrase, then those with most of its terms."""
         phrase = list(itertools.dropwhile(_ARTICLES.__contains__, terms_of(wording)))
-        terms = content_terms(wording)[:_MAX_TERMS]
-        if not terms and len(phrase) < _MIN_BARE_PHRASE_TERMS:
-            return
-        is_short = len(terms) <= _MAX_MISREAD_TERMS
-        misread = self.misread and is_short
-        weighed = self.index.weigh(terms, misread=misread and len(phrase) > 1)
+        terms = (content_terms(wording) or phrase[:1])[:_MAX_TERMS]
+        misread = self.misread and len(terms) <= _MAX_MISREAD_TERMS
+        weighed = self.index.weigh(terms, misread=misread)
         weight = sum(term.weight for term in weighed)
-        in_order = _PER_TERM_IN_ORDER * (min(len(phrase), _MAX_TERMS_IN_ORDER) - 1)
+        in_order = max(self.whole_query_log_odds, _PER_TERM_IN_ORDER * (min(len(phrase), _MAX_TERMS_IN_ORDER) - 1))
         occurrences = self.index.saying(phrase, scripts, misread=misread, quick=True)
         for line, likeness in itertools.islice(occurrences, count):
             yield line, _log_odds(weight, 1.0, likeness, in_order)
-        if len(phrase) > 1:
+        if len(phrase) > 1 and content_terms(wording):
             for mention in self.index.mentioning(weighed, scripts, _MIN_SHARE, count):
                 yield mention.line, _log_odds(mention.weight, mention.share, mention.likeness)
 
