@@ -1,6 +1,6 @@
 """Clips and a reel from 1080p footage, beside the ffmpeg program with the same encoder settings.
 
-python benchmarks/export.py [clips] [reel] [--quick]
+python benchmarks/export.py [clips] [copies] [reel] [--quick]
 """
 
 import json
@@ -33,11 +33,11 @@ def span(start):
     return ["-ss", start, "-t", SECONDS, "-i", source()]
 
 
-def compare(name, with_ffmpeg):
+def compare(name, with_ffmpeg, *options):
     hits = "\n".join(json.dumps({"path": str(source()), "start": start, "end": start + SECONDS}) for start in STARTS)
 
     def with_kinoseek(folder):
-        subprocess.run([*KINOSEEK, "export", "--out", folder / name], input=hits, text=True, check=True)
+        subprocess.run([*KINOSEEK, "export", "--out", folder / name, *options], input=hits, text=True, check=True)
 
     for label, export in (("kinoseek", with_kinoseek), ("ffmpeg", with_ffmpeg)):
         folder, started = scratch(), time.perf_counter()
@@ -52,6 +52,14 @@ def clips():
     compare("clips", lambda folder: [ffmpeg(*span(start), *ENCODER, folder / f"{start}.mp4") for start in STARTS])
 
 
+def copies():
+    def with_ffmpeg(folder):
+        for start in STARTS:
+            ffmpeg(*span(start), "-c", "copy", folder / f"{start}.mp4")
+
+    compare("copies", with_ffmpeg, "--copy")
+
+
 def reel():
     inputs = [word for start in STARTS for word in span(start)]
     graph = "".join(f"[{n}:v][{n}:a]" for n in range(COUNT)) + f"concat=n={COUNT}:v=1:a=1"
@@ -59,4 +67,4 @@ def reel():
 
 
 if __name__ == "__main__":
-    parts(clips, reel)
+    parts(clips, copies, reel)

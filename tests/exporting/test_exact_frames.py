@@ -72,6 +72,7 @@ def test_timelines_of_uneven_footage(uneven, suffix, tmp_path):
     ("name", "options", "suffix"),
     [
         ("a.mp4", [*X264, "-x264-params", "open-gop=1"], ".mp4"),
+        ("phone.mov", [*X264, "-movflags", "negative_cts_offsets"], ".mov"),
         ("a.mkv", [*X264, "-c:a", "ac3"], ".mov"),
         ("a.mts", X264, ".mov"),
         (

@@ -390,13 +390,20 @@ def test_what_is_no_video_does_not_play(media, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def shown_packets(path):
+    """Not decoded, as FFmpeg 5's AV1 decoder also gives the frames that an edit list hides."""
+    return sum("D" not in packet["flags"] for packet in probe(path, "-show_packets", "-select_streams", "v")["packets"])
+
+
 @pytest.mark.shared
 def test_awkward_files_are_cut_joined_and_previewed(kit, tmp_path):
     folder, expected = kit
     videos = {folder / name: facts for name, facts in expected["files"].items() if facts.get("duration")}
     hits = [hit(path, 1.0, 1.5) for path in videos]
     clips, reel = (kinoseek.export(hits, tmp_path / name) for name in ("clips", "reel.mp4"))
-    assert not clips.problems and not reel.problems
+    copies = kinoseek.export(hits, tmp_path / "copies", copy=True)
+    assert not clips.problems and not reel.problems and not copies.problems
+    assert list(map(shown_packets, copies.files)) == list(map(shown_packets, clips.files))
     assert float(streams(reel.files[0])["video"]["duration"]) == pytest.approx(len(hits) / 2, rel=0.1)
     for (path, facts), clip in zip(videos.items(), clips.files, strict=True):
         found = streams(clip)

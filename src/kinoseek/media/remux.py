@@ -103,18 +103,16 @@ def _slots_from_keyframe(timeline: Timeline, clip: Clip) -> Iterator[Slot]:
     if not timeline.has_times and timeline.stream.codec_context.has_b_frames:
         raise NotCopyableError("it does not say in which order its frames are shown")
     lead_in += itertools.islice(slots, _MAX_REORDERED_FRAMES)
-    _begin_with_frame_on_screen(lead_in, timeline, clip)
+    _begin_with_frame_on_screen(lead_in, clip)
     return itertools.chain(lead_in, slots)
 
 
-def _begin_with_frame_on_screen(slots: Sequence[Slot], timeline: Timeline, clip: Clip) -> None:
+def _begin_with_frame_on_screen(slots: Sequence[Slot], clip: Clip) -> None:
     """Move the frame that is on screen at the clip's start to that moment. Some players hide one that began earlier."""
     earlier = [slot for slot in slots if slot.time <= clip.start + TIME_TOLERANCE]
     on_screen = max(earlier, key=lambda slot: slot.time, default=None)
-    if on_screen is not None and on_screen.packet.pts is not None:
-        delay = clip.start - on_screen.time
-        on_screen.packet.pts += round(delay / timeline.tick)
-        on_screen.time += delay
+    if on_screen is not None:
+        on_screen.time = clip.start
 
 
 def _fitting_format(streams: _Streams, source: Path) -> str:
@@ -154,31 +152,30 @@ def _tag(copy: OutputContainer, facts: Facts, clip: Clip) -> None:
 def _picture_packets(slots: Iterator[Slot], timeline: Timeline, stream: Stream, clip: Clip) -> Iterator[_Placed]:
     """Up to the first packet that is decoded after the clip's end: no frame before that end can depend on it."""
     tick = timeline.tick
-    head = list(itertools.islice(slots, _MAX_REORDERED_FRAMES))
-    # Matroska gives its first packets no time of decoding. One frame after another, early enough for all, will do.
-    frame_seconds = float(1 / timeline.rate)
-    fallback = min(_decoding_time(slot, timeline) - number * frame_seconds for number, slot in enumerate(head))
     start = round(clip.start / tick)
-    last_dts = None
-    for number, slot in enumerate(itertools.chain(head, slots)):
-        packet = slot.packet
-        is_untimed = packet.dts is None and number < len(head)
-        decoded = fallback + number * frame_seconds if is_untimed else _decoding_time(slot, timeline)
+    for slot, decoded in _with_decoding_times(slots, timeline):
         if decoded >= clip.end - TIME_TOLERANCE:
             return
-        dts = round(decoded / tick) - start
-        packet.dts = last_dts = dts if last_dts is None else max(dts, last_dts + 1)
-        packet.pts = max(round(slot.time / tick) - start, packet.dts)
+        packet = slot.packet
+        packet.dts = round(decoded / tick) - start
+        packet.pts = round(slot.time / tick) - start
         packet.duration = max(1, round((slot.until - slot.time) / tick))
         packet.stream = stream
         yield _Placed(decoded - clip.start, packet)
 
 
-def _decoding_time(slot: Slot, timeline: Timeline) -> float:
-    packet = slot.packet
-    if not timeline.has_times or packet.pts is None or packet.dts is None:
-        return slot.time
-    return slot.time - (packet.pts - packet.dts) * timeline.tick
+def _with_decoding_times(slots: Iterator[Slot], timeline: Timeline) -> Iterator[tuple[Slot, float]]:
+    """Times of decoding are those of showing, sorted, and delayed by the number of frames that a decoder holds back.
+
+    The file's own will not do: Matroska has none, and an iPhone's lie after the frames are shown.
+    """
+    head = list(itertools.islice(slots, _MAX_REORDERED_FRAMES))
+    overtaken = max(sum(earlier.time > slot.time for earlier in head[:number]) for number, slot in enumerate(head))
+    delay = max(overtaken, timeline.stream.codec_context.reorder_depth)
+    earliest = min(slot.time for slot in head)
+    pending = [earliest - float(frames / timeline.rate) for frames in range(delay, 0, -1)]
+    for slot in itertools.chain(head, slots):
+        yield slot, heapq.heappushpop(pending, slot.time)
 
 
 def _sound_packets(streams: _Streams, copies: Sequence[Stream], clip: Clip) -> Iterator[_Placed]:

@@ -107,7 +107,8 @@ def nominal_rate(finest: Fraction, average: Fraction | None, typical: Callable[[
         if finest > max(SEQUENCE_RATES):
             return _standard_rate_from(max(average, typical() or average))
     is_even = abs(average / finest - 1) < _EVEN_TOLERANCE
-    return standard_rate(finest) if is_even or finest.denominator == 1 else _standard_rate_from(finest)
+    fits_a_sequence = any(rate % finest == 0 for rate in SEQUENCE_RATES)
+    return standard_rate(finest) if is_even or fits_a_sequence else _standard_rate_from(finest)
 
 
 def _standard_rate_from(rate: Fraction) -> Fraction:
