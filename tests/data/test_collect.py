@@ -25,7 +25,7 @@ import kinoseek
 from kinoseek.core.errors import DatasetError, UsageError
 from kinoseek.core.locks import exclusive
 from kinoseek.data.collect import files, scheduler
-from kinoseek.data.collect.addresses import Guard
+from kinoseek.data.collect.addresses import AddressGuard
 from kinoseek.data.collect.items import Item
 from kinoseek.data.collect.ledger import Ledger
 
@@ -238,8 +238,8 @@ def test_which_addresses_count_as_public():
     private = "10.1.2.3 172.16.0.1 192.168.0.1 100.64.0.1 169.254.0.7 0.0.0.0 224.0.0.1 ::1 :: fe80::1 fd00::1 fec0::1"
     disguised = "::ffff:10.0.0.1 64:ff9b::10.0.0.1 2002:a00:1:: ::10.0.0.1"
 
-    assert list(filter(Guard([]).permits, f"{private} {disguised}".split())) == []
-    assert all(map(Guard(["10.0.0.0/8"]).permits, ["1.2.3.4", "2600::1", "64:ff9b::1.2.3.4", "10.1.2.3"]))
+    assert list(filter(AddressGuard([]).permits, f"{private} {disguised}".split())) == []
+    assert all(map(AddressGuard(["10.0.0.0/8"]).permits, ["1.2.3.4", "2600::1", "64:ff9b::1.2.3.4", "10.1.2.3"]))
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def is_at_hand(name: bytes | Path) -> bool:
     return os.path.exists(name) or bool(_URL.match(os.fsdecode(name)))
 
 
-class Status(NamedTuple):
+class ObjectStatus(NamedTuple):
     """The fields of `os.stat_result` that an object has."""
 
     st_mode: int
@@ -62,7 +62,7 @@ class Remote(type(Path())):  # type: ignore[misc]
     def resolve(self, strict: bool = False) -> "Remote":
         return self
 
-    def stat(self, *, follow_symlinks: bool = True) -> Status:
+    def stat(self, *, follow_symlinks: bool = True) -> ObjectStatus:
         status = self._status(self.store.get_file_info(self.key))
         if status is None:
             raise FileNotFoundError(2, "No such object", str(self))
@@ -97,7 +97,7 @@ class Remote(type(Path())):  # type: ignore[misc]
     def glob(self, pattern: str) -> Generator["Remote", None, None]:
         yield from (path for path in self.iterdir() if fnmatch.fnmatchcase(path.name, pattern))
 
-    def listing(self, *, deep: bool) -> dict["Remote", Status]:
+    def listing(self, *, deep: bool) -> dict["Remote", ObjectStatus]:
         """What lies below, with the status that the one request gave."""
         from pyarrow.fs import FileSelector
 
@@ -115,13 +115,13 @@ class Remote(type(Path())):  # type: ignore[misc]
         return "/".join(self.parts[1:])
 
     @staticmethod
-    def _status(info: "FileInfo") -> Status | None:
+    def _status(info: "FileInfo") -> ObjectStatus | None:
         if info.type.name == "NotFound":
             return None
         kind = stat.S_IFREG if info.is_file else stat.S_IFDIR
         # Whole seconds, as a listing can be more precise than a look at one object.
         changed = (info.mtime_ns or 0) // 10**9 * 10**9
-        return Status(kind, xxhash.xxh3_64_intdigest(info.path.encode()), info.size or 0, changed)
+        return ObjectStatus(kind, xxhash.xxh3_64_intdigest(info.path.encode()), info.size or 0, changed)
 
 
 def forbid_metadata_lookups() -> None:

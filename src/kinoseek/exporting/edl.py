@@ -8,7 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from kinoseek.exporting.job import ExportJob
-from kinoseek.exporting.selects import Select
+from kinoseek.exporting.selects import PlacedSelect
 from kinoseek.media.timecode import Timebase
 
 _MAX_EVENTS = 999
@@ -34,7 +34,7 @@ def write_edl(job: ExportJob) -> list[Path]:
     return files
 
 
-def _lines(job: ExportJob, selects: Sequence[Select], position: int) -> Iterator[str]:
+def _lines(job: ExportJob, selects: Sequence[PlacedSelect], position: int) -> Iterator[str]:
     record = job.sequence.timebase
     yield f"TITLE: {job.title[:_MAX_TITLE_CHARACTERS]}"
     yield _frame_count_mode(record)
@@ -56,7 +56,7 @@ def _lines(job: ExportJob, selects: Sequence[Select], position: int) -> Iterator
         position += length
 
 
-def _comments(select: Select, record: Timebase, position: int, length: int) -> Iterator[str]:
+def _comments(select: PlacedSelect, record: Timebase, position: int, length: int) -> Iterator[str]:
     """A comment with the file's path would make Premiere name the clip UNKNOWN."""
     yield f"* FROM CLIP NAME: {select.name}"
     if _is_conformed(select, record.rate):
@@ -68,7 +68,7 @@ def _comments(select: Select, record: Timebase, position: int, length: int) -> I
         yield f"* LOC: {record.label(position + offset)} RED     {marker.text}"
 
 
-def _source_in(select: Select, timebase: Timebase) -> int:
+def _source_in(select: PlacedSelect, timebase: Timebase) -> int:
     """The In point at the list's rate: the same hours, minutes and seconds, and the frames in proportion."""
     if select.is_photo:
         return 0
@@ -77,14 +77,14 @@ def _source_in(select: Select, timebase: Timebase) -> int:
     return timebase.frame(hours, minutes, seconds, frames * timebase.labels_per_second // own.labels_per_second)
 
 
-def _reel(select: Select, job: ExportJob) -> str:
+def _reel(select: PlacedSelect, job: ExportJob) -> str:
     """Avid relinks by this name alone, so there a file without a reel goes by its own."""
     name = select.facts.reel or (select.clip.path.stem if job.editor == "avid" else "")
     in_ascii = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return re.sub(r"[^\w-]", "_", in_ascii)[:_MAX_REEL_CHARACTERS] or _NO_REEL
 
 
-def _tracks(select: Select) -> str:
+def _tracks(select: PlacedSelect) -> str:
     names = _TRACKS_WITH_PICTURE if select.has_picture else _TRACKS_WITHOUT_PICTURE
     return names[min(select.facts.channels, 2)]
 
@@ -100,7 +100,7 @@ def _notes(job: ExportJob) -> Iterator[str]:
         yield f"An EDL names only the first {_MAX_CHANNELS} sound channels of a clip."
 
 
-def _is_conformed(select: Select, rate: Fraction) -> bool:
+def _is_conformed(select: PlacedSelect, rate: Fraction) -> bool:
     return select.timecodes is not None and select.rate != rate
 
 

@@ -16,7 +16,7 @@ from kinoseek.exporting.edl import write_edl
 from kinoseek.exporting.fcpxml import write_fcpxml
 from kinoseek.exporting.formats import SUFFIXES, USUAL_EDITOR, Editor, Format, choose_format
 from kinoseek.exporting.hits import BadHitError, check_hit, path_of
-from kinoseek.exporting.job import ExportJob, Problem
+from kinoseek.exporting.job import ExportJob, ExportProblem
 from kinoseek.exporting.movies import write_clips, write_reel
 from kinoseek.exporting.otio import write_otio
 from kinoseek.exporting.placing import place_hits
@@ -30,7 +30,7 @@ from kinoseek.media.facts import STILLS_CODEC
 if TYPE_CHECKING:
     from kinoseek.api.library import Library
 
-__all__ = ["SUFFIXES", "Editor", "ExportReport", "Format", "Problem", "export"]
+__all__ = ["SUFFIXES", "Editor", "ExportProblem", "ExportReport", "Format", "export"]
 
 _WRITERS: dict[Format, Callable[[ExportJob], list[Path]]] = {
     "clips": write_clips,
@@ -53,7 +53,7 @@ class ExportReport:
     """The files that were written, the hits that had problems, and what the editor should know of the rest."""
 
     files: list[Path]
-    problems: list[Problem]
+    problems: list[ExportProblem]
     notes: list[str]
 
 
@@ -123,7 +123,7 @@ def _write_drafts(job: ExportJob, hits: list[object], format: Format) -> list[Pa
         try:
             hit = check_hit(given, number)
         except BadHitError as error:
-            job.problems.append(Problem(number, path_of(given), str(error)))
+            job.problems.append(ExportProblem(number, path_of(given), str(error)))
             has_bad_hits = True
             continue
         with job.attempt(hit):

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from kinoseek.exporting.job import ExportJob
 from kinoseek.exporting.markup import drop_flag, write_xml
-from kinoseek.exporting.selects import Select
+from kinoseek.exporting.selects import PlacedSelect
 
 _VERSION = "1.8"  # the last with an asset's URL in `src`, where older readers look for it
 _REEL_KEY = "com.apple.proapps.studio.reel"
@@ -31,7 +31,7 @@ def write_fcpxml(job: ExportJob) -> list[Path]:
     return [job.draft]
 
 
-def _clip(select: Select, resources: "_Resources", position: int, sequence_rate: Fraction) -> Element:
+def _clip(select: PlacedSelect, resources: "_Resources", position: int, sequence_rate: Fraction) -> Element:
     """An `asset-clip` brings all of its file's sound tracks. The order of the children is the DTD's."""
     hit = select.hit
     origin = select.facts.first_frame
@@ -68,10 +68,10 @@ class _Resources:
         timing = {"frameDuration": _time(1, rate)} if rate else {"name": "FFVideoFormatRateUndefined"}
         return self._once("format", timing | {"width": str(width), "height": str(height)}).attrib["id"]
 
-    def format_of(self, select: Select) -> str:
+    def format_of(self, select: PlacedSelect) -> str:
         return self.format(select.facts.width, select.facts.height, None if select.is_photo else select.rate)
 
-    def asset(self, select: Select) -> str:
+    def asset(self, select: PlacedSelect) -> str:
         facts = select.facts
         fields = {
             "name": select.name,

@@ -14,7 +14,7 @@ from kinoseek.core.errors import MediaError
 from kinoseek.core.progress import OnProgress, Progress
 from kinoseek.exporting.formats import Editor
 from kinoseek.exporting.hits import CheckedHit, plain
-from kinoseek.exporting.selects import Select
+from kinoseek.exporting.selects import PlacedSelect
 from kinoseek.exporting.sequence import SequenceSettings, sequence_settings
 from kinoseek.exporting.stored import StoredFootage
 
@@ -25,7 +25,7 @@ _OUTPUT_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)  # no re
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class ExportProblem:
     """A hit that was left out, or exported only in part. `hit` is its place among those given, from 1."""
 
     hit: int
@@ -48,8 +48,8 @@ class ExportJob:
     stored: StoredFootage
     on_progress: OnProgress
     hits: list[CheckedHit] = field(default_factory=list)
-    selects: list[Select] = field(default_factory=list)  # the hits that could be placed, in their order
-    problems: list[Problem] = field(default_factory=list)
+    selects: list[PlacedSelect] = field(default_factory=list)  # the hits that could be placed, in their order
+    problems: list[ExportProblem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -87,7 +87,7 @@ class ExportJob:
             raise self._cancellation
         if isinstance(fault, OSError) and fault.errno in _OUTPUT_FAULTS:
             raise fault
-        self.problems.append(Problem(hit.number, hit.path, _reason(fault)))
+        self.problems.append(ExportProblem(hit.number, hit.path, _reason(fault)))
 
     @contextlib.contextmanager
     def attempt(self, hit: CheckedHit) -> Iterator[None]:

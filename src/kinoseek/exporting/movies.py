@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kinoseek.exporting.hits import plain
 from kinoseek.exporting.job import ExportJob
-from kinoseek.exporting.selects import Select
+from kinoseek.exporting.selects import PlacedSelect
 from kinoseek.media.cut import cut
 from kinoseek.media.encode import new_movie
 from kinoseek.media.reel import Reel
@@ -25,7 +25,7 @@ def write_clips(job: ExportJob) -> list[Path]:
     return files
 
 
-def _write_clip(job: ExportJob, select: Select, stem: Path) -> Path:
+def _write_clip(job: ExportJob, select: PlacedSelect, stem: Path) -> Path:
     """Photos and sound lose nothing in `cut` either."""
     if job.copy and select.facts.kind == "video":
         try:

@@ -9,7 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from kinoseek.exporting.job import ExportJob
-from kinoseek.exporting.selects import Select
+from kinoseek.exporting.selects import PlacedSelect
 
 Node = dict[str, object]
 
@@ -25,13 +25,13 @@ def write_otio(job: ExportJob) -> list[Path]:
     return [job.draft]
 
 
-def _picture(select: Select, timeline_rate: Fraction) -> Node:
+def _picture(select: PlacedSelect, timeline_rate: Fraction) -> Node:
     if not select.has_picture:
         return _gap(select, timeline_rate)
     return _clip(select, timeline_rate, _markers(select), {})
 
 
-def _sound(select: Select, number: int, timeline_rate: Fraction) -> Node:
+def _sound(select: PlacedSelect, number: int, timeline_rate: Fraction) -> Node:
     if number >= len(select.facts.sound_tracks):
         return _gap(select, timeline_rate)
     markers = _markers(select) if number == 0 and not select.has_picture else []
@@ -41,7 +41,7 @@ def _sound(select: Select, number: int, timeline_rate: Fraction) -> Node:
     return _clip(select, timeline_rate, markers, {"Channels": channels})
 
 
-def _clip(select: Select, timeline_rate: Fraction, markers: Sequence[Node], for_resolve: Node) -> Node:
+def _clip(select: PlacedSelect, timeline_rate: Fraction, markers: Sequence[Node], for_resolve: Node) -> Node:
     used = _used_range(select, timeline_rate)
     available = used if select.is_photo else _range(select.facts.first_frame, select.available, select.rate)
     media = _node("ExternalReference.1", "", target_url=select.clip.path.as_uri(), available_range=available)
@@ -56,7 +56,7 @@ def _clip(select: Select, timeline_rate: Fraction, markers: Sequence[Node], for_
     )
 
 
-def _details(select: Select) -> Node:
+def _details(select: PlacedSelect) -> Node:
     hit = select.hit
     return {
         "asset": hit.asset,
@@ -74,7 +74,7 @@ def _details(select: Select) -> Node:
     }
 
 
-def _markers(select: Select) -> list[Node]:
+def _markers(select: PlacedSelect) -> list[Node]:
     origin = select.facts.first_frame
     return [
         _node("Marker.2", text, color="RED", marked_range=_range(origin + frame, length, select.rate))
@@ -82,13 +82,13 @@ def _markers(select: Select) -> list[Node]:
     ]
 
 
-def _used_range(select: Select, timeline_rate: Fraction) -> Node:
+def _used_range(select: PlacedSelect, timeline_rate: Fraction) -> Node:
     if select.is_photo:
         return _range(0, select.frames_at(timeline_rate), timeline_rate)
     return _range(select.facts.first_frame + select.first, select.count, select.rate)
 
 
-def _gap(select: Select, timeline_rate: Fraction) -> Node:
+def _gap(select: PlacedSelect, timeline_rate: Fraction) -> Node:
     return _node("Gap.1", "", source_range=_used_range(select, timeline_rate))
 
 

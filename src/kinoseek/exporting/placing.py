@@ -9,7 +9,7 @@ from pathlib import Path
 from kinoseek.core.errors import MediaError
 from kinoseek.exporting.hits import CheckedHit
 from kinoseek.exporting.job import ExportJob
-from kinoseek.exporting.selects import FrameTimes, Select, place
+from kinoseek.exporting.selects import FrameTimes, PlacedSelect, place
 from kinoseek.exporting.stored import is_present
 from kinoseek.media.cancelling import open_checked_media
 from kinoseek.media.clock import is_steady
@@ -32,7 +32,7 @@ def place_hits(job: ExportJob, *, needs_files: bool) -> None:
     job.selects.sort(key=lambda select: select.hit.number)
 
 
-def _from_file(job: ExportJob, path: Path, hits: Sequence[CheckedHit]) -> list[Select]:
+def _from_file(job: ExportJob, path: Path, hits: Sequence[CheckedHit]) -> list[PlacedSelect]:
     is_present(path)  # raises for a hung share, where opening would wait for ever
     selects = []
     with open_checked_media(path, job.check) as media:

@@ -26,7 +26,7 @@ class TimelineMarker(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Select:
+class PlacedSelect:
     """A run of frames, as an editor counts them: from the source's first picture, at its nominal rate.
 
     `clip` is the same span in the source's own times, which differ where its rate varies.
@@ -107,13 +107,13 @@ class Select:
         return TimelineMarker(frame, max(0, length), text)
 
 
-def place(hit: CheckedHit, facts: Facts, handles: float, frame_times: FrameTimes | None = None) -> Select:
+def place(hit: CheckedHit, facts: Facts, handles: float, frame_times: FrameTimes | None = None) -> PlacedSelect:
     """Take every frame that the hit and its handles touch, as far as the source goes.
 
     Without `frame_times`, as for an offline file, frames are taken to be evenly spaced.
     """
     if facts.kind == "photo":
-        return Select(hit, facts, Clip(hit.path, 0.0, PHOTO_SECONDS), 0, round(PHOTO_SECONDS * facts.frame_rate))
+        return PlacedSelect(hit, facts, Clip(hit.path, 0.0, PHOTO_SECONDS), 0, round(PHOTO_SECONDS * facts.frame_rate))
     if hit.start >= facts.end:
         raise MediaError(f"the hit starts at {hit.start:g} s, but the file ends at {facts.end:g} s")
     start = max(hit.start - handles, facts.start)
@@ -132,7 +132,7 @@ def place(hit: CheckedHit, facts: Facts, handles: float, frame_times: FrameTimes
 
     # A frame that is held for long, as in a screen recording, is not taken whole.
     clip = Clip(hit.path, max(first_frame.time, start - step), last_frame.until)
-    return Select(hit, facts, clip, first, max(1, after - first))
+    return PlacedSelect(hit, facts, clip, first, max(1, after - first))
 
 
 class _ShownFrame(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeVar
 
-from kinoseek.exporting.selects import Select
+from kinoseek.exporting.selects import PlacedSelect
 from kinoseek.media.encode import even_size
 from kinoseek.media.timecode import SEQUENCE_RATES, Timebase
 
@@ -30,7 +30,7 @@ class SequenceSettings(NamedTuple):
         return self.timebase.frame(hours=1)
 
 
-def sequence_settings(selects: Sequence[Select], max_size: int | None) -> SequenceSettings:
+def sequence_settings(selects: Sequence[PlacedSelect], max_size: int | None) -> SequenceSettings:
     """The size of the largest video, with its shorter side at most `max_size`, and the prevailing standard rate."""
     videos = [select for select in selects if select.facts.kind == "video"]
     width, height = _largest_size(videos) if videos else _SIZE_WITHOUT_VIDEO
@@ -41,14 +41,14 @@ def sequence_settings(selects: Sequence[Select], max_size: int | None) -> Sequen
     return SequenceSettings(*even_size(width, height, scale), _timebase(timed))
 
 
-def _largest_size(videos: Sequence[Select]) -> tuple[int, int]:
+def _largest_size(videos: Sequence[PlacedSelect]) -> tuple[int, int]:
     """Upright and wide footage of one area are told apart by their running time."""
     largest = max(select.facts.width * select.facts.height for select in videos)
     candidates = [select for select in videos if select.facts.width * select.facts.height == largest]
     return _prevailing(candidates, lambda select: (select.facts.width, select.facts.height))
 
 
-def _timebase(selects: Sequence[Select]) -> Timebase:
+def _timebase(selects: Sequence[PlacedSelect]) -> Timebase:
     if not selects:
         return Timebase(_RATE_WITHOUT_VIDEO)
     rate = _prevailing(selects, lambda select: _sequence_rate(select.rate))
@@ -63,7 +63,7 @@ def _sequence_rate(rate: Fraction) -> Fraction:
     return min(related or SEQUENCE_RATES, key=lambda standard: abs(standard - rate))
 
 
-def _prevailing(selects: Sequence[Select], trait: Callable[[Select], Trait]) -> Trait:
+def _prevailing(selects: Sequence[PlacedSelect], trait: Callable[[PlacedSelect], Trait]) -> Trait:
     """The value that most of the running time has."""
     milliseconds: Counter[Trait] = Counter()
     for select in selects:

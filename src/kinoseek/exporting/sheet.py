@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
 from kinoseek.core.errors import MediaError
 from kinoseek.exporting.job import ExportJob
-from kinoseek.exporting.selects import Select
+from kinoseek.exporting.selects import PlacedSelect
 from kinoseek.media.cancelling import open_checked_media
 from kinoseek.media.facts import EXPORT_MARK
 
@@ -76,7 +76,7 @@ def _cells(job: ExportJob, line_count: int) -> Iterator[Image.Image]:
             yield cell
 
 
-def _still(job: ExportJob, select: Select) -> Image.Image:
+def _still(job: ExportJob, select: PlacedSelect) -> Image.Image:
     """The hit's best frame, else the library's thumbnail."""
     if not select.has_picture:
         return _placeholder("\N{BEAMED EIGHTH NOTES} sound only")
@@ -106,7 +106,7 @@ def _framed(still: Image.Image) -> Image.Image:
     return ImageOps.pad(still, (_STILL_WIDTH, _STILL_HEIGHT), color="black")
 
 
-def _labels(select: Select) -> list[str]:
+def _labels(select: PlacedSelect) -> list[str]:
     hit = select.hit
     if select.timecodes:
         when = " to ".join(select.timecodes)

@@ -5,7 +5,7 @@ from pathlib import Path
 from kinoseek.core.textfile import write_csv
 from kinoseek.exporting.hits import CheckedHit
 from kinoseek.exporting.job import ExportJob
-from kinoseek.exporting.selects import Select
+from kinoseek.exporting.selects import PlacedSelect
 
 _COLUMNS = (
     *("path", "start", "end", "time", "timecode_in", "timecode_out", "rate", "query", "rank", "score", "said", "url"),
@@ -47,7 +47,7 @@ def _cells_of_hit(hit: CheckedHit) -> dict[str, object]:
     }
 
 
-def _cells_of_select(select: Select) -> dict[str, object]:
+def _cells_of_select(select: PlacedSelect) -> dict[str, object]:
     cells: dict[str, object] = {
         "offline": "yes" if select.is_offline else "no",
         "reel": select.facts.reel,

@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from kinoseek.exporting.job import ExportJob
 from kinoseek.exporting.markup import drop_flag, write_xml
-from kinoseek.exporting.selects import Select
+from kinoseek.exporting.selects import PlacedSelect
 from kinoseek.exporting.sequence import SequenceSettings
 from kinoseek.media.facts import Facts, StartTimecode
 
@@ -72,7 +72,7 @@ class _Tracks:
         self._item_numbers = itertools.count(1)
         self.length = 0
 
-    def append(self, select: Select) -> None:
+    def append(self, select: PlacedSelect) -> None:
         items = []
         if select.has_picture:
             items.append(self._add_item(self._picture_track, select, is_stereo=False))
@@ -87,15 +87,15 @@ class _Tracks:
         self._add_logging(items[0].element, select)
         self.length += len(self._frames(select))
 
-    def _frames(self, select: Select) -> range:
+    def _frames(self, select: PlacedSelect) -> range:
         """The sequence's frames that begin within the select, counted from the start of its file."""
         first = self._frame_from(select.first, select)
         return range(first, max(first + 1, self._frame_from(select.first + select.count, select)))
 
-    def _frame_from(self, source_frame: int, select: Select) -> int:
+    def _frame_from(self, source_frame: int, select: PlacedSelect) -> int:
         return math.ceil(source_frame * self._settings.rate / select.rate)
 
-    def _add_item(self, track: _Track, select: Select, is_stereo: bool) -> _ClipItem:
+    def _add_item(self, track: _Track, select: PlacedSelect, is_stereo: bool) -> _ClipItem:
         frames = self._frames(select)
         item = SubElement(track.element, "clipitem", id=f"clipitem-{next(self._item_numbers)}")
         _add(item, name=select.name, enabled="TRUE")
@@ -106,7 +106,7 @@ class _Tracks:
         self._add_file(item, select)
         return _ClipItem(item, track, len(track.element), is_stereo)
 
-    def _add_file(self, item: Element, select: Select) -> None:
+    def _add_file(self, item: Element, select: PlacedSelect) -> None:
         """A file is described where it first appears, and named by its id after that."""
         path = select.clip.path
         is_new = path not in self._file_ids
@@ -114,7 +114,7 @@ class _Tracks:
         if is_new:
             _describe_file(file, select, self._settings.rate)
 
-    def _add_logging(self, item: Element, select: Select) -> None:
+    def _add_logging(self, item: Element, select: PlacedSelect) -> None:
         frames = self._frames(select)
         for marker in select.markers:
             first = min(self._frame_from(marker.frame, select), frames[-1])
@@ -126,7 +126,7 @@ class _Tracks:
             _add(SubElement(item, "logginginfo"), description=select.hit.said, lognote=select.hit.logged)
 
 
-def _describe_file(file: Element, select: Select, sequence_rate: Fraction) -> None:
+def _describe_file(file: Element, select: PlacedSelect, sequence_rate: Fraction) -> None:
     facts = select.facts
     rate = facts.rate if facts.rate and _can_state(facts.rate) else sequence_rate
     _add(file, name=select.name, pathurl=select.clip.path.as_uri().replace("file:///", "file://localhost/", 1))

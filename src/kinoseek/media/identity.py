@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import xxhash
 
-from kinoseek.core.remote import Status
+from kinoseek.core.remote import ObjectStatus
 from kinoseek.media.files import open_file, shard_member
 from kinoseek.media.numbering import frames_of
 
@@ -37,7 +37,7 @@ def stamp(path: Path) -> Stamp:
     return Stamp(version_of(status), f"{status.st_ino}+0", status.st_size)
 
 
-def version_of(status: os.stat_result | Status, size: int | None = None) -> str:
+def version_of(status: os.stat_result | ObjectStatus, size: int | None = None) -> str:
     return f"{status.st_size if size is None else size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 

@@ -15,7 +15,7 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
-class Guard:
+class AddressGuard:
     """Decides which addresses may be reached, and sends requests to those alone."""
 
     def __init__(self, allowed: Iterable[str]) -> None:

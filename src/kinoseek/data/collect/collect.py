@@ -18,7 +18,7 @@ from kinoseek.core.types import PathLike, Paths, as_paths
 from kinoseek.data.collect.collector import Collector, CollectReport
 from kinoseek.data.collect.folder import CollectionFolder
 from kinoseek.data.collect.ledger import Ledger
-from kinoseek.data.collect.network import Network
+from kinoseek.data.collect.network import GuardedNetwork
 from kinoseek.data.collect.settings import RECIPES, CollectRecipe, CollectSettings
 from kinoseek.data.collect.sources import ID_LAYOUTS, URL_LAYOUTS, SourceTable, read_ids
 
@@ -69,7 +69,7 @@ def collect(
     rules = _rules(recipe_name, settings or {})
     excluded = {video for path in as_paths(exclude) for video in read_ids(path)}
     allow = [allow] if isinstance(allow, str) else sorted(allow)
-    network = Network(rules, allow, allow_private)
+    network = GuardedNetwork(rules, allow, allow_private)
     folder = CollectionFolder(Path(out).expanduser().resolve())
     videos = None if layout in URL_LAYOUTS else _videos(rules, excluded, network, folder)
     digest = _rules_digest(rules, allow, allow_private, excluded)
@@ -113,7 +113,9 @@ def _rules_digest(rules: CollectSettings, allow: list[str], allow_private: bool,
     return xxhash.xxh3_64_hexdigest(ascii(deciding).encode())
 
 
-def _videos(rules: CollectSettings, excluded: Collection[str], network: Network, folder: CollectionFolder) -> "Videos":
+def _videos(
+    rules: CollectSettings, excluded: Collection[str], network: GuardedNetwork, folder: CollectionFolder
+) -> "Videos":
     if importlib.util.find_spec("yt_dlp") is None:
         raise MissingExtraError("Collecting by search or video id", "collect")
     from kinoseek.data.collect.videos import Videos

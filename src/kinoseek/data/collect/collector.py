@@ -13,7 +13,7 @@ from kinoseek.data.collect.files import fetch_file
 from kinoseek.data.collect.folder import CollectionFolder, Fetched
 from kinoseek.data.collect.items import Item, Listed, Missed, Skipped
 from kinoseek.data.collect.ledger import ItemState, Ledger
-from kinoseek.data.collect.network import Network, host_of
+from kinoseek.data.collect.network import GuardedNetwork, host_of
 from kinoseek.data.collect.scheduler import run_all
 from kinoseek.data.collect.settings import CollectSettings
 
@@ -54,7 +54,7 @@ class Collector:
 
     rules: CollectSettings
     excluded: Collection[str]
-    network: Network
+    network: GuardedNetwork
     videos: "Videos | None"  # None for a table of URLs
     folder: CollectionFolder
     ledger: Ledger

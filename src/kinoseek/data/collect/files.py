@@ -11,14 +11,14 @@ from kinoseek.core.errors import MediaError
 from kinoseek.core.types import MediaInfo
 from kinoseek.data.collect.folder import Fetched
 from kinoseek.data.collect.items import Failed, Item, Skipped
-from kinoseek.data.collect.network import Network, status_failure
+from kinoseek.data.collect.network import GuardedNetwork, status_failure
 from kinoseek.media.endings import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from kinoseek.media.opening import open_media
 
 _OPT_OUT = re.compile(r"\bno(image)?ai\b", re.IGNORECASE)
 
 
-def fetch_file(item: Item, scratch: Path, network: Network) -> Fetched:
+def fetch_file(item: Item, scratch: Path, network: GuardedNetwork) -> Fetched:
     path = scratch / "download"
     with network.open(item.url) as reply, open(path, "wb") as file:
         if reply.status != 200:

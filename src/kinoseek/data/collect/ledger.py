@@ -37,7 +37,7 @@ CREATE TABLE IF NOT EXISTS results (search TEXT, rank INTEGER, item TEXT, PRIMAR
 """
 
 
-class _Entry(NamedTuple):
+class _LedgerEntry(NamedTuple):
     """What earlier runs recorded of an item."""
 
     run: int | None = None
@@ -80,7 +80,7 @@ class Ledger:
         """List an item in this run. `miss` is a verdict that was reached without any request."""
         key = _pack(item.key)
         row = self._one("SELECT run, state, final_under, stem, suffix, bytes FROM items WHERE key = ?", key)
-        entry = _Entry(*row) if row else _Entry()
+        entry = _LedgerEntry(*row) if row else _LedgerEntry()
         if entry.run == self._run:
             self.repeats += 1
             return
@@ -146,7 +146,7 @@ class Ledger:
         for item, reason in self._db.execute(query, (self._run, state)):
             yield _unpack_item(item), json.loads(reason)
 
-    def _is_still_done(self, entry: _Entry) -> bool:
+    def _is_still_done(self, entry: _LedgerEntry) -> bool:
         """A search has no file that could have been deleted."""
         if entry.state != "done":
             return False

@@ -18,7 +18,7 @@ from urllib3.exceptions import HTTPError, InvalidHeader, SSLError
 from urllib3.util import parse_url
 
 from kinoseek.core.errors import UsageError
-from kinoseek.data.collect.addresses import Guard
+from kinoseek.data.collect.addresses import AddressGuard
 from kinoseek.data.collect.hosts import Hosts
 from kinoseek.data.collect.items import Failed, FailedForNow
 from kinoseek.data.collect.settings import CollectSettings
@@ -62,7 +62,7 @@ def _as_failure() -> Iterator[None]:
         raise FailedForNow(f"connection: {error}") from error
 
 
-class Reply(io.RawIOBase):
+class ResponseBody(io.RawIOBase):
     """A response's body. Reading raises `Missed` if it is cut short, too large once unpacked, or too slow."""
 
     def __init__(self, url: str, response: urllib3.BaseHTTPResponse, settings: CollectSettings, hosts: Hosts) -> None:
@@ -97,7 +97,7 @@ class Reply(io.RawIOBase):
         super().close()
 
 
-class Network:
+class GuardedNetwork:
     """Makes polite, guarded requests. Shared by all threads."""
 
     def __init__(self, settings: CollectSettings, allow: Collection[str], allow_private: bool) -> None:
@@ -108,7 +108,7 @@ class Network:
         self._settings = settings
         self._hosts = Hosts(settings.per_host, settings.gap_seconds)
         self._agent = f"kinoseek/{metadata.version('kinoseek')}"
-        self._guard = Guard(_ALL_NETWORKS if allow_private else allow)
+        self._guard = AddressGuard(_ALL_NETWORKS if allow_private else allow)
         self._pools = _pools(settings)
 
     def stop(self) -> None:
@@ -135,12 +135,12 @@ class Network:
         headers: Mapping[str, str] | None = None,
         body: bytes | None = None,
         cookies: CookieJar | None = None,
-    ) -> Reply:
+    ) -> ResponseBody:
         """Make a request and follow its redirects, each under the same checks as the first."""
         sent = urllib3.HTTPHeaderDict(headers or {"User-Agent": self._agent})
         for _ in range(_MAX_REDIRECTS + 1):
             response = self._request(method, url, sent, body, cookies)
-            reply = Reply(url, response, self._settings, self._hosts)
+            reply = ResponseBody(url, response, self._settings, self._hosts)
             location = response.get_redirect_location()
             if not location:
                 return reply

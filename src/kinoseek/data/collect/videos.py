@@ -12,7 +12,7 @@ from kinoseek.core.errors import MediaError
 from kinoseek.data.collect.files import suffix_for, whole_media
 from kinoseek.data.collect.folder import Fetched
 from kinoseek.data.collect.items import Failed, Item, Missed, Skipped
-from kinoseek.data.collect.network import Network
+from kinoseek.data.collect.network import GuardedNetwork
 from kinoseek.data.collect.settings import CollectSettings
 from kinoseek.data.collect.ytdlp import Downloader, Page, load_plugins
 from kinoseek.media import subtitles
@@ -42,7 +42,9 @@ class _SubtitleTrack(NamedTuple):
 class Videos:
     """Searches and downloads, for any number of threads."""
 
-    def __init__(self, settings: CollectSettings, excluded: Collection[str], network: Network, cache: Path) -> None:
+    def __init__(
+        self, settings: CollectSettings, excluded: Collection[str], network: GuardedNetwork, cache: Path
+    ) -> None:
         self._settings = settings
         self._excluded = excluded
         self._network = network

@@ -1,4 +1,4 @@
-"""yt-dlp, with all of its requests sent through our `Network`."""
+"""yt-dlp, with all of its requests sent through our `GuardedNetwork`."""
 
 import contextlib
 import errno
@@ -21,7 +21,7 @@ from yt_dlp.version import __version__
 
 from kinoseek.core.errors import KinoseekError
 from kinoseek.data.collect.items import Failed, Missed
-from kinoseek.data.collect.network import Network, Reply, status_failure
+from kinoseek.data.collect.network import GuardedNetwork, ResponseBody, status_failure
 from kinoseek.data.collect.settings import CollectSettings
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class _Messages:
 class Downloader(YoutubeDL):  # type: ignore[misc]
     """yt-dlp for one thread. As a library, it reads no configuration file, .netrc or browser cookies."""
 
-    def __init__(self, settings: CollectSettings, network: Network, cache: Path) -> None:
+    def __init__(self, settings: CollectSettings, network: GuardedNetwork, cache: Path) -> None:
         self._settings = settings
         self._network = network
         self._last_miss: Missed | None = None
@@ -135,7 +135,7 @@ class Downloader(YoutubeDL):  # type: ignore[misc]
             "writeautomaticsub": True,
             "subtitleslangs": [f"{self._settings.subtitles}(-.*)?"],
             "subtitlesformat": "vtt/srt/ass",
-            "retries": 0,  # `Network` retries, and heeds Retry-After
+            "retries": 0,  # `GuardedNetwork` retries, and heeds Retry-After
             "extractor_retries": 0,
             "fragment_retries": 0,
             "skip_unavailable_fragments": False,
@@ -185,7 +185,7 @@ class Downloader(YoutubeDL):  # type: ignore[misc]
 
 
 class _GuardedResponse(Response):  # type: ignore[misc]
-    def __init__(self, reply: Reply, watch: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
+    def __init__(self, reply: ResponseBody, watch: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
         self._body = io.BufferedReader(reply)
         self._watch = watch
         super().__init__(self._body, reply.url, reply.headers, reply.status)
@@ -201,7 +201,7 @@ class _GuardedRH(RequestHandler):  # type: ignore[misc]
     exchange: Callable[[Request], Response]
 
     def validate(self, request: Request) -> None:
-        """Takes every request. `Network` refuses other schemes, with a clearer reason."""
+        """Takes every request. `GuardedNetwork` refuses other schemes, with a clearer reason."""
 
     def _send(self, request: Request) -> Response:
         return self.exchange(request)

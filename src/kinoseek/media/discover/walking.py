@@ -11,7 +11,7 @@ from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 from typing import NamedTuple
 
-from kinoseek.core.remote import Remote, Status
+from kinoseek.core.remote import ObjectStatus, Remote
 from kinoseek.media.discover.ignoring import IGNORE_FILE, Rule, is_ignored, parse_rules, read_rules, rules_above
 from kinoseek.media.discover.own_output import own_names
 from kinoseek.media.discover.results import Found, Survey
@@ -41,7 +41,7 @@ class Listing:
 class _Object(NamedTuple):
     """An object in a bucket, with the methods of `os.DirEntry` that the walk uses."""
 
-    status: Status
+    status: ObjectStatus
 
     def is_dir(self) -> bool:
         return S_ISDIR(self.status.st_mode)
@@ -49,7 +49,7 @@ class _Object(NamedTuple):
     def is_symlink(self) -> bool:
         return False
 
-    def stat(self) -> Status:
+    def stat(self) -> ObjectStatus:
         return self.status
 
     def inode(self) -> int:
