@@ -1,19 +1,45 @@
-"""How a picture's score for a query becomes the odds that it is a real match."""
+"""How a picture's score for a query becomes the odds that it is a real match.
 
+`benchmarks/confidence.py fit` gives the weights, by logistic regression on right first hits and absent subjects.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from kinoseek.signals.picture.queries import EXAMPLE_WEIGHT
-from kinoseek.signals.picture.ranking import HUB_CORRECTION, QueryVectors
-from kinoseek.signals.picture.records import Records
+from kinoseek.core.types import Floats
+from kinoseek.models.encoder import Encoder
+from kinoseek.models.naming import DEFAULT_MODEL
+from kinoseek.signals.picture.queries import EXAMPLE_WEIGHT, EmbeddedQuery, Exclusion
+from kinoseek.signals.picture.ranking import HUB_CORRECTION
+from kinoseek.signals.picture.records import Records, vectors_of
 from kinoseek.signals.retrieval import Query
 
+
+class Features(NamedTuple):
+    """What tells a real match from the nearest thing. A second `Features` holds the weight of each."""
+
+    score: float  # in spreads, above what a picture's nearest captions of the bank reach
+    familiarity: float  # how like the bank's captions the query is; strange words score high for anything
+    length: float  # the logarithm of its number of words
+    library: float  # the logarithm of the number of records searched, among which the best chance match rises
+    constant: float = 1.0
+
+
+WEIGHTS = Features(score=3.77, familiarity=0.37, length=0.66, library=-0.62, constant=2.6)
+
+_NEAREST_CAPTIONS = 16
+_MAX_FAMILIARITY = 3.0  # deviations
+_MAX_WORDS = 16
+_MIN_RECORDS = 20
+_FITTED_RECORDS = 4000
+_LARGE_LIBRARY_SHARE = 0.25  # past the sizes fitted; a larger library holds more real matches too
 _EXAMPLE_BORDER = 0.75  # similarity to an example picture
 _MIXED_EXAMPLE_BORDER = 0.65  # words that come with an example ask for something that differs from it
 _EXAMPLE_UNIT = 0.03
-_TEXT_MARGIN = 0.5
-_TEXT_UNIT = 0.4
+_EXCLUSION_BORDER = -0.65  # as `Features.score`
+_LONE_EXCLUSION_BORDER = -0.2
 
 
 class Calibration(NamedTuple):
@@ -26,15 +52,50 @@ class Calibration(NamedTuple):
         return (score - self.border) / self.unit
 
 
-def calibrate(query: Query, vectors: QueryVectors, best: Records) -> Calibration:
-    """`best` are the query's best records."""
-    if not query.description:
-        return Calibration(_EXAMPLE_BORDER, _EXAMPLE_UNIT)
-    typical = float(best["typical"].mean())
-    spread = float(best["spread"].mean())
-    text = Calibration(typical + _TEXT_MARGIN * spread, _TEXT_UNIT * spread)
-    if query.example is None:
-        return text._replace(border=text.border - HUB_CORRECTION * typical)
-    shrinking = float(1 / np.hypot(1, EXAMPLE_WEIGHT))
-    border = text.border + EXAMPLE_WEIGHT * _MIXED_EXAMPLE_BORDER
-    return Calibration(shrinking * border, shrinking * (text.unit + EXAMPLE_WEIGHT * _EXAMPLE_UNIT))
+class Yardstick:
+    """A model's own levels of similarity, through which the weights carry over to other models."""
+
+    def __init__(self, encoder: Encoder, sample: Records) -> None:
+        """Only the default model's levels are known beforehand. Another's are taken from a `sample` of the library."""
+        is_default = encoder.given.name == DEFAULT_MODEL
+        self._typical = 0.0857 if is_default else float(sample["typical"].mean())
+        self._spread = 0.0376 if is_default else float(sample["spread"].mean())
+        self._bank = encoder.bank
+        own_levels = [self._likeness_to_bank(caption, skipped=1) for caption in self._bank[::8]]
+        self._usual_likeness = float(np.mean(own_levels))
+        self._likeness_deviation = max(float(np.std(own_levels)), 1e-6)
+
+    def features(self, query: Query, description: Floats, score: float, records: int) -> Features:
+        familiarity = (self._likeness_to_bank(description) - self._usual_likeness) / self._likeness_deviation
+        beyond = math.log(max(1.0, records / _FITTED_RECORDS))
+        return Features(
+            score=self._in_spreads(score),
+            familiarity=min(max(familiarity, -_MAX_FAMILIARITY), _MAX_FAMILIARITY),
+            length=math.log(min(len(query.description.split()), _MAX_WORDS)),
+            library=math.log(max(records, _MIN_RECORDS)) - (1 - _LARGE_LIBRARY_SHARE) * beyond,
+        )
+
+    def calibrate(self, query: Query, embedded: EmbeddedQuery, records: int) -> Calibration:
+        if embedded.description is None:
+            return Calibration(_EXAMPLE_BORDER, _EXAMPLE_UNIT)
+        unit = self._spread / WEIGHTS.score
+        border = -unit * float(np.dot(WEIGHTS, self.features(query, embedded.description, 0.0, records)))
+        if query.example is None:
+            return Calibration(border, unit)
+        # The two vectors were added and scaled to length one, so their borders and units are too.
+        shrinking = 1 / float(np.linalg.norm(embedded.description + EXAMPLE_WEIGHT * query.example.vector))
+        border += HUB_CORRECTION * self._typical + EXAMPLE_WEIGHT * _MIXED_EXAMPLE_BORDER
+        return Calibration(shrinking * border, shrinking * (unit + EXAMPLE_WEIGHT * _EXAMPLE_UNIT))
+
+    def shows(self, exclusion: Exclusion, records: Records) -> bool:
+        """Whether what is excluded is seen in a quarter of some records."""
+        scores = vectors_of(records) @ (exclusion.alone + exclusion.added) - HUB_CORRECTION * records["typical"]
+        border = _EXCLUSION_BORDER if exclusion.added.any() else _LONE_EXCLUSION_BORDER
+        return self._in_spreads(float(np.quantile(scores, 0.75))) > border
+
+    def _in_spreads(self, score: float) -> float:
+        return (score - (1 - HUB_CORRECTION) * self._typical) / self._spread
+
+    def _likeness_to_bank(self, vector: Floats, skipped: int = 0) -> float:
+        nearest = np.sort(np.vecdot(self._bank, vector))[::-1]
+        return float(nearest[skipped : skipped + _NEAREST_CAPTIONS].mean())

@@ -1,39 +1,44 @@
 """From descriptions and example files to query vectors."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from kinoseek.core.errors import MediaError
-from kinoseek.core.types import Clip, unit
+from kinoseek.core.types import Clip, Floats, unit
 from kinoseek.models.encoder import Encoder
 from kinoseek.signals.picture.ranking import QueryVectors
 from kinoseek.signals.retrieval import Example, Query
 
-log = logging.getLogger(__name__)
+EmbedTexts = Callable[[Sequence[str]], Floats]
 
 EXAMPLE_WEIGHT = 0.3  # pictures resemble each other far more than they do text, and would drown it
+_STEERING = 0.4  # how far "a dog" is moved away from "a dog with grass"
 
 
-def embed_queries(queries: Sequence[Query], encoder: Encoder) -> list[QueryVectors]:
-    """One for each query, which must have a description or an example."""
-    texts = [query.description for query in queries if query.description]
-    too_long = sum(encoder.tokenizer.is_too_long(text) for text in texts)
-    if too_long:
-        log.info("%d of the queries run past the model's length; their parts are averaged.", too_long)
-    text_vectors = iter(encoder.adapted(encoder.embed_text(texts)) if texts else np.empty(0, np.float32))
-    embedded = []
-    for query in queries:
-        if query.example is None:
-            vector = next(text_vectors)
-        elif query.description:
-            vector = unit(next(text_vectors) + EXAMPLE_WEIGHT * query.example.vector)
-        else:
-            vector = query.example.vector
-        embedded.append(QueryVectors(vector[None], from_text=query.example is None))
-    return embedded
+class Exclusion(NamedTuple):
+    """Something that must not be seen. These models do not understand "without", so it is embedded apart."""
+
+    alone: Floats
+    added: Floats  # what naming it too does to the description's vector
+
+
+class EmbeddedQuery(NamedTuple):
+    vectors: QueryVectors | None  # None if the query says nothing of what is to be seen
+    description: Floats | None
+    exclusions: dict[str, Exclusion]
+
+
+def embed_queries(queries: Sequence[Query], embed: EmbedTexts) -> list[EmbeddedQuery]:
+    texts = list(dict.fromkeys(text for query in queries for text in _texts_of(query)))
+    vector_of = dict(zip(texts, embed(texts), strict=True)) if texts else {}
+    return [_embedded(query, vector_of) for query in queries]
+
+
+def texts_by(encoder: Encoder) -> EmbedTexts:
+    return lambda texts: encoder.adapted(encoder.embed_text(texts))
 
 
 def embed_example(path: Path, encoder: Encoder) -> Example:
@@ -48,3 +53,29 @@ def embed_example(path: Path, encoder: Encoder) -> Example:
     except MediaError as error:
         raise MediaError(f"The example {path} cannot be used: {error}.") from error
     return Example(str(path), np.frombuffer(result.data, np.float32))
+
+
+def _texts_of(query: Query) -> list[str]:
+    if not query.description:
+        return list(query.excluded)
+    return [query.description, *query.excluded, *(_joined(query, words) for words in query.excluded)]
+
+
+def _joined(query: Query, words: str) -> str:
+    return f"{query.description} with {words}"
+
+
+def _embedded(query: Query, vector_of: dict[str, Floats]) -> EmbeddedQuery:
+    description = vector_of[query.description] if query.description else None
+    exclusions = {}
+    for words in query.excluded:
+        alone = vector_of[words]
+        added = np.zeros_like(alone) if description is None else vector_of[_joined(query, words)] - description
+        exclusions[words] = Exclusion(alone, added)
+    vector = description
+    if vector is not None and exclusions:
+        vector = unit(vector - _STEERING * np.mean([exclusion.added for exclusion in exclusions.values()], axis=0))
+    if query.example:
+        vector = query.example.vector if vector is None else unit(vector + EXAMPLE_WEIGHT * query.example.vector)
+    vectors = None if vector is None else QueryVectors(vector[None], from_text=query.example is None)
+    return EmbeddedQuery(vectors, description, exclusions)

@@ -80,12 +80,6 @@ def passage_scores(records: Records, query: QueryVectors) -> Floats:
     return scores[0, :, 0]
 
 
-def own_scores(records: Records, query: QueryVectors) -> Floats:
-    """Each record's score for one query by itself, outside its passage."""
-    similarity = query.products(records["vector"].astype(np.float32))[:, 0] * records["scale"]
-    return similarity - query.correction * records["typical"]
-
-
 def passage_of(number: Numbers, count: Numbers) -> tuple[Numbers, Numbers]:
     """The bounds of the passage that holds a record, in a track of `count` records."""
     passages = -(-count // _PASSAGE)

@@ -25,6 +25,8 @@ _SCANNED_A_CANDIDATE = 50
 _REACH = 3.0  # deviations above its centre that a cluster's best record is expected at
 _CODES_AT_ONCE = 8192
 _MAX_THREADS = 4
+_SAMPLED_TRACKS = 32
+_SAMPLED_RECORDS = 32
 
 
 class Candidates(NamedTuple):
@@ -100,7 +102,7 @@ class View:
         encoder: Encoder,
     ) -> None:
         """`tracks` are in rising order, and `assets` are theirs."""
-        self._encoder = encoder
+        self.encoder = encoder
         self._tracks = tracks
         self._assets = assets
         self._parts = []
@@ -122,6 +124,11 @@ class View:
     @property
     def is_intact(self) -> bool:
         return all(part.segment.is_intact for part in self._parts)
+
+    def sample(self) -> Records:
+        """Some records from all over the view."""
+        tracks = (self.of_track(track) for track in self._tracks[:_SAMPLED_TRACKS].tolist())  # their ids are random
+        return np.concatenate([track.records(0, min(track.length, _SAMPLED_RECORDS)) for track in tracks if track])
 
     def asset_of(self, track: int) -> int:
         return int(self._assets[self._tracks.searchsorted(track)])
@@ -176,7 +183,7 @@ class View:
             passages += map(part.segment.read, (starts + first)[once].tolist(), (starts + last)[once].tolist())
             tracks.append(arrays.tracks[places[once]])
             firsts.append(first[once])
-        ranker = Ranker(passages, self._encoder)
+        ranker = Ranker(passages, self.encoder)
         lengths = np.diff(ranker.bounds)
         scores = next(ranker.record_scores(query))[:, 0]
         numbers = np.arange(len(scores)) + np.repeat(np.concatenate(firsts) - ranker.bounds[:-1], lengths)
