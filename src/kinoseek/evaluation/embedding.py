@@ -17,7 +17,9 @@ from kinoseek.models.naming import DEFAULT_MODEL, resolve
 from kinoseek.pipeline.cache import Cache
 from kinoseek.pipeline.runner import outcomes
 from kinoseek.pipeline.stage import Outcome
+from kinoseek.searching.query import parse_caption
 from kinoseek.signals.picture.extractor import PictureStage
+from kinoseek.signals.picture.queries import embed_queries
 from kinoseek.signals.picture.ranking import QueryVectors, Ranker
 from kinoseek.signals.picture.records import record_type, vectors_of
 from kinoseek.signals.picture.views import ClipStage, SecondsStage
@@ -56,9 +58,10 @@ class Embedder:
         return unit(np.array([np.maximum(r["end"] - r["start"], 1e-3) @ vectors_of(r) for r in files]))
 
     def scores(self, texts: Sequence[str], results: Sequence[bytes]) -> Scores:
-        vectors = self.texts(texts)
         if self.encoder.exact:
-            return Scores.of_vectors(vectors, self.clip_vectors(results))
+            return Scores.of_vectors(self.texts(texts), self.clip_vectors(results))
+        embedded = embed_queries([parse_caption(text) for text in texts], self.texts)
+        vectors = np.concatenate([query.vectors.vectors for query in embedded if query.vectors])
         return search_scores(Ranker(results, self.encoder), vectors)
 
     def texts(self, texts: Sequence[str]) -> Floats:

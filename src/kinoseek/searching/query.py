@@ -70,3 +70,12 @@ def parse(
         excluded=tuple(excluded),
         one_per_asset=one_per_asset,
     )
+
+
+def parse_caption(caption: str) -> Query:
+    """A dataset's caption, as `search` would take it. A test's clips have no words, so quotes require nothing."""
+    try:
+        query = parse(caption)
+    except UsageError:
+        return Query(caption, caption)
+    return query if query.description and not query.required else Query(caption, caption)

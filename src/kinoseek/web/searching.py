@@ -54,11 +54,8 @@ def search(server: Server, asked: Annotated[models.Search, Query()]) -> AsciiJSO
 def stretches(server: Server, file: FileId, asked: Annotated[models.Match, Query()]) -> AsciiJSON:
     """Each stretch of a file's picture, and how well it matches if there is a query."""
     records, like, text = _records(server, file), _example(server, asked.like), asked.q.strip()
-    query = parse(text, like) if text or like else None
-    is_visual = query is not None and len(records) and (query.description or query.example)
-    scores = (
-        scores_of(records, query, server.library.encoder).tolist() if query and is_visual else [None] * len(records)
-    )
+    scored = scores_of(records, parse(text, like), server.library.encoder) if text or like else None
+    scores = [None] * len(records) if scored is None else scored.tolist()
     times = records[["start", "end", "time"]].tolist()
     names = list(models.Stretch.model_fields)
     return AsciiJSON([dict(zip(names, (*own, score), strict=True)) for own, score in zip(times, scores, strict=True)])

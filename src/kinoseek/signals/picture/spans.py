@@ -119,7 +119,9 @@ def _best(shots: _Shots, firsts: NDArray[np.intp], lasts: NDArray[np.intp]) -> t
     usual = _USUAL_SECONDS * (file_seconds / _USUAL_FILE_SECONDS) ** _LENGTH_GROWTH
     log_normal = -(np.log(lengths / usual) ** 2) / 2 - np.log(lengths)
     changes = np.minimum(np.pad(shots.stretches.changes, 1, constant_values=_MAX_CHANGE), _MAX_CHANGE)
-    log_weights = _CONTRAST_WEIGHT * contrast + log_normal + _CHANGE_WEIGHT * (changes[firsts, None] + changes[lasts + 1])
+    log_weights = (
+        _CONTRAST_WEIGHT * contrast + log_normal + _CHANGE_WEIGHT * (changes[firsts, None] + changes[lasts + 1])
+    )
 
     likely = np.argsort(-log_weights, axis=None)[:_LIKELY_SPANS]
     rows, columns = np.unravel_index(likely, lengths.shape)

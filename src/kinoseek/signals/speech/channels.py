@@ -128,7 +128,9 @@ def _distinct_sources(channels: dict[Channel, Floats]) -> list[_Source]:
             correlation = _correlation(source.samples, samples)
             is_stereo = source.channel.stream == channel.stream and channel.number == 1
             if abs(correlation) >= (_MIN_STEREO_CORRELATION if is_stereo else _MIN_COPY_CORRELATION):
-                source.samples = (source.samples + samples if correlation > 0 else source.samples - samples) / np.float32(2)
+                source.samples = (
+                    source.samples + samples if correlation > 0 else source.samples - samples
+                ) / np.float32(2)
                 break
         else:
             sources.append(_Source(channel, samples))
