@@ -1,6 +1,6 @@
 """Words on screen beside RapidOCR on a frame in 2 s; and the word index at 2,000 hours.
 
-    python benchmarks/text.py [video] [words]
+    python benchmarks/text.py [video] [pictures] [words]
 
 RapidOCR runs on ONNX Runtime, its default, where that is installed, and else on OpenVINO, where it is faster. Both
 sides use kinoseek's decoder, and are warmed up before they are timed.
@@ -19,8 +19,9 @@ import types
 os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1")
 
 import numpy as np
-from common import DATA, WORK, ffmpeg, parts, read_csv
+from common import DATA, WORK, ffmpeg, parts, read_csv, scratch
 
+import kinoseek
 from kinoseek.core.database import Database
 from kinoseek.core.types import Clip
 from kinoseek.library.words import SCHEMA, Line, Words
@@ -30,6 +31,7 @@ from kinoseek.pipeline.engine import process
 from kinoseek.pipeline.extractor import ExtractStage, tracks_in
 from kinoseek.signals.retrieval import Query, Scope
 from kinoseek.signals.text.extractor import TextExtractor
+from kinoseek.signals.text.signal import TextRetriever
 from kinoseek.signals.words import WordRetriever
 
 FOLDER = WORK / "text"
@@ -148,6 +150,30 @@ def video():
         )
 
 
+def pictures():
+    """How often a word of four letters or more finds first a picture that is labelled with it; and the index's size."""
+    folder = DATA / "scene_text"
+    labelled = collections.defaultdict(set)
+    for row in read_csv(folder / "words.csv"):
+        if len(re.sub(r"\W", "", row["word"])) >= 4:
+            labelled[row["word"].lower()].add(folder / row["path"])
+    with kinoseek.Library(scratch()) as library:
+        library.index(folder / "images", text=True)
+        for option in ("query", "text"):
+            firsts = {word: library.search(**{option: word}, top=1) for word in labelled}
+            right = sum(bool(hits) and hits[0].path in labelled[word] for word, hits in firsts.items())
+            print(f"As `{option}`, {right} of {len(labelled)} words ({right / len(labelled):.1%}) are right first")
+
+    [track] = tracks_in(process(ExtractStage([TextExtractor(OcrModel())]), Clip(news()[0]))().data)
+    repeats = round(3600 / SECONDS)
+    shown = json.loads(track.data)
+    hour = [Line(start + SECONDS * n, end + SECONDS * n, text) for n in range(repeats) for start, end, text in shown]
+    database = Database.create(scratch() / "words.db", SCHEMA, 1)
+    Words(database).of("text").put(1, "1", lambda: hour)
+    megabytes = (database.path.stat().st_size + repeats * len(track.data)) / 1e6
+    print(f"An hour of captions and ticker takes {megabytes:.2f} MB, in its track and in the word index")
+
+
 def made_up_lines(random_numbers, vocabulary, count, misread):
     """Eight words each, by Zipf's law. The share `misread` of them have a wrong letter."""
     ranks = (len(vocabulary) ** random_numbers.random(8 * count)).astype(int) - 1
@@ -184,8 +210,7 @@ def large_word_index():
 
 def words():
     catalogue = types.SimpleNamespace(words=Words(Database(large_word_index())))
-    retrievers = [WordRetriever(catalogue, "speech"), WordRetriever(catalogue, "text")]
-    retrievers[1].misread = True
+    retrievers = [WordRetriever(catalogue, "speech"), TextRetriever(catalogue, "text")]
     scope = Scope(None, None)
     descriptions = [row["caption"] for row in read_csv(DATA / "msrvtt_1ka" / "captions.csv")[:60]]
     lines = [line.text.split() for line in retrievers[0].index.lines_of(1000)[:60]]
@@ -206,4 +231,4 @@ def words():
 
 
 if __name__ == "__main__":
-    parts(video, words)
+    parts(video, pictures, words)

@@ -2,7 +2,7 @@
 
 import pytest
 from commands import run
-from footage import photo, save_photo, slideshow
+from footage import encode, photo, save_photo, slideshow
 from lettering import blank, lettered
 from PIL import Image
 
@@ -95,3 +95,15 @@ def test_files_that_were_not_read_are_counted(opened, tmp_path):
 
     assert "1 of the files" in note
     assert "index --text" in note
+
+
+def test_a_word_that_crosses_the_screen_is_one_hit(opened, tmp_path):
+    ticker = "STORM CLOSES NORTHERN PORTS"
+    frames = [lettered(blank(colour="navy"), ticker, (500 - 10 * n, 320), 22, "white") for n in range(40)]
+    opened.index(encode(tmp_path / "news.mp4", frames, rate=5), text=True)
+
+    [hit] = opened.search(text="storm")
+
+    assert hit.start <= 2
+    assert hit.end == 8
+    assert len([hit for hit in opened.search("storm") if not hit.weak]) == 1

@@ -22,6 +22,8 @@ _LAST_ROW = 2**63 - 1
 
 
 class Line(NamedTuple):
+    """Words on a timeline, in seconds."""
+
     start: float
     end: float
     text: str
@@ -29,6 +31,8 @@ class Line(NamedTuple):
 
 
 class FoundLine(NamedTuple):
+    """A line as the index gives it back."""
+
     script: int
     start: float
     end: float
@@ -51,7 +55,7 @@ class Row(NamedTuple):
 
 
 class LineTable:
-    """`scripts` arguments restrict a search to those scripts; None allows all."""
+    """Owns one kind's table. `scripts` arguments restrict a search to those scripts; None allows all."""
 
     def __init__(self, database: Database, kind: str) -> None:
         self._database = database

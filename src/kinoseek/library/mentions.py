@@ -42,9 +42,11 @@ class Mention(NamedTuple):
 
 
 class WeighedTerm(NamedTuple):
+    """A term of a query, as one kind of lines has it."""
+
     likeness: dict[str, float]  # of each form that the lines have
     lines: int  # that have any of them
-    total_lines: int
+    total_lines: int  # of that kind
     weight: float
 
 
@@ -106,8 +108,8 @@ def _candidates(
         weights.append(sum(term.weight for term in present))
     numbers, places = np.unique(np.concatenate(lists), return_inverse=True)
     sums = np.bincount(places, np.repeat(weights, [len(each) for each in lists]), len(numbers))
-    least_total = sum(min(term.weight, _MAX_MISSING_WEIGHT) for term in terms)
-    possible = sums + sum(term.weight for term in common) >= min_share * least_total - 1e-9
+    min_total = sum(min(term.weight, _MAX_MISSING_WEIGHT) for term in terms)
+    possible = sums + sum(term.weight for term in common) >= min_share * min_total - 1e-9
     ranked = numbers[possible][np.argsort(-sums[possible], kind="stable")]
     for start in range(0, min(len(ranked), size) if common else len(ranked), size):
         yield ranked[start : start + size]

@@ -18,6 +18,8 @@ _MAX_QUICK_ROWS = 400  # that a quick search reads for inexact occurrences
 
 
 class Occurrence(NamedTuple):
+    """One place where a phrase stands."""
+
     line: FoundLine  # all the lines that the phrase spans
     likeness: float  # 1 if it stands there exactly
 
@@ -90,7 +92,7 @@ class PhraseSearch:
                     break
 
     def _exact(self) -> Iterator[_Pattern]:
-        """None, if the lines lack one of the terms."""
+        """The phrase as it was given, unless the lines lack one of its terms."""
         counts = self._vocabulary.counts(self._terms)
         if all(term in counts for term in self._terms):
             head = self._terms[: OVERLAP + 1]
@@ -113,6 +115,7 @@ class PhraseSearch:
         return " AND ".join(map(any_of, parts))
 
     def _loose(self, *, quick: bool) -> Iterator[_Pattern]:
+        """The phrase word for word, with its numbers in digits, and as one word."""
         if len(self._terms) == 1 or not quick:
             yield from self._pattern_of(self._terms)
         if with_digits(self._terms) != self._terms:
@@ -122,7 +125,7 @@ class PhraseSearch:
             yield from self._pattern_of([one_word], inflected=False)
 
     def _pattern_of(self, terms: list[str], *, inflected: bool = True) -> Iterator[_Pattern]:
-        """None, if the lines have nothing for one of the terms."""
+        """The terms in any form, unless the lines have nothing for one of them."""
         forms = []
         holders = []  # for each term, its forms and the longer terms that it is part of
         for term, run_together in zip(terms, self._run_together(terms), strict=True):

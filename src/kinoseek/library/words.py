@@ -1,6 +1,5 @@
 """The word index: lines of text on assets' timelines, in a full-text table for each kind. Rebuildable from tracks."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -141,8 +140,8 @@ class WordIndex:
     def mentioning(
         self, terms: list[WeighedTerm], scripts: Integers | None, min_share: float, count: int
     ) -> Iterator[Mention]:
-        """The lines that have most of some terms, in any order, inflection and spelling."""
-        return itertools.islice(mentions(self._table, terms, scripts, min_share, count), count)
+        """The lines that have most of some terms, in any order and form. About `count` are read at a time."""
+        return mentions(self._table, terms, scripts, min_share, count)
 
     def _script(self, asset: int, location: int) -> tuple[int | None, str | None]:
         finding = "SELECT id, version FROM scripts WHERE asset = ? AND location = ? AND kind = ?"

@@ -18,17 +18,21 @@ _MIN_WIDTH_STEP = 64
 
 
 class Detection(NamedTuple):
+    """What the detector makes of a picture."""
+
     log_odds: Floats  # for each pixel, that it lies on the middle of a line
     context: Floats  # the means of the detector's features, by which it adapts to a picture
 
 
 class Reading(NamedTuple):
+    """What the recogniser makes of a line."""
+
     text: str
     score: float  # the mean probability of its characters
 
 
 class OcrModel(Portable):
-    """Up to `streams` threads can use it at once, each on a core of its own."""
+    """The detector and the recogniser. Up to `streams` threads can use it at once, each on a core of its own."""
 
     def __init__(self) -> None:
         self._loaded: OcrNetworks | None = None
@@ -43,7 +47,7 @@ class OcrModel(Portable):
     def detect(self, image: Pixels, context: Floats | None = None) -> Detection:
         """Where the lines are (Liao et al. 2020, arXiv:1911.08947).
 
-        Parts cut from a picture need the `context` of the whole. Without it, a fifth of their words are lost.
+        Parts cut from a picture need the `context` of the whole. Without it, many of their words are missed.
         """
         height, width = image.shape[:2]
         margins = (0, -height % _DETECTOR_STRIDE), (0, -width % _DETECTOR_STRIDE), (0, 0)

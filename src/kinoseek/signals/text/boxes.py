@@ -49,8 +49,8 @@ class Box:
         area, _ = cv2.intersectConvexConvex(self._corners(), other._corners())
         return area / (self.width * self.height)
 
-    def erase(self, mask: Mask) -> None:
-        cv2.fillConvexPoly(mask, np.rint(self._corners()).astype(np.int32), 0)
+    def paint(self, mask: Mask, value: int) -> None:
+        cv2.fillConvexPoly(mask, np.rint(self._corners()).astype(np.int32), value)
 
     def crop(self, image: Pixels, height: int) -> Pixels:
         """What the box holds, level and `height` pixels high."""

@@ -28,7 +28,9 @@ _HINT_MARGIN_X = 12
 _HINT_MARGIN_Y = 6
 _SHEET_WIDTH_STEP = 640  # sheets come in few sizes, as OpenVINO is slow to prepare for a new one
 _SHEET_HEIGHT_STEP = 64
+_MIN_SAME_SHARE = 0.5  # of a box within one from the other pass, for the two to be one line
 _MIN_KNOWN_SHARE = 0.8  # a box that lies this much within a known line's is that line
+_KNOWN_SLACK = 0.2  # of its height
 
 
 class Window(NamedTuple):
@@ -65,18 +67,18 @@ def find_lines(model: OcrModel, frame: Frame, coarse: Detection, changed: Mask, 
     found = [box.scaled(1 / frame.coarse_scale) for box in boxes if _is_clear(box)]
     hints = (coarse.log_odds > _MIN_HINT_LOG_ODDS).astype(np.uint8)
     for box in [*found, *known]:
-        box.scaled(frame.coarse_scale).erase(hints)
+        box.scaled(frame.coarse_scale).paint(hints, 0)
     windows = _windows_round(hints, changed)
     fine = _apart_from(found, _fine_pass(model, frame, coarse.context, windows))
     found = _apart_from(fine, found) + fine  # the fine pass may see the whole of a line that was clear in part
     # Very large letters can be too much for the fine pass.
     likely = [box.scaled(1 / frame.coarse_scale) for box in boxes if box.score >= _MIN_LIKELY_SCORE]
-    found += [box for box in likely if all(other.share_within(box) < 0.5 for other in [*found, *known])]
+    found += [box for box in likely if all(other.share_within(box) < _MIN_SAME_SHARE for other in [*found, *known])]
     return [box for box in found if not _is_known(box, known)]
 
 
 def _apart_from(others: list[Box], boxes: Iterable[Box]) -> list[Box]:
-    return [box for box in boxes if all(box.share_within(other) < 0.5 for other in others)]
+    return [box for box in boxes if all(box.share_within(other) < _MIN_SAME_SHARE for other in others)]
 
 
 def _is_clear(coarse_box: Box) -> bool:
@@ -84,7 +86,7 @@ def _is_clear(coarse_box: Box) -> bool:
 
 
 def _is_known(box: Box, known: Sequence[Box]) -> bool:
-    return any(box.share_within(other.grown(0.2, 0.2)) >= _MIN_KNOWN_SHARE for other in known)
+    return any(box.share_within(other.grown(_KNOWN_SLACK, _KNOWN_SLACK)) >= _MIN_KNOWN_SHARE for other in known)
 
 
 def _windows_round(hints: Mask, changed: Mask) -> list[Window]:

@@ -19,18 +19,22 @@ _MIN_SCORE = 0.6
 _MIN_WIDTH_RATIO = 1.15  # to its height; a narrower box holds one letter at most
 _MIN_SURE_SCORE = 0.85
 _MIN_FLIPPED_BOX_SCORE = 0.8
+_MIN_FLIPPED_WIDTH_RATIO = 2  # a letter or two may read as well either way up
+_MIN_REPLACED_SHARE = 0.7
 _MAX_LOOKS_AHEAD = 4  # each holds a whole picture
 _MAX_WAITING_LINES = 256
 
 
 class ShownLine(NamedTuple):
+    """Words, and the seconds between which they are on screen."""
+
     start: float
     end: float
     text: str
 
 
 @dataclass(slots=True)
-class _Sighting:
+class _Stay:
     """A line that stayed in one place. Its reading may still be under way."""
 
     reading: Future[Reading]
@@ -40,13 +44,17 @@ class _Sighting:
 
 @dataclass(frozen=True, slots=True)
 class _OnScreen:
+    """A line that the latest look showed."""
+
     box: Box
     appearance: Appearance
-    sighting: _Sighting
+    stay: _Stay
 
 
 @dataclass(frozen=True, slots=True)
 class _Look:
+    """A picture that has changed, waiting for its coarse pass."""
+
     time: float
     previous_end: float  # of the lines that this look no longer shows
     frame: Frame
@@ -66,7 +74,7 @@ class ScreenReader:
         self._last_time = 0.0
         self._looks: deque[_Look] = deque()
         self._on_screen: list[_OnScreen] = []
-        self._sightings: list[_Sighting] = []
+        self._stays: list[_Stay] = []
 
     def add(self, image: Pixels, time: float) -> None:
         """Take the next picture. The one before it stood until at most `LOOK_GAP` ago."""
@@ -87,52 +95,59 @@ class ScreenReader:
         while self._looks:
             self._follow(self._looks.popleft())
         for line in self._on_screen:
-            line.sighting.end = end
-        return lambda: _joined(self._sightings)
+            line.stay.end = end
+        return lambda: _joined(self._stays)
 
     def _follow(self, look: _Look) -> None:
         image = look.frame.image
+        staying = []
         for line in self._on_screen:
-            line.sighting.end = look.previous_end
-        staying = [line for line in self._on_screen if line.appearance.is_in(image)]
+            line.stay.end = look.previous_end
+            if line.appearance.is_in(image):
+                staying.append(line)
+            else:  # by a change that may be too slight for the coarse picture to show
+                line.box.scaled(look.frame.coarse_scale).paint(look.changed, 1)
         known = [line.box for line in staying]
         boxes = find_lines(self._model, look.frame, look.coarse.result(), look.changed, known)
         # A line that has grown, as a rolling caption does, is replaced by the whole of it.
-        self._on_screen = [line for line in staying if all(line.box.share_within(box) < 0.7 for box in boxes)]
+        self._on_screen = [
+            line for line in staying if all(line.box.share_within(box) < _MIN_REPLACED_SHARE for box in boxes)
+        ]
         for box in in_reading_order(boxes):
             appearance = Appearance(box, image)
             if appearance.is_blank or box.width < _MIN_WIDTH_RATIO * box.height:
                 continue
-            if len(self._sightings) >= _MAX_WAITING_LINES:
-                self._sightings[-_MAX_WAITING_LINES].reading.result()
+            if len(self._stays) >= _MAX_WAITING_LINES:
+                self._stays[-_MAX_WAITING_LINES].reading.result()
             reading = self._pool.submit(self._read, box, box.crop(image, LINE_HEIGHT))
-            sighting = _Sighting(reading, look.time, look.time)
-            self._sightings.append(sighting)
-            self._on_screen.append(_OnScreen(box, appearance, sighting))
+            stay = _Stay(reading, look.time, look.time)
+            self._stays.append(stay)
+            self._on_screen.append(_OnScreen(box, appearance, stay))
 
     def _read(self, box: Box, line: Pixels) -> Reading:
         """What is plainly text but reads badly may be upside down, as a tail slate is, or run upwards."""
         reading = self._model.recognise(line)
-        if reading.score < _MIN_SURE_SCORE and box.score >= _MIN_FLIPPED_BOX_SCORE and box.width > 2 * box.height:
+        is_plainly_text = box.score >= _MIN_FLIPPED_BOX_SCORE and box.width > _MIN_FLIPPED_WIDTH_RATIO * box.height
+        if is_plainly_text and reading.score < _MIN_SURE_SCORE:
             flipped = self._model.recognise(np.rot90(line, 2))
             if flipped.score >= _MIN_SURE_SCORE:
                 return flipped
         return reading
 
 
-def _joined(sightings: list[_Sighting]) -> list[ShownLine]:
+def _joined(stays: list[_Stay]) -> list[ShownLine]:
     """The legible lines. One that moved or was read again is one span, for as long as it reads the same."""
     lines: list[ShownLine] = []
     latest: dict[str, int] = {}  # the place in `lines` of each text
-    for sighting in sightings:
-        text, score = sighting.reading.result()
+    for stay in stays:
+        text, score = stay.reading.result()
         letters = "".join(filter(str.isalnum, text.casefold()))
         if score < _MIN_SCORE or len(letters) < 2:
             continue
         place = latest.get(letters)
-        if place is not None and sighting.start - lines[place].end <= LOOK_GAP:
-            lines[place] = lines[place]._replace(end=max(lines[place].end, sighting.end))
+        if place is not None and stay.start - lines[place].end <= LOOK_GAP:
+            lines[place] = lines[place]._replace(end=max(lines[place].end, stay.end))
         else:
             latest[letters] = len(lines)
-            lines.append(ShownLine(sighting.start, sighting.end, text))
+            lines.append(ShownLine(stay.start, stay.end, text))
     return lines

@@ -41,6 +41,7 @@ class TextSignal(Signal):
 class TextRetriever(WordRetriever):
     snaps = True  # the screen is read only every two seconds, and words often come and go with a cut
     misread = True
+    max_pause = 1.5  # a ticker or a moving sign is a new line at each look
     whole_query_log_odds = 0.8  # a word on a sign or slide is more often the point than one that is said
 
     def gap(self, scope: Scope) -> str | None:
