@@ -1,20 +1,20 @@
 """Finding what is said."""
 
+import os
 import shutil
-import subprocess
 
+import pysubs2
 import pytest
+import webvtt
 from commands import run
 from footage import X264, ffmpeg, slideshow
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from voices import DINNER, placed, save_wav, spoken
 
 import kinoseek
-from kinoseek.core.errors import UsageError
-from kinoseek.library.lines import Lines
-from kinoseek.library.terms import terms_of
-from kinoseek.media.subtitles import Cue
-from kinoseek.pipeline.store import Store
+from kinoseek.core.errors import KinoseekError, MediaError, ModelError, UsageError
+from kinoseek.media.cues import Cue, pack_cues
+from kinoseek.models.naming import resolve
+from kinoseek.signals.speech.meaning import embedding, retriever
 
 LINES = [
     (1, 3, "Welcome back to the Café, everyone!"),
@@ -34,14 +34,17 @@ def write_srt(path, lines):
 
 
 @pytest.fixture
-def talk(footage, tmp_path, encoder):
-    (folder := tmp_path / "talks").mkdir()
+def talk(footage, tmp_path, opened):
+    folder = tmp_path / "talks"
+    folder.mkdir()
     shutil.copy(footage / "trip.mp4", folder / "talk.mp4")
     write_srt(folder / "Talk.en.srt", LINES)
-    with kinoseek.Library() as library:
-        library.encoder = encoder
-        library.index(folder)
-        yield library, folder
+    opened.index(folder)
+    return opened, folder
+
+
+def files_holding(content, folder):
+    return [path for path in folder.rglob("*") if path.is_file() and content in path.read_bytes()]
 
 
 def spans(hits):
@@ -55,7 +58,7 @@ def test_phrases_are_found_as_people_type_them(talk):
         "the cafe everyone": [(1, 3)],
         "budget was approved": [(3, 7)],
         "budget approved": [],
-        "budgets": [],
+        "budgets": [(3, 5)],
         "come": [],
         "北京": [(8, 9)],
         "京北": [],
@@ -94,15 +97,14 @@ def test_a_plain_query_uses_speech_but_a_chance_word_does_not_beat_the_picture(t
 
 def test_lines_follow_their_file_and_leave_with_it(talk, tmp_path):
     library, folder = talk
-    write_srt(folder / "Talk.en.srt", [(2, 4, "zanzibar")])
+    write_srt(folder / "Talk.en.srt", [(2, 4, "We sailed to zanzibar.")])
     assert library.index(folder) == kinoseek.IndexReport(unchanged=1)
     assert (library.search(said="welcome"), spans(library.search(said="zanzibar"))) == ([], [(2, 4)])
 
     library.index(moved := folder.rename(tmp_path / "moved"))
     assert [hit.path for hit in library.search(said="zanzibar")] == [moved / "talk.mp4"]
     library.forget(moved)
-    assert b"zanzibar" not in (library.folder / "library.sqlite").read_bytes()
-    assert library.store.execute("SELECT count(*) FROM stills") == [(0,)]
+    assert files_holding(b"zanzibar", library.folder) == []
 
 
 def test_a_bad_subtitle_file_is_reported_and_the_track_inside_is_used(talk, tmp_path):
@@ -119,35 +121,127 @@ def test_a_bad_subtitle_file_is_reported_and_the_track_inside_is_used(talk, tmp_
 
 def test_speech_is_transcribed_only_where_there_are_no_subtitles_and_is_kept(talk, tmp_path):
     library, folder = talk
-    subprocess.run(
-        ["espeak-ng", "-s", "140", "-w", tmp_path / "a.wav", "Good morning. The weather is very nice today."],
-        check=True,
-    )
-    slideshow(folder / "voice.mp4", [("grass", 5)], "-i", tmp_path / "a.wav", *X264)
+    slideshow(folder / "DJI_1.mp4", [("grass", 5)], "-i", save_wav(tmp_path / "a.wav", spoken("Good morning.")), *X264)
+    write_srt(folder / "DJI_1.srt", [(n, n + 1, f"[iso: 100] [shutter: 1/500] [rel_alt: {n}.5]") for n in range(5)])
     library.index(folder)
-    assert library.search(said="good morning") == []
+    assert library.search(said="good morning") == library.search(said="shutter") == []
 
     assert (library.index(folder, speech=True).transcribed, library.index(folder, speech=True).transcribed) == (1, 0)
-    (folder / "voice.mp4").rename(folder / "renamed.mp4")
+    (folder / "DJI_1.mp4").rename(folder / "renamed.mp4")
     library.index(folder)
     assert [hit.path.name for hit in library.search(said="good morning")] == ["renamed.mp4"]
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
-@given(
-    st.lists(st.lists(st.sampled_from("abc"), max_size=4), min_size=1, max_size=12),
-    st.lists(st.sampled_from("abc"), min_size=1, max_size=16),
-    st.integers(0, 20),
-)
-def test_phrase_search_equals_a_plain_scan(tmp_path_factory, script, phrase, at):
-    words = [(word, number) for number, line in enumerate(script) for word in line]
-    phrase = [word for word, _ in words[at : at + len(phrase)]] or phrase
-    lines = Lines(Store(tmp_path_factory.mktemp("lines")))
-    lines.add([Cue(n, n + 1, " ".join(line), "sidecar") for n, line in enumerate(script)])
+def test_an_earlier_transcript_stays_until_another_model_is_named(opened, tmp_path):
+    recording = save_wav(tmp_path / "ZOOM1.wav", placed(5, (1, spoken(DINNER))))
+    base = resolve("openai/whisper-base")
+    opened.index(recording)
+    [asset] = opened.catalogue.assets.ids().tolist()
+    earlier = [Cue(1, 4, "As it was heard before.", "speech")]
+    opened.catalogue.tracks.put(asset, "speech.transcript", f"speech/1 {base.revision}", pack_cues(earlier))
 
-    expected = {line for at, (_, line) in enumerate(words) if [w for w, _ in words[at : at + len(phrase)]] == phrase}
-    assert [line.start for line in lines.saying(phrase, None)] == sorted(expected)
+    assert opened.index(recording, speech=True).transcribed == 0
+    assert opened.index(recording, speech_model=base.name).transcribed == 0
+    assert kinoseek.transcript(recording) == earlier
+
+    opened.catalogue.tracks.put(asset, "speech.transcript", "speech/1 another-model", pack_cues(earlier))
+    assert opened.index(recording, speech=True).transcribed == 0
+    assert opened.index(recording, speech_model=base.name).transcribed == 1
+    recording.unlink()
+    [cue] = kinoseek.transcript(recording)
+    assert [word.text for word in cue.words] == DINNER.split()
+    assert [hit.kind for hit in opened.search("an evening meal with relatives", top=1)] == ["sound"]
 
 
-def test_terms_keep_what_tells_words_apart():
-    assert terms_of("Straße ＡＢＣ काम कम がか") == ["strasse", "abc", "काम", "कम", "が", "か"]  # noqa: RUF001
+def test_a_line_is_found_by_its_meaning_in_any_language(talk):
+    library, _ = talk
+    expected = {
+        "the spending plan for the quarter was accepted": (3, 7),
+        "der Haushalt wurde ohne Diskussion genehmigt": (3, 7),
+        "we have a meeting in the Chinese capital tomorrow": (8, 9),
+        "I went to school in the morning": (10, 11),
+    }
+    firsts = {query: library.search(query)[0] for query in expected}
+
+    assert {query: (hit.start, hit.end) for query, hit in firsts.items()} == expected
+    assert not any(hit.weak for hit in firsts.values())
+    assert all(hit.weak for hit in library.search("the tax on imported steel has risen") if hit.said)
+
+
+def test_meaning_is_kept_in_the_catalogue_and_stays_within_the_scope(talk, footage, tmp_path, monkeypatch):
+    library, folder = talk
+    other = tmp_path / "other"
+    other.mkdir()
+    slideshow(other / "b.mp4", [("grass", 5)])
+    write_srt(other / "b.srt", [(1, 3, "Our zeppelin departs at midnight.")])
+    library.index(other)
+    query = "the airship leaves at twelve at night"
+    assert library.search(query)[0].said == "Our zeppelin departs at midnight."
+    assert not any(hit.path.parent == other for hit in library.search(query, within=folder))
+
+    shutil.rmtree(library.folder / "index")
+    monkeypatch.setattr(embedding, "SentenceModel", None)  # nothing is embedded again
+    assert library.search(query)[0].said == "Our zeppelin departs at midnight."
+    library.index(folder)
+    assert files_holding(b"zeppelin", library.folder / "index")
+
+    library.forget(other)
+    assert files_holding(b"zeppelin", library.folder) == []
+    assert library.search("I went to school in the morning")[0].start == 10
+
+
+def test_a_library_without_speech_never_loads_the_sentence_model(opened, footage, monkeypatch):
+    monkeypatch.setattr(embedding, "SentenceModel", None)
+    monkeypatch.setattr(retriever, "SentenceModel", None)
+    opened.index(footage / "trip.mp4")
+
+    assert 6 <= opened.search("a cat")[0].time < 14
+
+
+def test_words_are_found_while_the_sentence_model_cannot_be_had(talk, monkeypatch, caplog):
+    def offline(**settings):
+        raise ModelError("It could not be downloaded.")
+
+    library, folder = talk
+    write_srt(folder / "Talk.en.srt", [(1, 3, "Our zeppelin departs at midnight.")])
+    with monkeypatch.context() as patch:
+        patch.setattr(embedding, "SentenceModel", offline)
+        library.index(folder)
+    assert "could not be downloaded" in caplog.text
+    assert spans(library.search(said="zeppelin")) == [(1, 3)]
+    assert "only by their words" in " ".join(library.search(said="airship").notes)
+
+    library.index(folder)
+    assert library.search("the airship leaves at twelve at night")[0].start == 1
+
+
+def test_the_transcript_of_an_offline_file_is_written_as_subtitles(talk, tmp_path):
+    library, folder = talk
+    lines = [(1, 3, "Is 2 < 3 & 4 --> 5?"), (3, 59, "我们明天去北京开会")]
+    write_srt(folder / "Talk.en.srt", lines)
+    library.index(folder)
+    folder.rename(tmp_path / "unplugged")
+
+    assert run("transcript", folder / "talk.mp4", "--out", tmp_path / "a.srt").status == 0
+    kinoseek.transcript(folder / "talk.mp4", out=tmp_path / "a.vtt")
+
+    events = pysubs2.load(tmp_path / "a.srt", keep_html_tags=True)
+    assert [(e.start / 1000, e.end / 1000, e.text.replace("\u2060", "")) for e in events] == lines
+    assert [(cue.end, cue.raw_text) for cue in webvtt.read(tmp_path / "a.vtt")] == [
+        ("00:00:03.000", "Is 2 &lt; 3 &amp; 4 --&gt; 5?"),
+        ("00:00:59.000", "我们明天去北京开会"),
+    ]
+    with pytest.raises(MediaError, match="the library has no transcript"):
+        kinoseek.transcript(folder / "other.mp4")
+
+
+def test_a_transcript_never_replaces_a_file(tmp_path):
+    source = write_srt(tmp_path / "a.srt", [(1, 2, "Hello")])
+    (tmp_path / "mine.vtt").write_text("mine")
+
+    with pytest.raises(KinoseekError, match="exists already"):
+        kinoseek.transcript(source, out=tmp_path / "mine.vtt")
+    with pytest.raises(UsageError, match=r"\.srt or \.vtt"):
+        kinoseek.transcript(source, out=tmp_path / "a.txt")
+    assert (tmp_path / "mine.vtt").read_text() == "mine"
+    assert sorted(os.listdir(tmp_path)) == ["a.srt", "mine.vtt"]

@@ -16,7 +16,7 @@ from kinoseek.models.encoder import Encoder, best_gpu, frame_model
 from kinoseek.models.naming import DEFAULT_MODEL, ModelRef, downloaded, resolve
 from kinoseek.models.runtimes.converted import place_of
 from kinoseek.models.runtimes.cpu import core
-from kinoseek.signals.speech.recognition import DEFAULT_SPEECH_MODEL
+from kinoseek.signals.speech.tracks import DEFAULT_SPEECH_MODEL
 
 _EXTRAS = {"collect": "yt_dlp", "heic": "pillow_heif", "ray": "ray"}
 

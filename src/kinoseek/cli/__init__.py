@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from kinoseek.cli import collection, curation, doctor, evaluation, exporting, library, searching, training, web
+from kinoseek.cli import collection, curation, doctor, evaluation, exporting, library, searching, speech, training, web
 from kinoseek.cli.output import LogToTerminal, say
 from kinoseek.core.errors import KinoseekError, UsageError
 
@@ -22,6 +22,7 @@ app.add_typer(web.app)
 app.add_typer(exporting.app)
 app.add_typer(collection.app)
 app.add_typer(curation.app)
+app.add_typer(speech.app)
 app.add_typer(evaluation.app)
 app.add_typer(training.app)
 app.add_typer(doctor.app)

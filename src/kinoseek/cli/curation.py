@@ -1,4 +1,4 @@
-"""shots, transcript and curate."""
+"""shots and curate."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
@@ -33,26 +33,6 @@ def shots(
         print_table(
             [">From", ">To", "Transition"], [(clock(row.start), clock(row.end), row.transition) for row in rows]
         )
-
-
-@app.command()
-def transcript(
-    video: Path,
-    model: Annotated[str | None, Option(help="A Whisper model. Default: openai/whisper-base.")] = None,
-    library: CacheOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Print a video's subtitles, or else recognise its speech."""
-    with progress_bar() as on_progress:
-        rows = kinoseek.transcript(video, model=model, library=library, on_progress=on_progress)
-    if as_json:
-        print_json(rows)
-    elif rows:
-        print_table(
-            [">From", ">To", f"Text ({rows[0].origin})"], [(clock(row.start), clock(row.end), row.text) for row in rows]
-        )
-    if not rows:
-        say("No subtitles and no speech.")
 
 
 @app.command()

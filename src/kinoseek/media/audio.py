@@ -129,7 +129,8 @@ class _StreamDecoder:
             return []
         chunks = []
         for frame in frames:
-            interleaved = np.frombuffer(frame.planes[0], np.float32, frame.samples * frame.layout.nb_channels)
+            plane = cast(bytes, frame.planes[0])  # read in place, which is much quicker than `to_ndarray`
+            interleaved = np.frombuffer(plane, np.float32, frame.samples * frame.layout.nb_channels)
             chunks.append(_Chunk(self._time_of(frame), interleaved.reshape(frame.samples, -1).T.copy()))
         return chunks
 

@@ -29,18 +29,19 @@ class Cue:
 
 
 def pack_cues(cues: Iterable[Cue]) -> bytes:
+    """No cues give no bytes."""
     rows = []
     for cue in cues:
         row: list[object] = [cue.start, cue.end, cue.text, cue.origin]
         if cue.words:
             row.append([(word.start, word.end, word.text) for word in cue.words])
         rows.append(row)
-    return json.dumps(rows, separators=(",", ":")).encode()
+    return json.dumps(rows, separators=(",", ":")).encode() if rows else b""
 
 
 def unpack_cues(data: bytes) -> list[Cue]:
     cues = []
-    for start, end, text, origin, *more in json.loads(data):
+    for start, end, text, origin, *more in json.loads(data or b"[]"):
         words = tuple(Word(*word) for word in more[0]) if more else ()
         cues.append(Cue(start, end, text, origin, words))
     return cues

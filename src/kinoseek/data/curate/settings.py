@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, Positiv
 from kinoseek.core.settings import STRICT
 from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL
 from kinoseek.models.naming import DEFAULT_MODEL
-from kinoseek.signals.speech.recognition import DEFAULT_SPEECH_MODEL
+from kinoseek.signals.speech.tracks import DEFAULT_SPEECH_MODEL
 
 Recipe = Literal["internvid", "howto100m", "webvid"]
 Extra = Literal["clips", "shards", "layout", "interleaved"]

@@ -31,7 +31,7 @@ def _read_with_torch(files: list[Path]) -> Weights:
     import torch
     from safetensors.torch import load_file
 
-    tensors = {}
+    tensors: dict[str, torch.Tensor] = {}
     for file in files:
         tensors |= load_file(file) if file.suffix == ".safetensors" else torch.load(file, "cpu", weights_only=True)
     return {name: tensor.float().numpy() for name, tensor in tensors.items()}

@@ -12,7 +12,7 @@ _MAX_LETTERS = 84  # two rows of subtitles
 _MAX_SECONDS = 8
 _MIN_SECONDS = 0.1
 _SENTENCE_END = re.compile(r"[.?!\u3002\uff1f\uff01\u061f\u0964][\"'\u201d\u00bb)]*$")
-_ABBREVIATION = re.compile(r"(?:\w\.)+|(?:Mrs?|Ms|Dr|St|Prof|Sra?|Mme|Nr|vs)\.")
+_ABBREVIATION = re.compile(r"(?:\w\.){2,}|[A-HJ-Z]\.|(?:Mrs?|Ms|Dr|St|Prof|Sra?|Mme|Nr|vs)\.")
 _CLAUSE_END = re.compile(r"[,;:\uff0c\u3001\u060c]$")
 _SAME_WORD_SECONDS = 0.6
 
@@ -34,19 +34,20 @@ def lines_of(channels: Iterable[list[Word]]) -> list[Cue]:
     return sorted(cues, key=lambda cue: cue.start)
 
 
+def ends_sentence(text: str) -> bool:
+    last_word = text.rpartition(" ")[2][-_MAX_LETTERS:]
+    return bool(_SENTENCE_END.search(last_word)) and not _ABBREVIATION.fullmatch(last_word)
+
+
 def _sentences(words: list[Word]) -> Iterator[list[Word]]:
     sentence: list[Word] = []
     for word in words:
-        if sentence and (_ends_sentence(sentence[-1]) or word.start - sentence[-1].end > _MAX_PAUSE_SECONDS):
+        if sentence and (ends_sentence(sentence[-1].text) or word.start - sentence[-1].end > _MAX_PAUSE_SECONDS):
             yield sentence
             sentence = []
         sentence.append(word)
     if sentence:
         yield sentence
-
-
-def _ends_sentence(word: Word) -> bool:
-    return bool(_SENTENCE_END.search(word.text)) and not _ABBREVIATION.fullmatch(word.text.strip())
 
 
 def _fitted(words: list[Word]) -> list[list[Word]]:

@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import BinaryIO, NamedTuple
 
 from kinoseek.core.cores import usable_cores
@@ -13,7 +13,8 @@ from kinoseek.core.types import Clip, Floats
 from kinoseek.media.audio import Channel, every_channel
 from kinoseek.media.cues import Word, pack_cues
 from kinoseek.media.opening import Media
-from kinoseek.media.photo import Photo
+from kinoseek.media.sound import Sound
+from kinoseek.media.video import Video
 from kinoseek.models.naming import ModelRef
 from kinoseek.models.speech.voice import RATE, VoiceDetector
 from kinoseek.models.speech.whisper.model import Whisper
@@ -21,19 +22,20 @@ from kinoseek.models.speech.whisper.words import HeardWord
 from kinoseek.pipeline.extractor import Extraction, Extractor, Track
 from kinoseek.pipeline.stage import Tick
 from kinoseek.signals.speech.phrasing import lines_of
+from kinoseek.signals.speech.tracks import TRANSCRIPT, transcript_method
 from kinoseek.signals.speech.windows import Window, windows_of
 
-DEFAULT_SPEECH_MODEL = "openai/whisper-base"
 _BLOCK_SECONDS = 120
 _WINDOWS_A_CORE = 12  # that one file may have waiting, which bounds memory however long it is
 _FILES_A_CORE = 4
+_MAX_CORES = 8
 _TICK_SECONDS = 0.25
 
 
 class SpeechExtractor(Extractor):
     """Makes a transcript with word times from all of a file's sound channels."""
 
-    kind = "transcript"
+    kind = TRANSCRIPT
 
     def __init__(self, model: ModelRef) -> None:
         super().__init__()
@@ -43,19 +45,19 @@ class SpeechExtractor(Extractor):
         self._loading_detector = threading.Lock()
         self._loading_whisper = threading.Lock()
 
-    def __exit__(self, *exception: object) -> None:
-        with self._loading_whisper:
-            if self._whisper:
-                self._whisper.close()
-            self._whisper = None
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        super().__exit__(kind, *exception)
+        if self._whisper:
+            self._whisper.close()
+        self._whisper = None
 
     @property
     def method(self) -> str:
-        return f"speech/2 {self._ref.revision}"
+        return transcript_method(self._ref)
 
     @property
     def in_flight(self) -> int:
-        return _FILES_A_CORE * min(usable_cores(), 8)
+        return _FILES_A_CORE * min(usable_cores(), _MAX_CORES)
 
     def start(self, media: Media, clip: Clip, tick: Tick) -> Extraction:
         return _Listening(self, media, tick)
@@ -69,7 +71,10 @@ class SpeechExtractor(Extractor):
     @resident
     def transcribe(self, windows: list[Floats]) -> list[list[HeardWord]]:
         with self._loading_whisper:
-            whisper = self._whisper = self._whisper or Whisper(self._ref)
+            if self._is_closed:
+                raise CancelledError
+            whisper = self._whisper or Whisper(self._ref)
+            self._whisper = whisper
         return whisper.transcribe(windows)
 
 
@@ -91,12 +96,12 @@ class _Listening(Extraction):
         self._words: dict[Channel, list[Word]] = {}
 
     def finish(self) -> Callable[[], Track]:
-        if not isinstance(self._media, Photo):
+        if isinstance(self._media, Video | Sound):
             self._send_all(self._media.file)
         return self._track
 
     def _send_all(self, file: BinaryIO) -> None:
-        max_waiting = _WINDOWS_A_CORE * min(usable_cores(), 8)
+        max_waiting = _WINDOWS_A_CORE * min(usable_cores(), _MAX_CORES)
         senders = ThreadPoolExecutor(max_waiting)  # a call of the model blocks until it has its answer
         try:
             with contextlib.closing(every_channel(file, RATE, _BLOCK_SECONDS)) as blocks:
@@ -122,15 +127,3 @@ class _Listening(Extraction):
         while self._sent:
             self._receive()
         return Track(self._extractor.kind, self._extractor.method, pack_cues(lines_of(self._words.values())))
-
-
-class SpeechStage(SpeechExtractor):
-    """Recognition as a stage of its own, whose result is the packed cues."""
-
-    @property
-    def key(self) -> str:
-        return f"speech/1 {self._ref.revision}"
-
-    def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        track = self.start(media, clip, tick).finish()
-        return lambda: track().data

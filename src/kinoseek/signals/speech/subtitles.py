@@ -1,26 +1,40 @@
-"""Read the subtitles inside a video."""
+"""The extractor of the subtitles inside a file."""
 
 from collections.abc import Callable
 
+from kinoseek.core.errors import MediaError
 from kinoseek.core.types import Clip
-from kinoseek.media.files import open_file
+from kinoseek.media.cues import pack_cues
 from kinoseek.media.opening import Media
-from kinoseek.media.subtitles import embedded_subtitles, pack_cues
+from kinoseek.media.sound import Sound
 from kinoseek.media.video import Video
+from kinoseek.pipeline.extractor import Extraction, Extractor, Track
 from kinoseek.pipeline.stage import Tick
-from kinoseek.signals.speech.signal import SUBTITLES_METHOD
+from kinoseek.signals.speech.tracks import SUBTITLES, SUBTITLES_METHOD
 
 
-def packed_subtitles(media: Media, clip: Clip) -> bytes | None:
-    if not isinstance(media, Video) or not media.has_subtitles:
-        return None
-    with open_file(clip.path) as file:
-        return pack_cues(embedded_subtitles(file))
+class SubtitleExtractor(Extractor):
+    kind = SUBTITLES
+    method = SUBTITLES_METHOD
+
+    def start(self, media: Media, clip: Clip, tick: Tick) -> Extraction:
+        return _SubtitleExtraction(media)
 
 
-class EmbeddedStage:
-    key, in_flight = SUBTITLES_METHOD, 0
+class _SubtitleExtraction(Extraction):
+    def __init__(self, media: Media) -> None:
+        self._media = media
 
-    def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        packed = packed_subtitles(media, clip) or pack_cues([])
-        return lambda: packed
+    def finish(self) -> Callable[[], Track]:
+        track = Track(SUBTITLES, SUBTITLES_METHOD, self._packed_cues())
+        return lambda: track
+
+    def _packed_cues(self) -> bytes:
+        if not isinstance(self._media, Video | Sound) or not self._media.has_subtitles:
+            return b""
+        from kinoseek.media.subtitles import embedded_subtitles  # few files need its parsers
+
+        try:
+            return pack_cues(embedded_subtitles(self._media.file))
+        except MediaError:  # a broken text track must not cost the pictures
+            return b""

@@ -4,6 +4,8 @@ Timestamp tokens are switched off: with them, Whisper leaves out a last sentence
 """
 
 import math
+import threading
+from concurrent.futures import CancelledError
 
 import numpy as np
 
@@ -62,9 +64,11 @@ class Hypothesis:
         return best
 
 
-def decode(batch: Batch, hypotheses: list[Hypothesis]) -> None:
+def decode(batch: Batch, hypotheses: list[Hypothesis], stopping: threading.Event) -> None:
     """Advance the hypothesis of each row until all are finished."""
     while True:
+        if stopping.is_set():
+            raise CancelledError
         logits, attention = batch.step([hypothesis.last_token for hypothesis in hypotheses])
         for row, hypothesis in enumerate(hypotheses):
             hypothesis.advance(logits[row], attention[row])

@@ -55,7 +55,8 @@ def encoder_graph(layers: Layers, checkpoint: Checkpoint) -> ov.Model:
     hidden = op.add(op.transpose(hidden, [0, 2, 1]), weights["encoder.embed_positions.weight"][None])
     for number in range(checkpoint.encoder_layers):
         layer = f"encoder.layers.{number}"
-        attended = layers.attend(*_self_attention_inputs(layers, hidden, layer), f"{layer}.self_attn.out_proj")
+        queries, keys, values = _self_attention_inputs(layers, hidden, layer)
+        attended = layers.attend(queries, keys, values, f"{layer}.self_attn.out_proj")
         hidden = _add_feed_forward(layers, op.add(hidden, attended), layer)
     hidden = layers.norm(hidden, "encoder.layer_norm")
     memory = []

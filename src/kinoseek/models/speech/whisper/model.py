@@ -1,8 +1,11 @@
 """Transcribe windows of speech from any number of threads, in shared batches."""
 
+import contextlib
 import dataclasses
+import itertools
 import threading
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -40,18 +43,19 @@ class Whisper:
         self._waiting: deque[_Request] = deque()
         self._streams = ThreadPoolExecutor(self._network.streams)
         self._only_stream = threading.Lock()
-        self._is_closed = False
+        self._stopping = threading.Event()
 
     def close(self) -> None:
-        """Cancel the windows that have not been started."""
-        self._is_closed = True
-        while request := self._next_request():
+        """Cancel all work."""
+        self._stopping.set()
+        for request in self._take_waiting():
             request.answer.cancel()
         self._streams.shutdown()
 
     def transcribe(self, windows: list[Floats], retries: int = _MAX_RETRIES) -> list[list[HeardWord]]:
-        """The words of each window. Speech that the model passes over, as it may when the speaker or the language
-        changes, is heard again on its own.
+        """The words of each window.
+
+        Speech that the model passes over, as it may when the speaker or the language changes, is heard again alone.
         """
         found = self._hear(windows)
         skipped = [
@@ -67,7 +71,7 @@ class Whisper:
         return found
 
     def _hear(self, windows: list[Floats]) -> list[list[HeardWord]]:
-        if self._is_closed:
+        if self._stopping.is_set():
             raise CancelledError
         requests = [_Request(samples, Future()) for samples in windows]
         self._waiting.extend(requests)
@@ -80,28 +84,27 @@ class Whisper:
                 self._streams.submit(self._run_batch)
         return [request.answer.result() for request in requests]
 
-    def _next_request(self) -> _Request | None:
-        try:
-            return self._waiting.popleft()
-        except IndexError:
-            return None
+    def _take_waiting(self) -> Iterator[_Request]:
+        """One at a time, so that other threads may take some too."""
+        with contextlib.suppress(IndexError):
+            while True:
+                yield self._waiting.popleft()
 
     def _run_batch(self) -> None:
         """Each window is encoded before the next is taken, so the streams share out the windows evenly."""
         checkpoint = self._checkpoint
-        taken: list[_Request] = []
-        request = self._next_request()
-        if request is None:
+        waiting = itertools.islice(self._take_waiting(), self._network.batch_size)
+        taken = list(itertools.islice(waiting, 1))
+        if not taken:
             return
-        taken.append(request)
         try:
             with self._network.batch() as batch:
-                batch.add(log_mel(request.samples, checkpoint.mel_bins))
-                while len(taken) < self._network.batch_size and (request := self._next_request()):
+                batch.add(log_mel(taken[0].samples, checkpoint.mel_bins))
+                for request in waiting:
                     taken.append(request)
                     batch.add(log_mel(request.samples, checkpoint.mel_bins))
                 hypotheses = [Hypothesis(checkpoint, len(request.samples)) for request in taken]
-                decode(batch, hypotheses)
+                decode(batch, hypotheses, self._stopping)
             found = [words_of(hypothesis, checkpoint) for hypothesis in hypotheses]
         except Exception as error:  # handed to whoever waits, and no fault of their file
             for request in taken:
