@@ -175,3 +175,16 @@ def test_reading_a_track_needs_no_decoder():
     code = "import sys, kinoseek.signals.cuts.track; sys.exit('av' in sys.modules or 'PIL' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_an_indexed_video_gains_its_cuts_without_being_embedded_again(tmp_path, opened):
+    path = write(tmp_path / "a.mp4", edit())
+    opened.index(path)
+    [asset] = opened.catalogue.assets.all()
+    with opened.catalogue.transaction():
+        opened.catalogue.tracks.remove(asset.id, "cuts")
+
+    report = opened.index(path)
+
+    assert report.embedded == 0
+    np.testing.assert_allclose(read_cuts(opened.catalogue.tracks.get(asset.id, "cuts").data)[:, 1], CUTS / RATE)

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 FOLDERS = [
     "kinoseek.signals.picture",
+    "kinoseek.signals.cuts",
+    "kinoseek.signals.tone",
     "kinoseek.signals.facts",
     "kinoseek.signals.names",
     "kinoseek.signals.speech",

@@ -44,7 +44,7 @@ class Photo:
         self.info = MediaInfo("photo", 0.0, width, height, day=still.day)
         self.exif = still.exif
         self.is_our_export = still.comment == EXPORT_MARK
-        self.picture = Picture(0.0, 0.0, width, height, functools.partial(_render, still))
+        self.picture = Picture(0.0, 0.0, width, height, _Renderer(still))
 
     def checked_duration(self) -> float:
         return 0.0
@@ -81,6 +81,21 @@ def read_photo(file: BinaryIO, ending: str, *, decode_now: bool = False) -> Phot
         image = still.decode(still.size)
         still = dataclasses.replace(still, decode=lambda wanted: image)
     return Photo(still)
+
+
+class _Renderer:
+    """Makes a tiny "area" picture from the one that it gave last, which saves decoding the photo again."""
+
+    def __init__(self, still: Still) -> None:
+        self._still = still
+        self._latest: Pixels | None = None
+
+    def __call__(self, width: int, height: int, interpolation: Interpolation) -> Pixels:
+        latest = self._latest
+        if interpolation == "area" and latest is not None and latest.shape[1] >= width and latest.shape[0] >= height:
+            return np.asarray(Image.fromarray(latest).resize((width, height), resampling_of(interpolation)))
+        self._latest = _render(self._still, width, height, interpolation)
+        return self._latest
 
 
 def _render(still: Still, width: int, height: int, interpolation: Interpolation) -> Pixels:

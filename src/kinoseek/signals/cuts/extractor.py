@@ -15,10 +15,9 @@ from kinoseek.pipeline.stage import Tick
 from kinoseek.signals.cuts.filmstrip import thumbnail_of
 from kinoseek.signals.cuts.frames import FrameStore
 from kinoseek.signals.cuts.inspection import Inspection
-from kinoseek.signals.cuts.track import pack_cuts
+from kinoseek.signals.cuts.track import KIND, METHOD, pack_cuts
 from kinoseek.signals.cuts.transitions import Transition
 
-KIND, METHOD = "cuts", "cuts/1"
 _SLOWEST_GAP = 4.97  # that of the quality `fast`, so that cuts never hurry the pictures
 
 

@@ -18,10 +18,11 @@ _MAX_KILOBYTES_A_MEGAPIXEL = 300  # a larger frame is hardly compressed, and so 
 _THUMBNAIL_COST = 0.2
 _THUMBNAIL_MEGAPIXEL_COST = 0.5
 _B_FRAME_SHARE = 0.3  # of them are decoded on the way to a later frame
+_KEPT_FRAMES = 2000
 
 
 class FrameStore:
-    """Has the looks from the start, and keeps what it decodes until told to forget it."""
+    """Has the looks from the start, and keeps the frames that it decoded last."""
 
     def __init__(self, video: Video, table: FrameTable, looks: Mapping[int, Pixels], tick: Tick) -> None:
         self.looks = dict(looks)
@@ -54,15 +55,11 @@ class FrameStore:
                 thumbnails[float(self._table.times[row])] = thumbnail
         return Filmstrip.of(thumbnails) if len(thumbnails) > 1 else None
 
-    def look_at(self, row: int) -> bool:
-        """Add a frame to the looks, and say whether it could be decoded."""
+    def look_at(self, row: int) -> None:
+        """Add a frame to the looks, if it can be decoded."""
         thumbnail = self._thumbnail(row)
         if thumbnail is not None:
-            self.looks[row] = self._decoded.pop(row)
-        return thumbnail is not None
-
-    def forget_before(self, first_row: int) -> None:
-        self._decoded = {row: pixels for row, pixels in self._decoded.items() if row >= first_row}
+            self.looks[row] = thumbnail
 
     def _thumbnail(self, row: int) -> Pixels | None:
         if row in self.looks:
@@ -73,4 +70,6 @@ class FrameStore:
                 return None
             self._tick(picture.time)
             self._decoded[row] = thumbnail_of(picture)
+            if len(self._decoded) > _KEPT_FRAMES:
+                del self._decoded[next(iter(self._decoded))]
         return self._decoded[row]

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from kinoseek.core.types import Span
 
+KIND = "cuts"
+METHOD = "cuts/1"
 _STORED_TYPE = "<f8"
 
 

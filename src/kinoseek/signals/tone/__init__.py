@@ -1,0 +1,1 @@
+"""Facts that the pixels give: whether footage is monochrome, dark or upright."""

@@ -1,0 +1,75 @@
+"""Mark the spans of a file that are monochrome or dark, from the shared looks."""
+
+import itertools
+import math
+from collections.abc import Callable
+
+from kinoseek.core.types import Clip, Span
+from kinoseek.media.opening import Media
+from kinoseek.media.pictures import Picture
+from kinoseek.pipeline.extractor import Extraction, Extractor, Track
+from kinoseek.pipeline.stage import Tick
+from kinoseek.signals.tone.measures import HEIGHT, WIDTH, Swatch
+from kinoseek.signals.tone.track import KIND, METHOD, Fact, pack_measured
+
+_MIN_STEP_SECONDS = 0.9  # between the looks that are judged
+_MAX_EDGE_SECONDS = 2.5  # before a look; they are further apart only where the picture stood still
+
+
+class ToneExtractor(Extractor):
+    kind = KIND
+
+    def __init__(self, gap: float) -> None:
+        super().__init__()
+        self._gap = gap
+
+    @property
+    def method(self) -> str:
+        return METHOD
+
+    @property
+    def look_gap(self) -> float:
+        return self._gap
+
+    def start(self, media: Media, clip: Clip, tick: Tick) -> Extraction:
+        return _ToneExtraction(media, clip)
+
+
+class _ToneExtraction(Extraction):
+    def __init__(self, media: Media, clip: Clip) -> None:
+        self._media = media
+        self._clip = clip
+        self._times: list[float] = []
+        self._holds: dict[Fact, list[bool]] = {"monochrome": [], "dark": []}  # at each of the times
+        self._due = -math.inf
+
+    def see(self, picture: Picture) -> None:
+        if picture.time < self._due:
+            return
+        swatch = Swatch(picture.render(WIDTH, HEIGHT, "area"))
+        self._due = picture.time + _MIN_STEP_SECONDS
+        self._times.append(picture.time)
+        self._holds["monochrome"].append(swatch.is_monochrome)
+        self._holds["dark"].append(swatch.is_dark)
+
+    def finish(self) -> Callable[[], Track]:
+        changes = [
+            max((earlier + later) / 2, later - _MAX_EDGE_SECONDS) for earlier, later in itertools.pairwise(self._times)
+        ]
+        edges = [self._clip.start, *changes, min(self._clip.end, self._media.info.duration)]
+        data = pack_measured({fact: _spans(holds, edges) for fact, holds in self._holds.items()})
+        return lambda: Track(KIND, METHOD, data)
+
+
+def _spans(holds: list[bool], edges: list[float]) -> list[Span]:
+    """The runs in which a fact holds. Look `n` stands for the time from `edges[n]` to `edges[n + 1]`."""
+    spans = []
+    first = 0
+    for value, run in itertools.groupby(holds):
+        end = first + len(list(run))
+        # One look alone, among others that are close, is most often the middle of a fade.
+        is_passing = end - first == 1 and len(holds) > 2 and edges[end] - edges[first] < 1.5 * _MIN_STEP_SECONDS
+        if value and not is_passing:
+            spans.append((round(edges[first], 3), round(edges[end], 3)))
+        first = end
+    return spans
