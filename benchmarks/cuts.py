@@ -9,7 +9,7 @@ import json
 import time
 
 import numpy as np
-from common import DATA, WORK, parts, read_csv
+from common import DATA, WORK, ffmpeg, parts, read_csv
 from shots import counts
 from splices import LOW_RATE, RATE, TESTING, encode, splice
 
@@ -90,11 +90,15 @@ def encoded(name, options, seed, size, seconds, **style):
     return path, json.loads(answer.read_text())
 
 
-def labelled():
+def labels():
     videos = {}
     for row in read_csv(DATA / "cuts" / "cuts.csv"):
         videos.setdefault(DATA / "cuts" / row["path"], []).append((int(row["first_frame"]), int(row["last_frame"])))
-    report("labelled", videos)
+    return videos
+
+
+def labelled():
+    report("labelled", labels())
 
 
 def spliced():
@@ -126,9 +130,18 @@ def clips():
 
 
 def hd():
-    for name, options in (("x264's own keyframes", ""), ("a keyframe every 2 s", "-g 50 -sc_threshold 0")):
-        options = f"-s 1920x1080 -sws_flags fast_bilinear -c:v libx264 -preset superfast -b:v 8M {options}"
-        report(f"1080p with {name}", dict([encoded(f"hd {name}", options, 40, (640, 360), 24)]))
+    """The labelled edits that have hard cuts, and a spliced one, enlarged to 1080p."""
+    truths = labels()
+    for name, keyframes in (("x264's own keyframes", ""), ("a keyframe every 2 s", "-g 50 -sc_threshold 0")):
+        options = f"-s 1920x1080 -sws_flags fast_bilinear -c:v libx264 -preset superfast -b:v 8M {keyframes}"
+        report(f"1080p with {name}, spliced", dict([encoded(f"hd {name}", options, 40, (640, 360), 24)]))
+        enlarged = {}
+        for source in (DATA / "cuts" / "bikes.mp4", DATA / "cuts" / "goldeneye_vfr.mp4"):
+            path = FOLDER / f"{source.stem} {name}.mp4"
+            if not path.exists():
+                ffmpeg("-i", source, "-an", "-fps_mode", "passthrough", *options.split(), path)
+            enlarged[path] = truths[source]
+        report(f"1080p with {name}, labelled", enlarged)
 
 
 if __name__ == "__main__":

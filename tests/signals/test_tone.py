@@ -5,6 +5,7 @@ from PIL import Image, ImageOps
 
 import kinoseek
 from kinoseek.media.opening import open_media
+from kinoseek.signals.tone import signal
 from kinoseek.signals.tone.measures import HEIGHT, WIDTH, Swatch
 from kinoseek.signals.tone.wording import wish_in
 
@@ -141,13 +142,14 @@ def test_dark_and_upright_footage_comes_first(toned_library, query, name, fact):
     assert (hit.path.name, hit.weak, measured(hit)) == (name, False, [("picture", fact)])
 
 
-def test_a_subject_in_black_and_white_is_favoured_only_where_it_is_monochrome(toned_library):
-    plain = {(hit.path.name, hit.start): hit.score for hit in toned_library.search("a cat")}
-
+def test_a_subject_in_black_and_white_is_favoured_only_where_it_is_monochrome(toned_library, monkeypatch):
     hits = toned_library.search("a cat in black and white")
+    monkeypatch.setattr(signal, "_LIFT", 0.0)
+    unaided = {(hit.path, hit.start): hit.score for hit in toned_library.search("a cat in black and white")}
 
-    favoured = {(hit.path.name, hit.start) for hit in hits if hit.score > plain[hit.path.name, hit.start] + 0.01}
-    assert favoured == {(hit.path.name, hit.start) for hit in hits if measured(hit)} == {("a.mp4", 4), ("f.png", 0)}
+    favoured = [hit for hit in hits if hit.score > unaided[hit.path, hit.start]]
+    assert {(hit.path.name, round(hit.start)) for hit in favoured} == {("a.mp4", 4), ("f.png", 0)}
+    assert favoured == [hit for hit in hits if measured(hit)]
 
 
 def test_a_black_and_white_thing_is_left_to_the_picture(toned_library):
@@ -156,7 +158,7 @@ def test_a_black_and_white_thing_is_left_to_the_picture(toned_library):
 
 @pytest.mark.parametrize("exclusion", ["-monochrome", '-"black and white"', "-b&w"])
 def test_monochrome_footage_can_be_excluded(toned_library, exclusion):
-    places = {(hit.path.name, hit.start) for hit in toned_library.search(f"a cat {exclusion}")}
+    places = {(hit.path.name, round(hit.start)) for hit in toned_library.search(f"a cat {exclusion}")}
 
     assert ("b.mp4", 0) in places
     assert places.isdisjoint({("a.mp4", 4), ("f.png", 0)})

@@ -36,6 +36,10 @@ class FrameStore:
         kilobytes = np.minimum(table.sizes / 1000, _MAX_KILOBYTES_A_MEGAPIXEL * megapixels)
         self._decoding_costs = _FRAME_COST + _MEGAPIXEL_COST * megapixels + _KILOBYTE_COST * kilobytes
 
+    @property
+    def mean_frame_cost(self) -> float:
+        return float(self._decoding_costs.mean())
+
     def cost(self, rows: range) -> float:
         """That of decoding these frames next, with those that they depend on."""
         start = next((row for row in rows if row not in self._decoded and row not in self.looks), None)

@@ -25,7 +25,7 @@ class Inspection:
     def __init__(self, table: FrameTable, frames: FrameStore) -> None:
         self._table = table
         self._frames = frames
-        self._budget = Budget(float(table.times[-1] - table.times[0]))
+        self._budget = Budget(float(table.times[-1] - table.times[0]), frames.mean_frame_cost)
         self._keys = np.flatnonzero(table.is_key)
         # For each frame, whether its pixels have been searched for a hard cut, and for a gradual transition.
         self._searched_for_cut = np.zeros(len(table), bool)
@@ -63,7 +63,7 @@ class Inspection:
         """Halve the doubtful gaps at keyframes, which can be decoded alone."""
         for _ in range(_PROBE_ROUNDS):
             look_count = len(self._frames.looks)
-            for suspect in self._likeliest_first():
+            for suspect in sorted(self._suspects, key=lambda suspect: -suspect.mistakes):
                 self._probe(suspect)
             if len(self._frames.looks) == look_count:
                 return
@@ -81,18 +81,20 @@ class Inspection:
             self._budget.note_probe(cost)
 
     def _search_for_a_first_cut(self) -> None:
-        """Until a video has shown a cut its budget is small, so that goes to the likeliest places."""
-        for suspect in self._likeliest_first():
+        """Until a video has shown a cut its budget is small, so that goes to the best bargains."""
+        if self._budget.cut_count:
+            return
+        for suspect in sorted(self._suspects, key=lambda suspect: -suspect.probability / self._cost(suspect)):
+            self._search_if_worth_it(suspect)
             if self._budget.cut_count:
                 return
-            self._search_if_worth_it(suspect)
 
     def _search_in_order(self) -> None:
         for suspect in self._suspects:
             self._search_if_worth_it(suspect)
 
-    def _likeliest_first(self) -> list[Suspect]:
-        return sorted(self._suspects, key=lambda suspect: -suspect.mistakes)
+    def _cost(self, suspect: Suspect) -> float:
+        return _SEARCH_COST + self._frames.cost(self._window(suspect))
 
     def _search_if_worth_it(self, suspect: Suspect) -> None:
         searched = self._searched_for_gradual if suspect.may_be_gradual else self._searched_for_cut
@@ -101,10 +103,9 @@ class Inspection:
             return
         if all(row in self._frames.looks for row in range(max(suspect.first - 1, 0), suspect.last + 1)):
             return  # the estimate saw every frame
-        rows = self._window(suspect)
-        cost = _SEARCH_COST + self._frames.cost(rows)
+        cost = self._cost(suspect)
         if cost < limit:
-            found = self._transitions_in(rows, with_gradual=suspect.may_be_gradual)
+            found = self._transitions_in(self._window(suspect), with_gradual=suspect.may_be_gradual)
             self._budget.note_search(suspect, cost, found=not self._found.issuperset(found))
             self._found.update(found)
 

@@ -15,6 +15,8 @@ _MIN_GROUP_PROBABILITY = 0.06
 _MIN_GRADUAL_PROBABILITY = 0.08
 _GRADUAL_MISS = 0.6  # a dissolve has no one right frame, and is harder to confirm
 _EXPLAINED_SHARE = 0.85  # of the doubt about a dissolve goes once a hard cut explains why two looks differ
+_MANY_GROUPS = 4
+_DOUBTFUL_GAP = 0.15
 _SAME_PICTURE = 0.15
 _NEAR_FRAMES = 2
 _NEAR_MISS = 0.15  # a cut that is one or two frames off counts as this much of a mistake
@@ -26,6 +28,7 @@ class Suspect:
 
     first: int
     last: int
+    probability: float  # that it holds a transition
     mistakes: float  # how many to expect if it is not decoded
     guess: int | None = None  # the row of the cut, if one is more likely than not
     may_be_gradual: bool = False
@@ -37,18 +40,29 @@ def find_suspects(table: FrameTable, look_rows: Integers, estimate: Estimate) ->
     # A look in the middle of a group tells on which side of it the cut lies, so it divides the group.
     groups = np.unique(group_numbers(table) + gaps, return_inverse=True)[1]
     stands_out = np.bincount(groups, estimate.cut) >= _MIN_GROUP_PROBABILITY
-    suspects = []
-    for first, last in _runs(groups, np.flatnonzero(stands_out)):
-        suspects.append(_group_suspect(table, first, estimate.cut[first : last + 1]))
+    of_groups = [
+        _group_suspect(table, first, estimate.cut[first : last + 1])
+        for first, last in _runs(groups, np.flatnonzero(stands_out))
+    ]
+    unplaced, gradual = _doubts_left(gaps, np.where(stands_out[groups], estimate.cut, 0), estimate)
+    mistakes = unplaced + _GRADUAL_MISS * gradual
+    probabilities = unplaced + gradual
 
-    cuts_in_groups = np.where(stands_out[groups], estimate.cut, 0)
-    unplaced, gradual = _doubts_left(gaps, cuts_in_groups, estimate)
-    mistakes = np.minimum(unplaced + _GRADUAL_MISS * gradual, 1)
+    # A gap that is doubtful in itself, or in many places, is best settled whole, together with its groups.
+    unsure = [suspect for suspect in of_groups if suspect.guess is None]
+    their_gaps = gaps[[suspect.first for suspect in unsure]]
+    is_crowded = np.bincount(their_gaps, minlength=len(mistakes)) >= _MANY_GROUPS
+    in_unsure = np.bincount(their_gaps, [suspect.probability for suspect in unsure], len(mistakes))
+    taken_along = np.where(is_crowded | (mistakes > _DOUBTFUL_GAP), in_unsure, 0)
+    mistakes = np.minimum(mistakes + taken_along, 1)
+    probabilities = np.minimum(probabilities + taken_along, 1)
+
     doubtful = np.flatnonzero(mistakes >= _MIN_PROBABILITY)
+    of_gaps = []
     for gap, (first, last) in zip(doubtful, _runs(gaps, doubtful), strict=True):
         may_be_gradual = bool(gradual[gap] >= _MIN_GRADUAL_PROBABILITY)
-        suspects.append(Suspect(first, last, float(mistakes[gap]), may_be_gradual=may_be_gradual))
-    return sorted(suspects, key=lambda suspect: (suspect.first, -suspect.last))
+        of_gaps.append(Suspect(first, last, probabilities[gap], mistakes[gap], may_be_gradual=may_be_gradual))
+    return sorted(of_groups + of_gaps, key=lambda suspect: (suspect.first, -suspect.last))
 
 
 def _doubts_left(gaps: Integers, cuts_in_groups: Floats, estimate: Estimate) -> tuple[Floats, Floats]:
@@ -61,7 +75,7 @@ def _doubts_left(gaps: Integers, cuts_in_groups: Floats, estimate: Estimate) -> 
     has_one_cut = np.abs(in_groups - 1) < 0.2
     unplaced[has_one_cut & (estimate.change_over_gap[first_rows] < _SAME_PICTURE)] = 1
     gradual = estimate.gradual_in_gap[first_rows] * (1 - _EXPLAINED_SHARE * np.minimum(in_groups, 1))
-    return unplaced, gradual
+    return unplaced.astype(np.float32), gradual.astype(np.float32)
 
 
 def _runs(numbers: Integers, wanted: Integers) -> list[tuple[int, int]]:
@@ -75,11 +89,11 @@ def _group_suspect(table: FrameTable, first: int, probabilities: Floats) -> Susp
     last = first + len(probabilities) - 1
     total = min(float(probabilities.sum()), 1)
     if total < 0.5:
-        return Suspect(first, last, total)
+        return Suspect(first, last, probability=total, mistakes=total)
     positions = np.arange(len(probabilities))
     distances = np.abs(positions[:, None] - positions)
     penalties = np.select([distances > _NEAR_FRAMES, distances > 0], [1, _NEAR_MISS])
     misplacement = penalties @ probabilities / probabilities.sum()
     best = int(misplacement.argmin())
     mistakes = 1 - total + (misplacement[best] if table.is_ordered else 1)
-    return Suspect(first, last, float(mistakes), guess=first + best)
+    return Suspect(first, last, total, float(mistakes), guess=first + best)
