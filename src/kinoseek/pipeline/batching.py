@@ -1,7 +1,5 @@
 """Gather single items from many threads into batches for a model."""
 
-import ctypes
-import sys
 import threading
 import time
 from collections import deque
@@ -11,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinoseek.core.errors import ModelError
+from kinoseek.core.memory import release_free_memory
 from kinoseek.core.types import Floats
 from kinoseek.models.runtimes.tower import Tower, TowerInput
 
@@ -78,7 +77,7 @@ class Batcher:
                     queued.vector.set_result(vector)
             if len(batch) > largest_batch:  # the runtime has just replaced its buffers with larger ones
                 largest_batch = len(batch)
-                _release_free_memory()
+                release_free_memory()
 
     def _vectors_of(self, batch: list[_Queued]) -> Floats:
         vectors = self._tower(np.stack([queued.item for queued in batch]))
@@ -99,11 +98,3 @@ class Batcher:
                 batch.append(self._queue.popleft())
             self._has_room.notify(len(batch))
         return batch
-
-
-def _release_free_memory() -> None:
-    """The GNU C library keeps what is freed in the middle of a heap until it is asked for it."""
-    if sys.platform == "linux":
-        library = ctypes.CDLL(None)
-        if hasattr(library, "malloc_trim"):
-            library.malloc_trim(0)
