@@ -21,7 +21,7 @@ from kinoseek.media.sampling import read_frames
 from kinoseek.models.architectures.losses import contrastive
 from kinoseek.training.frame_batches import random_frames
 from kinoseek.training.recipe import load_recipe
-from kinoseek.training.starts import start_model
+from kinoseek.training.tasks import task_for
 
 CLIPS, PHOTOS = DATA / "msrvtt_1ka", DATA / "flickr8k" / "captions.csv"
 ROWS = read_csv(CLIPS / "captions_all.csv")
@@ -68,7 +68,7 @@ def trained(name, data, recipe, *arguments, **settings):
 
 def plain_loop(settings, rows, steps):
     """Seconds a step in float32, decoding each clip when it is needed."""
-    model, rng = start_model(settings, None, []), np.random.default_rng(0)
+    model, rng = task_for([settings]).start_model(None, []), np.random.default_rng(0)
     module, frozen_text = model.module.to(DEVICE).train(), settings.architecture == "viclip"
     if frozen_text:
         module.mask_ratio, module.drop_path = settings.mask_ratio, settings.drop_path

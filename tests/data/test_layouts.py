@@ -1,14 +1,13 @@
 """Published annotation layouts, as small files of the same shape."""
 
-import json
 import math
 import os
-import pickle
 import zlib
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from annotation_files import write
 from commands import SHARED
 
 from kinoseek import read_dataset
@@ -185,16 +184,6 @@ CASES = [
         [("brush_hair", 0, ALL, "test")],
     ),
 ]
-
-
-def write(folder, files):
-    for name, content in files.items():
-        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
-        if path.suffix in (".pkl", ".pickle"):
-            path.write_bytes(pickle.dumps(content))
-        else:
-            path.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
-    return folder / next(iter(files))
 
 
 @pytest.mark.parametrize(("layout", "files", "media", "rows"), CASES, ids=[case[0] for case in CASES])

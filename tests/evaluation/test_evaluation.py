@@ -4,8 +4,8 @@ import shutil
 
 import numpy as np
 import pytest
+from annotation_files import write
 from commands import SHARED, run
-from test_layouts import write
 from tiny_models import save_image_text_model
 
 import kinoseek

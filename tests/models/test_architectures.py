@@ -21,13 +21,13 @@ from kinoseek.models.checkpoints.loading import load_model
 from kinoseek.models.naming import folder_of
 from kinoseek.training import tiny
 from kinoseek.training.recipe import load_recipe
-from kinoseek.training.starts import start_model
+from kinoseek.training.tasks import task_for
 
 close = lambda found, expected: torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)  # noqa: E731
 
 
 def started(recipe, earlier=None, **changes):
-    return start_model(load_recipe(recipe, "base", changes)[0], earlier, []).module.eval()
+    return task_for(load_recipe(recipe, "base", changes)).start_model(earlier, []).module.eval()
 
 
 @torch.no_grad()

@@ -106,6 +106,13 @@ def test_vectors_that_merely_share_a_direction_do_not_agree():
     assert not agrees(expected * np.nan, expected)
 
 
+def test_rounding_is_forgiven_where_every_probe_gives_one_vector():
+    expected = np.ones((8, 64))
+
+    assert agrees(expected + 1e-6 * np.eye(8, 64), expected)
+    assert not agrees(expected + 0.1 * np.eye(8, 64), expected)
+
+
 def test_the_torch_runtime_steps_down_when_half_precision_overflows(tmp_path):
     model = load_model(save_image_text_model(tmp_path, "clip"))
     probes = probe_videos(model.spec)

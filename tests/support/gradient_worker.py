@@ -3,37 +3,36 @@
 import sys
 
 import torch
-from accelerate import Accelerator
 
 from kinoseek.training.batch import Batch
-from kinoseek.training.learner import Learner
+from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import load_recipe
-from kinoseek.training.starts import start_model
+from kinoseek.training.tasks import task_for
 
 TEXTS = [f"clip number {n}" for n in range(8)]
 CASES = ["frozen", "viclip", "viclip-actions", "howto100m"]
 
 
 def gradients(recipe, **changes):
-    accelerator = Accelerator(cpu=True)
-    settings = load_recipe(recipe, "tiny", {"precision": "float32", **changes})[-1]
+    processes = Processes.join()
+    task = task_for(load_recipe(recipe, "tiny", {"precision": "float32", **changes})[-1:])
     torch.manual_seed(0)
-    model = start_model(settings, None, TEXTS)
+    model = task.start_model(None, TEXTS)
     for layer in model.module.modules():
         if isinstance(layer, torch.nn.Dropout):  # each chunk and process draws its own masks
             layer.p = 0
     videos = torch.rand(8, 128) if recipe == "howto100m" else torch.randint(256, (8, 4, 48, 48, 3), dtype=torch.uint8)
-    share = 8 // accelerator.num_processes
-    own = slice(share * accelerator.process_index, share * (accelerator.process_index + 1))
+    share = 8 // processes.count
+    own = slice(share * processes.rank, share * (processes.rank + 1))
     if recipe == "viclip-actions":
         batch = Batch(videos[own], TEXTS[:3], (torch.arange(8) % 3)[own])
     else:
         batch = Batch(videos[own], TEXTS[own], pairs_per_video=2 if recipe == "howto100m" else 1)
-    learner = Learner(model, settings, accelerator)
+    learner = task.learner(model, 0, processes)
     learner.backward(batch, [0])
     return {name: parameter.grad for name, parameter in learner.parameters.items()}
 
 
 if __name__ == "__main__":
     found = {recipe: gradients(recipe, chunk_size=3) for recipe in CASES}
-    torch.save(found, f"{sys.argv[1]}/{Accelerator(cpu=True).process_index}.pt")
+    torch.save(found, f"{sys.argv[1]}/{Processes.join().rank}.pt")

@@ -12,7 +12,6 @@ import gradient_worker
 import numpy as np
 import pytest
 import torch
-from accelerate import Accelerator
 from commands import command, run
 from footage import save_photo
 from motion import make_motion_clips
@@ -20,17 +19,23 @@ from safetensors.torch import load_file
 from servers import free_ports
 
 import kinoseek
-from kinoseek.core.errors import DatasetError, TrainingError, UsageError
+from kinoseek.core.errors import DatasetError, ModelError, TrainingError, UsageError
 from kinoseek.core.types import Clip
 from kinoseek.data.readers.table import Dataset, Row
+from kinoseek.evaluation.seen import TrainingRecord
 from kinoseek.models.architectures.losses import contrastive
 from kinoseek.training.batch import Batch
 from kinoseek.training.examples import Example, merge_short_lines, split_examples
 from kinoseek.training.frame_batches import random_frames
-from kinoseek.training.learner import Learner
 from kinoseek.training.order import Order
+from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import load_recipe, recipe_names
-from kinoseek.training.starts import start_model
+from kinoseek.training.tasks import task_for
+
+
+@pytest.fixture(autouse=True)
+def on_the_processor(monkeypatch):
+    monkeypatch.setenv("KINOSEEK_DEVICE", "cpu")
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +84,7 @@ def test_direction_of_motion_is_learned_and_can_be_searched(recipe, moving, unse
         unseen.parent / "1-up.mp4", ["a square moves down", "a square moves up"], model=model
     )
 
-    assert result["classification"]["top1"] > 90
+    assert (result["classification"]["top1"] > 90, result.settings["trained_on"]) == (True, 0)
     assert all(hit.path.name.endswith("left.mp4") for hit in hits)
     assert labelled.label == "a square moves up"
     assert len(kinoseek.search(like=save_photo(tmp_path / "a.jpg", "coins"), top=1)) == 1
@@ -119,6 +124,7 @@ def test_howto100m_trains_and_is_evaluated_on_ready_made_features(moving, tmp_pa
     report = tiny(moving, "howto100m", tmp_path / "model", steps=60, settings={"features_2d": str(tmp_path / "2d")})
 
     [result] = kinoseek.eval(moving, model=report.model, task="classification", protocol="paper")
+    assert (result.settings["left_out"], result.settings["clips"]) == (report.clips, report.held_back)
     assert report.before["R@1"] < report.after["R@1"] == result["classification"]["top1"] == 100
 
 
@@ -164,12 +170,10 @@ def test_action_recognition_trains_on_labels(moving, tmp_path):
 
 
 def test_cached_gradients_equal_plain_backpropagation():
-    settings = load_recipe("viclip", "tiny", {"precision": "float32", "mask_ratio": 0.0, "chunk_size": 1})[0]
-    model, videos = (
-        start_model(settings, None, gradient_worker.TEXTS),
-        torch.randint(256, (8, 4, 48, 48, 3), dtype=torch.uint8),
-    )
-    learner, module = Learner(model, settings, Accelerator(cpu=True)), model.module
+    task = task_for(load_recipe("viclip", "tiny", {"precision": "float32", "mask_ratio": 0.0, "chunk_size": 1}))
+    model = task.start_model(None, gradient_worker.TEXTS)
+    videos = torch.randint(256, (8, 4, 48, 48, 3), dtype=torch.uint8)
+    learner, module = task.learner(model, 0, Processes.join()), model.module
     pixels = ((videos / 255 - torch.tensor(model.spec.mean)) / torch.tensor(model.spec.std)).permute(0, 1, 4, 2, 3)
     texts = module.encode_text(torch.from_numpy(model.tokenizer.truncated(gradient_worker.TEXTS)))
     loss = (
@@ -221,12 +225,40 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_a_good_checkpoint(uns
         tiny(unseen, "viclip", tmp_path / "model", settings={"stage": stages})
 
     [checkpoint] = (tmp_path / "model").glob("checkpoint-*")
+    assert len(TrainingRecord.of_model(checkpoint).entries) == 36
     assert all(value.abs().max() < 100 for value in weights(checkpoint).values())
 
 
 def test_a_folder_that_is_not_ours_is_never_written_to(unseen):
     with pytest.raises(TrainingError, match="not empty"):
         tiny(unseen, "viclip", unseen.parent, steps=1)
+
+
+def test_an_option_that_cannot_be_obeyed_is_refused_by_name(unseen, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match="not s3://bucket/model"):
+        tiny(unseen, "viclip", Path("s3://bucket/model"), steps=1)
+    with pytest.raises(UsageError, match=r"`dim`.*--from"):
+        tiny(unseen, "frozen", "model", start="earlier", settings={"dim": 8})
+    monkeypatch.setenv("KINOSEEK_DEVICE", "cuda:99")
+    with pytest.raises(ModelError, match="cuda:99"):
+        tiny(unseen, "viclip", "model", steps=1)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(UsageError, match="cuda:99 names one device"):
+        tiny(unseen, "viclip", "model", steps=1)
+
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_model_goes_to_the_device_that_was_named(monkeypatch):
+    monkeypatch.setenv("KINOSEEK_DEVICE", "meta")  # the one other device that every machine has
+    monkeypatch.setattr("kinoseek.training.processes.usable_device", torch.device)
+    monkeypatch.setattr("kinoseek.training.processes.Accelerator", lambda cpu: None)
+    task = task_for(load_recipe("viclip", "tiny", {}))
+
+    learner = task.learner(task.start_model(None, ["a"]), 0, Processes.join())
+
+    assert {parameter.device.type for parameter in learner.parameters.values()} == {"meta"}
 
 
 def test_adapt_learns_a_private_vocabulary_without_new_indexing(tmp_path):
@@ -243,6 +275,8 @@ def test_adapt_learns_a_private_vocabulary_without_new_indexing(tmp_path):
 
     assert not report.unchanged and report.after["MeanR"] < report.before["MeanR"]
     assert kinoseek.index(tmp_path / "media", model=report.model).unchanged == 40
+    [result] = kinoseek.eval(tmp_path / "clips.csv", model=report.model)
+    assert (result.settings["trained_on"], "text_to_video" in result.figures) == (40, False)
     for name, nickname in nicknames.items():
         assert kinoseek.search(nickname, model=report.model)[0].path.name.startswith(name)
 
@@ -267,6 +301,7 @@ def test_adapt_writes_the_unchanged_model_where_nothing_helps(indexed, footage, 
         ('based_on = "viclip"\nlr = "fast"', "`lr`: input should be a valid number"),
         ('based_on = "frozn"', "Did you mean `frozen`"),
         ("lr = ", "not valid TOML"),
+        ('based_on = "viclip-finetune"\nepochs = 1\nbatch_size = 2\nstage = [{}, { image_size = 96 }]', "`image_size`"),
     ],
 )
 def test_a_faulty_recipe_is_explained(tmp_path, text, message):
@@ -289,7 +324,7 @@ def test_validation_shares_no_source_with_training_and_never_sees_the_test_split
 
     training, validation = ({e.source for e in side} for side in (whole.training, whole.validation))
     assert (len(training), len(validation), len(half.training)) == (24, 6, 36)
-    assert training | validation == {str(n) for n in range(30)}
+    assert training | validation == {b"%d" % n for n in range(30)}
     assert set(half.training) < set(whole.training) and half.validation == whole.validation
     with pytest.raises(DatasetError, match="no training split"):
         split_examples([data.select("test", ())], None, 0.2, 1, 0)
@@ -313,6 +348,6 @@ def test_random_frames_reach_every_frame_of_their_segment():
 
 def test_short_lines_take_the_neighbour_that_adds_less_and_keep_their_order():
     spans = {"a": (0, 4), "b": (4, 7), "c": (7, 9), "d": (9, 20)}
-    lines = [Example(Clip(Path("v"), *span), (text,), None, "v", 0) for text, span in spans.items()]
+    lines = [Example(Clip(Path("v"), *span), (text,), None, b"v", 0) for text, span in spans.items()]
 
     assert [line.captions[0] for line in merge_short_lines(lines, 5)] == ["a b", "b c", "b c", "d"]

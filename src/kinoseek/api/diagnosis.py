@@ -12,10 +12,11 @@ from kinoseek.core.cores import usable_cores
 from kinoseek.core.folders import cache_folder
 from kinoseek.core.types import PathLike
 from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL
-from kinoseek.models.encoder import Encoder, best_gpu, frame_model
+from kinoseek.models.encoder import Encoder, frame_model
 from kinoseek.models.naming import DEFAULT_MODEL, ModelRef, downloaded, resolve
 from kinoseek.models.runtimes.converted import place_of
 from kinoseek.models.runtimes.cpu import core
+from kinoseek.models.runtimes.devices import best_gpu
 from kinoseek.signals.speech.tracks import DEFAULT_SPEECH_MODEL
 
 _EXTRAS = {"collect": "yt_dlp", "heic": "pillow_heif", "ray": "ray"}

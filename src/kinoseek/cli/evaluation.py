@@ -26,17 +26,21 @@ def evaluate(
     media: MediaOption = None,
     layout: LayoutOption = None,
     task: Annotated[
-        Literal["retrieval", "classification", "localisation"] | None, Option(help="Default: what the data suits.")
+        Literal["retrieval", "classification", "localisation", "moments"] | None,
+        Option(help="Default: what the data suits."),
     ] = None,
     prompts: PromptsOption = "action",
     dual_softmax: Annotated[bool, Option("--dual-softmax", help="Add a row with dual softmax.")] = False,
     against: Annotated[str | None, Option(metavar="MODEL", help="A second model, for a paired test.")] = None,
     skip_missing: Annotated[bool, Option("--skip-missing", help="Test on the clips that can be read.")] = False,
+    include_trained: Annotated[
+        bool, Option("--include-trained", help="Also score the clips that a model was trained on.")
+    ] = False,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report with the worst misses.")] = None,
     library: CacheOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure a model's retrieval, classification or step localisation."""
+    """Measure a model's retrieval, classification, step localisation or moments."""
     with progress_bar() as on_progress:
         results = kinoseek.eval(
             data,
@@ -50,14 +54,16 @@ def evaluate(
             dual_softmax=dual_softmax,
             against=against,
             skip_missing=skip_missing,
+            include_trained=include_trained,
             report=report,
             library=library,
             on_progress=on_progress,
         )
     if as_json:
         print_json(result.to_json() for result in results)
-    for result in [] if as_json else results:
-        _print_evaluation(result)
+    else:
+        for result in results:
+            _print_evaluation(result)
 
 
 @app.command()
@@ -74,9 +80,9 @@ def classify(
 
     kinoseek classify ~/Videos --labels "cooking,football,a concert"
     """
-    names = [
-        name for given in labels for name in (read_lines(Path(given)) if os.path.isfile(given) else given.split(","))
-    ]
+    names = []
+    for given in labels:
+        names += read_lines(Path(given)) if os.path.isfile(given) else given.split(",")
     with progress_bar() as on_progress:
         rows = kinoseek.classify(
             paths, names, top=top, prompts=prompts, model=model, library=library, on_progress=on_progress
@@ -105,17 +111,14 @@ def locate(
 
 
 def _print_evaluation(result: "kinoseek.Evaluation") -> None:
-    settings, names = result.settings, list(next(iter(result.figures.values())))
-    rows = [
-        [
-            section.replace("_", " "),
-            *("{:.1f} ({:.1f}-{:.1f})".format(figures[n], *result.intervals[section][n]) for n in names),
-        ]
-        for section, figures in result.figures.items()
+    settings = result.settings
+    sections = {section: result.row(section) for section in result.figures}
+    names = list(next(iter(sections.values())))
+    rows: list[list[object]] = [
+        [section.replace("_", " "), *(f"{value:.1f} ({low:.1f}-{high:.1f})" for value, (low, high) in row.values())]
+        for section, row in sections.items()
     ]
-    title = f"{settings['model']}, {settings['protocol']} protocol" + ", dual softmax" * settings["dual_softmax"]
-    title += f": {settings['clips']} clips" + f" ({settings['missing']} missing)" * bool(settings["missing"])
-    print_table(["With 95% intervals", *(f">{name}" for name in names)], rows, title)
+    print_table(["With 95% intervals", *(f">{name}" for name in names)], rows, _title(result))
     if result.published:
         rows = [[row["model"], *(row.get(name, "") for name in names), row["source"]] for row in result.published]
         print_table(["Published", *(f">{name}" for name in names), "Source"], rows)
@@ -130,3 +133,18 @@ def _print_evaluation(result: "kinoseek.Evaluation") -> None:
         ]
         print_table(["Against the first model", ">Difference", ">p"], rows)
     say("; ".join(f"{name}: {settings[name]}" for name in ("layout", "split", "frames", "precision", "ties")), "dim")
+
+
+def _title(result: "kinoseek.Evaluation") -> str:
+    settings = result.settings
+    title = f"{settings['model']}, {settings['protocol']} protocol"
+    if settings["dual_softmax"]:
+        title += ", dual softmax"
+    title += f": {settings['clips']} clips"
+    if settings["missing"]:
+        title += f" ({settings['missing']} missing)"
+    if settings["left_out"]:
+        title += f" ({settings['left_out']} more were trained on, and are left out)"
+    elif settings["trained_on"]:
+        title += f" ({settings['trained_on']} of them trained on)"
+    return title

@@ -56,10 +56,8 @@ def train(
     if as_json:
         print_json([report])
     elif report.after:
-        rows = [
-            (name, *(f"{value:.2f}" for value in found.values()))
-            for name, found in (("before", report.before), ("after", report.after))
-        ]
+        sides = {"before": report.before, "after": report.after}
+        rows = [(name, *(f"{value:.2f}" for value in figures.values())) for name, figures in sides.items()]
         print_table([f"{report.held_back} held-back clips", *(f">{name}" for name in report.after)], rows)
     say(f"Wrote {report.model} after {report.steps} steps on {report.clips} clips; {report.unreadable} unreadable")
 

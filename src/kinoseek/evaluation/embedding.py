@@ -1,4 +1,4 @@
-"""Vectors for clips and texts, kept in the library's store so that each is made once."""
+"""Vectors for clips and texts, kept in the library's cache so that each is made once."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,7 @@ from kinoseek.evaluation.metrics import Scores
 from kinoseek.indexing.caching import LibraryCache
 from kinoseek.models.encoder import Encoder
 from kinoseek.models.naming import DEFAULT_MODEL, resolve
+from kinoseek.models.tokenizer import canonical
 from kinoseek.pipeline.cache import Cache
 from kinoseek.pipeline.runner import outcomes
 from kinoseek.pipeline.stage import Outcome
@@ -26,26 +27,30 @@ from kinoseek.signals.picture.views import ClipStage, SecondsStage
 
 Protocol = Literal["search", "paper"]
 _TEXTS_A_COMMIT = 1024
-_LISTED = 100
+_MAX_LISTED = 100
 
 
 class Embedder:
     """One model under one protocol: as `index` and `search` work, or as the model's paper does."""
 
-    def __init__(self, encoder: Encoder, store: Cache, on_progress: OnProgress) -> None:
-        self.encoder, self._store, self._on_progress = encoder, store, on_progress
+    def __init__(self, encoder: Encoder, cache: Cache, on_progress: OnProgress) -> None:
+        self.encoder = encoder
+        self.cache = cache
+        self._on_progress = on_progress
 
     @property
     def frames(self) -> str:
+        """How the frames are chosen, in words."""
         return ClipStage(self.encoder).method if self.encoder.exact else "chosen by content, as in search"
 
     def clips(self, clips: Sequence[Clip]) -> list[Outcome]:
         with (ClipStage if self.encoder.exact else PictureStage)(self.encoder) as stage:
-            return outcomes(stage, clips, self._store, self._on_progress)
+            return outcomes(stage, clips, self.cache, self._on_progress)
 
     def seconds(self, clips: Sequence[Clip]) -> list[Outcome]:
+        """A vector for each second of each clip."""
         with SecondsStage(self.encoder) as stage:
-            return outcomes(stage, clips, self._store, self._on_progress)
+            return outcomes(stage, clips, self.cache, self._on_progress)
 
     def floats(self, data: bytes) -> Floats:
         return np.frombuffer(data, np.float32).reshape(-1, self.encoder.spec.dim)
@@ -75,13 +80,13 @@ class Embedder:
         return vectors
 
     def _some_texts(self, texts: Sequence[str]) -> Floats:
-        keys = [xxhash.xxh3_128_digest(f"{self.encoder.key} {text}".encode(errors="replace")) for text in texts]
-        known = self._store.text_vectors(keys)
+        keys = [xxhash.xxh3_128_digest(f"{self.encoder.key} {canonical(text)}".encode()) for text in texts]
+        known = self.cache.text_vectors(keys)
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
         if new:
             vectors = self.encoder.embed_text(list(new.values()), bulk=True)
             embedded = {key: vector.tobytes() for key, vector in zip(new, vectors, strict=True)}
-            self._store.put_text_vectors(embedded)
+            self.cache.put_text_vectors(embedded)
             known |= embedded
         return self.floats(b"".join(known[key] for key in keys))
 
@@ -101,13 +106,15 @@ def open_embedder(
     if protocol not in get_args(Protocol):
         raise UsageError(f"The protocol must be `search` or `paper`, not {protocol!r}.")
     encoder = Encoder(resolve(model or DEFAULT_MODEL), "exact" if protocol == "paper" else "fast")
-    with contextlib.closing(LibraryCache(library)) as store:
-        yield Embedder(encoder, store, on_progress)
+    with contextlib.closing(LibraryCache(library)) as cache:
+        yield Embedder(encoder, cache, on_progress)
 
 
 def unusable(problems: Sequence[tuple[Clip, str]], total: int) -> DatasetError:
-    lines = [f"  {clip}: {reason}" for clip, reason in problems[:_LISTED]]
-    lines += [f"  ...and {len(problems) - _LISTED} more"] * (len(problems) > _LISTED)
+    """The error that lists the clips that cannot be tested."""
+    lines = [f"  {clip}: {reason}" for clip, reason in problems[:_MAX_LISTED]]
+    if len(problems) > _MAX_LISTED:
+        lines.append(f"  ...and {len(problems) - _MAX_LISTED} more")
     return DatasetError(
         f"{len(problems)} of {total} clips cannot be used. Name their folder with --media, or pass "
         "--skip-missing for a smaller test that is marked as such.\n" + "\n".join(lines)

@@ -1,52 +1,54 @@
 """The `eval` command."""
 
-import dataclasses
+import contextlib
 import logging
-from dataclasses import dataclass, field
-from importlib import metadata
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
 
 import numpy as np
 
 from kinoseek.core.errors import DatasetError, UsageError
 from kinoseek.core.progress import OnProgress, no_progress
+from kinoseek.core.remote import as_path
 from kinoseek.core.types import Clip, PathLike
 from kinoseek.data.readers.reading import read_dataset
 from kinoseek.data.readers.table import Dataset
-from kinoseek.evaluation import tasks
-from kinoseek.evaluation.embedding import Embedder, Protocol, open_embedder, unusable
+from kinoseek.evaluation.embedding import Protocol, unusable
+from kinoseek.evaluation.exam import Attempt, Exam, TaskName, units_of, without_units
 from kinoseek.evaluation.labels import prompt_list
-from kinoseek.evaluation.metrics import Figures, intervals, paired_p_value
+from kinoseek.evaluation.report import check_report_path, write_report
+from kinoseek.evaluation.results import TRAINING_SET, Settings, compare
+from kinoseek.evaluation.results import Evaluation as Evaluation
+from kinoseek.evaluation.seen import TrainingRecord, entries_by_content, entries_by_name
 from kinoseek.evaluation.standard import published_figures
-from kinoseek.evaluation.tasks import Trials
+from kinoseek.evaluation.tasks import class_names
+from kinoseek.indexing.caching import LibraryCache
 from kinoseek.media.files import is_file
+from kinoseek.models.naming import DEFAULT_MODEL, ModelRef, resolve
 
 log = logging.getLogger(__name__)
 
-Task = Literal["retrieval", "classification", "localisation"]
-_NEEDS = {"localisation": "step", "retrieval": "caption", "classification": "label"}
+_DEFAULT_PROMPTS = "action"
+# The column that each task needs. By default, the first task that the data suits is chosen.
+_NEEDS: dict[TaskName, str] = {
+    "localisation": "step",
+    "retrieval": "caption",
+    "classification": "label",
+    "moments": "caption",
+}
+_MOMENT_LAYOUTS = ("activitynet-moments", "charades-sta", "qvhighlights")
+_PARAGRAPH_LAYOUTS = ("activitynet", "didemo", "didemo-proposals")
 
 
-@dataclass
-class Evaluation:
-    """One model's figures, by section: `text_to_video` and `video_to_text`, `classification` or `localisation`.
+@dataclass(frozen=True)
+class _Overlap:
+    """What becomes of the clips that a model was trained on."""
 
-    `evaluation["text_to_video"]["R@1"]` reads one.
-    """
-
-    figures: dict[str, Figures]
-    intervals: dict[str, dict[str, tuple[float, float]]]  # 95%
-    settings: dict[str, Any]
-    published: list[dict[str, Any]] = field(default_factory=list)
-    comparison: dict[str, dict[str, Any]] = field(default_factory=dict)  # against the first model
-
-    def __getitem__(self, section: str) -> Figures:
-        return self.figures[section]
-
-    def to_json(self) -> dict[str, Any]:
-        fields = dataclasses.asdict(self)
-        return fields.pop("figures") | {name: value for name, value in fields.items() if value}
+    trained_on: int = 0
+    left_out: frozenset[Clip] = frozenset()
+    is_training_set: bool = False
 
 
 def eval(
@@ -57,137 +59,149 @@ def eval(
     split: str | None = None,
     media: PathLike | None = None,
     layout: str | None = None,
-    task: Task | None = None,
-    prompts: PathLike = "action",
+    task: TaskName | None = None,
+    prompts: PathLike = _DEFAULT_PROMPTS,
     dual_softmax: bool = False,
     against: PathLike | None = None,
     skip_missing: bool = False,
+    include_trained: bool = False,
     report: PathLike | None = None,
     library: PathLike | None = None,
     on_progress: OnProgress = no_progress,
 ) -> list[Evaluation]:
-    """Evaluate a model. The first result is its own; dual softmax and `against` each add theirs."""
-    whole = data if isinstance(data, Dataset) else read_dataset(data, media=media, layout=layout)
+    """Evaluate a model. The first result is its own; dual softmax and `against` each add theirs.
+
+    Clips that either model was trained or selected on are left out, unless `include_trained` is set.
+    """
+    whole = _read(data, media, layout, task)
     listed = whole.select(split, ("test", "val"))
-    task = _choose_task(listed, task, dual_softmax)
-    templates, classes = prompt_list(prompts), tasks.class_names(whole) if task == "classification" else []
+    task = _choose_task(listed, task)
+    _check_options(task, protocol, prompts, dual_softmax)
     if report:
-        from kinoseek.evaluation.report import check_report_path, write_report
+        check_report_path(as_path(report))
+    units = units_of(listed, task)
+    missing = [(clip, "not found") for clip in units if not is_file(clip.path)]
+    if missing and (not skip_missing or len(missing) == len(units)):
+        raise unusable(missing, len(units))
 
-        check_report_path(Path(report))
-    wanted = _clips_to_embed(listed, task)
-    missing = [(clip, "not found") for clip in wanted if not is_file(clip.path)]
-    if missing and (not skip_missing or len(missing) == len(wanted)):
-        raise unusable(missing, len(wanted))
-
-    runs: list[tuple[dict[str, Trials], dict[str, Any]]] = []
-    for name in [model, *([against] if against else [])]:
-        with open_embedder(name, protocol, library, on_progress) as embedder:
-            tested, results = _embed(listed, task, embedder, skip_missing)
-            if task == "retrieval":
-                variants = tasks.retrieval(tested, list(results.values()), embedder, dual_softmax)
-                extra = _text_settings(tested, embedder)
-            elif task == "classification":
-                variants = [tasks.classification(tested, list(results.values()), embedder, classes, templates)]
-                extra = {"classes": len(classes), "prompts": str(prompts)}
-            else:
-                variants = [tasks.localisation(tested, results, embedder)]
-                extra = {"tasks": len(set(tested.column("label"))), "frames": "one vector a second"}
-            settings = _settings(tested, task, embedder, protocol) | extra
-            settings |= {"clips": len(results), "missing": len(wanted) - len(results)}
-            runs += [(trials, settings | {"dual_softmax": at > 0}) for at, trials in enumerate(variants)]
-
-    evaluations = [_summarise(trials, settings) for trials, settings in runs]
+    models = [resolve(model or DEFAULT_MODEL), *([resolve(against)] if against else [])]
+    records = [_training_record(ref) for ref in models]
+    absent = {clip for clip, _ in missing}
+    present = [clip for clip in units if clip not in absent]
+    overlap = _overlap(present, _seen(present, records, library, on_progress), task, include_trained)
+    exam = Exam(
+        data=without_units(listed, overlap.left_out, task),
+        task=task,
+        protocol=protocol,
+        classes=class_names(whole) if task == "classification" else [],
+        prompts=prompts,
+        dual_softmax=dual_softmax,
+        skip_missing=skip_missing,
+        library=library,
+        on_progress=on_progress,
+    )
+    attempts = [
+        [_marked(attempt, overlap, record) for attempt in exam.take(ref)]
+        for ref, record in zip(models, records, strict=True)
+    ]
+    evaluations = [_evaluation(attempt) for attempt in attempts[0]]
     if against:
-        half = len(runs) // 2
-        for evaluation, (second, _), (first, _) in zip(evaluations[half:], runs[half:], runs, strict=False):
-            evaluation.comparison = {section: _compare(first[section], second[section]) for section in first}
+        evaluations += [_evaluation(second, baseline=first) for first, second in zip(*attempts, strict=True)]
     if report:
-        write_report(Path(report), evaluations, next(iter(runs[0][0].values())))
+        write_report(as_path(report), evaluations, next(iter(attempts[0][0].sections.values())))
     return evaluations
 
 
-def _choose_task(data: Dataset, task: str | None, dual_softmax: bool) -> Any:
-    chosen = task or next(name for name, column in _NEEDS.items() if data.has(column))
-    if chosen not in _NEEDS:
-        raise UsageError(f"The task must be one of {', '.join(_NEEDS)}, not {chosen!r}.")
-    if not data.has(_NEEDS[chosen]):
-        raise DatasetError(f"{data.origin} has no {_NEEDS[chosen]}s, which {chosen} needs.")
-    if dual_softmax and chosen != "retrieval":
+def _read(data: PathLike | Dataset, media: PathLike | None, layout: str | None, task: str | None) -> Dataset:
+    if isinstance(data, Dataset):
+        if media or layout:
+            raise UsageError("`media` and `layout` say how to read a file. Give them to `read_dataset`.")
+        return data
+    found = read_dataset(data, media=media, layout=layout)
+    if task == "moments" and found.layout == "activitynet":  # the same file, read a sentence at a time
+        return read_dataset(data, media=media, layout="activitynet-moments")
+    return found
+
+
+def _choose_task(data: Dataset, task: TaskName | None) -> TaskName:
+    if task is None and data.layout in _MOMENT_LAYOUTS:
+        task = "moments"
+    task = task or next(name for name, column in _NEEDS.items() if data.has(column))
+    if task not in _NEEDS:
+        raise UsageError(f"The task must be one of {', '.join(_NEEDS)}, not {task!r}.")
+    if not data.has(_NEEDS[task]):
+        raise DatasetError(f"{data.origin} has no {_NEEDS[task]}s, which {task} needs.")
+    if task == "moments" and (data.layout in _PARAGRAPH_LAYOUTS or math.inf in data.column("end")):
+        raise DatasetError(f"{data.origin} does not give each sentence a `start` and an `end`, which moments needs.")
+    return task
+
+
+def _check_options(task: TaskName, protocol: str, prompts: PathLike, dual_softmax: bool) -> None:
+    if task == "moments" and protocol != "search":
+        raise UsageError("Moments are found by `search`, so --protocol paper does not apply.")
+    if dual_softmax and task != "retrieval":
         raise UsageError("Dual softmax applies only to retrieval.")
-    return chosen
+    if prompts != _DEFAULT_PROMPTS and task != "classification":
+        raise UsageError(f"--prompts applies only to classification, and the task is {task}.")
+    prompt_list(prompts)  # a fault in the file should show before the long work
 
 
-def _unit(clip: Clip, task: str) -> Clip:
-    """Steps are sought in the whole video."""
-    return Clip(clip.path) if task == "localisation" else clip
-
-
-def _clips_to_embed(data: Dataset, task: str) -> list[Clip]:
-    return list(dict.fromkeys(_unit(clip, task) for clip in data.clips))
-
-
-def _embed(data: Dataset, task: str, embedder: Embedder, skip_missing: bool) -> tuple[Dataset, dict[Clip, bytes]]:
-    done = (embedder.seconds if task == "localisation" else embedder.clips)(_clips_to_embed(data, task))
-    results = {outcome.clip: outcome.result.data for outcome in done if outcome.result}
-    for outcome in done:
-        if outcome.result and outcome.result.info.damage:
-            log.warning("%s: %s", outcome.clip, outcome.result.info.damage)
-    if len(results) == len(done):
-        return data, results
-    if not skip_missing or not results:
-        raise unusable([(outcome.clip, outcome.reason) for outcome in done if outcome.error], len(done))
-    log.warning("Only %d of %d clips could be used, which makes the test easier.", len(results), len(done))
-    kept = data.where(np.array([_unit(clip, task) in results for clip in data.clips])[data.clip_of_row])
-    return kept, results
-
-
-def _settings(data: Dataset, task: str, embedder: Embedder, protocol: str) -> dict[str, Any]:
-    encoder = embedder.encoder
-    return {
-        "data": str(data.origin),
-        "layout": data.layout,
-        "split": data.split,
-        "task": task,
-        "model": encoder.given.name,
-        "revision": encoder.given.revision,
-        "protocol": protocol,
-        "frames": embedder.frames,
-        "precision": encoder.precision,
-        "ties": "count against the model",
-        "kinoseek": metadata.version("kinoseek"),
-    }
-
-
-def _text_settings(data: Dataset, embedder: Embedder) -> dict[str, Any]:
-    texts, tokenizer = data.table["caption"].drop_null().to_pylist(), embedder.encoder.tokenizer
-    if long := sum(map(tokenizer.is_too_long, texts)):
+def _training_record(model: ModelRef) -> TrainingRecord:
+    record = TrainingRecord.of_model(Path(model.name) if model.is_local else None)
+    if record.coverage in ("missing", "incomplete"):
         log.warning(
-            "%d of %d queries run past %d tokens; their parts are averaged.", long, len(texts), tokenizer.rules.length
+            "%s, or a model that it was started from, was trained before kinoseek recorded the clips. "
+            "Clips of that training cannot be left out of this test.",
+            model.name,
         )
-    return {"queries": len(texts), "long_queries": long, "text_length": tokenizer.rules.length}
+    return record
 
 
-def _summarise(sections: dict[str, Trials], settings: dict[str, Any]) -> Evaluation:
-    comparable = not settings["missing"] and not settings["dual_softmax"]
-    return Evaluation(
-        {name: trials.figures() for name, trials in sections.items()},
-        {name: intervals(trials.figures, trials.groups) for name, trials in sections.items()},
-        settings,
-        published_figures(settings["layout"], settings["split"], settings) if comparable else [],
-    )
+def _seen(
+    clips: list[Clip], records: Sequence[TrainingRecord], library: PathLike | None, on_progress: OnProgress
+) -> frozenset[Clip]:
+    """The clips that any of the models has seen."""
+    if not any(len(record.entries) for record in records):
+        return frozenset()
+    with contextlib.closing(LibraryCache(library)) as cache:
+        by_content = entries_by_content(clips, cache, on_progress)
+    by_name = entries_by_name(clips)
+    is_seen = np.any([record.has_seen(by_content, by_name) for record in records], axis=0)
+    return frozenset(clips[number] for number in np.flatnonzero(is_seen))
 
 
-def _compare(first: Trials, second: Trials) -> dict[str, Any]:
-    """The second model less the first, on the share of trials that rank first."""
-    measure = next(iter(first.figures()))
+def _overlap(clips: list[Clip], seen: frozenset[Clip], task: TaskName, include_trained: bool) -> _Overlap:
+    if not seen:
+        return _Overlap()
+    counted = f"{len(seen)} of the {len(clips)} clips were trained on"
+    if include_trained:
+        log.warning("%s, and are scored as you asked. The figures flatter the model.", counted)
+        return _Overlap(len(seen))
+    min_clips = 2 if task == "retrieval" else 1  # a lone clip is always found
+    if len(clips) - len(seen) < min_clips:
+        log.warning("%s, so there is no test. These training-set figures say nothing of new clips.", counted)
+        return _Overlap(len(seen), is_training_set=True)
+    log.warning("%s, and are left out. Compare the figures only with others on the same clips.", counted)
+    return _Overlap(len(seen), left_out=seen)
 
-    def difference(which: Any = None) -> Figures:
-        return {measure: second.figures(which)[measure] - first.figures(which)[measure]}
 
-    return {
-        "measure": measure,
-        "difference": difference()[measure],
-        "interval": intervals(difference, first.groups)[measure],
-        "p_value": paired_p_value((second.ranks == 1).astype(int) - (first.ranks == 1), first.groups),
+def _marked(attempt: Attempt, overlap: _Overlap, record: TrainingRecord) -> Attempt:
+    """The attempt, saying how its clips stand to the model's training."""
+    prefix = TRAINING_SET if overlap.is_training_set else ""
+    settings: Settings = {
+        "trained_on": overlap.trained_on,
+        "left_out": len(overlap.left_out),
+        "training_record": record.coverage,
     }
+    return Attempt({prefix + name: trials for name, trials in attempt.sections.items()}, attempt.settings | settings)
+
+
+def _evaluation(attempt: Attempt, baseline: Attempt | None = None) -> Evaluation:
+    settings = attempt.settings
+    evaluation = Evaluation.of_trials(attempt.sections, settings)
+    is_standard = not (settings["missing"] or settings["dual_softmax"] or settings["trained_on"])
+    if is_standard and settings["task"] != "moments":  # the published figures are of the other tasks
+        evaluation.published = published_figures(settings["layout"], settings["split"], settings)
+    if baseline:
+        evaluation.comparison = {name: compare(baseline.sections[name], t) for name, t in attempt.sections.items()}
+    return evaluation

@@ -14,6 +14,7 @@ from kinoseek.core.textfile import read_lines
 from kinoseek.core.types import Clip, Floats, PathLike, Paths, as_paths
 from kinoseek.evaluation.embedding import Embedder, open_embedder
 from kinoseek.media.find import find_media
+from kinoseek.models.tokenizer import canonical
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,8 @@ PROMPTS = {
 
 @dataclass(frozen=True, slots=True)
 class Labelled:
+    """One of a file's best labels."""
+
     path: Path
     label: str
     score: float  # the mean cosine over the prompts
@@ -39,22 +42,25 @@ class Labelled:
 
 def class_name(label: str) -> str:
     """`ApplyEyeMakeup`, `brush_hair` and `Sports/Actions` as words."""
-    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[_/]", " ", label).lower().split())
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[_/]", " ", canonical(label))
+    return " ".join(spaced.lower().split())
 
 
 def prompt_list(prompts: PathLike) -> list[str]:
+    """The templates of a built-in set, or of a file."""
     if prompts in PROMPTS:
         return PROMPTS[str(prompts)]
     if not Path(prompts).is_file():
         raise UsageError(f"Prompts are `plain`, `action` or a file with one a line, and {prompts} is none of these.")
     lines = read_lines(Path(prompts))
-    if bare := [line for line in lines if "{}" not in line]:
-        raise UsageError(f"{prompts}: the prompt {bare[0]!r} has no {{}} for the label.")
+    for line in lines:
+        if "{}" not in line:
+            raise UsageError(f"{prompts}: the prompt {line!r} has no {{}} for the label.")
     return lines
 
 
 def class_vectors(embedder: Embedder, labels: Sequence[str], prompts: Sequence[str]) -> Floats:
-    """Not normalised again, so a product with one is the mean of the prompts' cosines."""
+    """Each label's mean vector. It is not normalised again, so a product with it is the mean cosine."""
     texts = [prompt.replace("{}", class_name(label)) for label in labels for prompt in prompts]
     return embedder.texts(texts).reshape(len(labels), len(prompts), -1).mean(1)
 
@@ -73,13 +79,15 @@ def classify(
     labels = [] if isinstance(labels, str) else list(dict.fromkeys(label.strip() for label in labels if label.strip()))
     if len(labels) < 2 or top < 1:
         raise UsageError("Give at least two different labels to choose between, and a `top` of 1 or more.")
-    templates, files = prompt_list(prompts), find_media(as_paths(paths))
+    templates = prompt_list(prompts)
+    files = find_media(as_paths(paths))
     with open_embedder(model, "search", library, on_progress) as embedder:
         done = embedder.clips([Clip(path) for path in files])
         for outcome in done:
             if outcome.error:
                 log.warning("%s: %s", outcome.clip, outcome.reason)
-        if not (read := {outcome.clip.path: outcome.result.data for outcome in done if outcome.result}):
+        read = {outcome.clip.path: outcome.result.data for outcome in done if outcome.result}
+        if not read:
             raise KinoseekError("There is no readable video or photo to classify.")
         scores = embedder.clip_vectors(list(read.values())) @ class_vectors(embedder, labels, templates).T
     log.info("%d classified, %d unreadable", len(read), len(done) - len(read))

@@ -14,6 +14,8 @@ from kinoseek.evaluation.embedding import open_embedder
 
 @dataclass(frozen=True, slots=True)
 class Located:
+    """The moment of one step."""
+
     step: str
     time: float
     score: float

@@ -1,9 +1,8 @@
-"""The three kinds of test. Each turns a dataset into trials: queries with the rank that they reached."""
+"""The tests that are scored from vectors: retrieval, classification and the localisation of steps."""
 
 import collections
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,72 +20,56 @@ from kinoseek.evaluation.metrics import (
     retrieval_ranks,
 )
 from kinoseek.evaluation.steps import order_steps
+from kinoseek.evaluation.trials import Miss, Sections, Trials
 
 
-@dataclass(frozen=True)
-class Miss:
-    query: str
-    rank: int
-    right: Clip
-    instead: Clip | str  # what came first
-
-
-@dataclass(frozen=True)
-class Trials:
-    ranks: Integers
-    groups: Integers  # trials on one clip are not independent
-    summary: Callable[[Integers, Integers], Figures]  # of some trials' ranks, given with their numbers
-    miss: Callable[[int], Miss] | None = field(default=None)
-
-    def figures(self, which: Integers | None = None) -> Figures:
-        which = np.arange(len(self.ranks)) if which is None else which
-        return self.summary(self.ranks[which], which)
-
-
-def retrieval(
-    data: Dataset, results: Sequence[bytes], embedder: Embedder, dual_softmax: bool
-) -> list[dict[str, Trials]]:
-    """Plain scores, then dual softmax if asked. A clip without a caption stays in the pool."""
+def retrieval(data: Dataset, results: Sequence[bytes], embedder: Embedder, dual_softmax: bool) -> list[Sections]:
+    """The sections for plain scores, then for dual softmax if asked. A clip without a caption stays in the pool."""
     captions = data.column("caption")
     texts = [text for text in captions if text]
-    owners = data.clip_of_row[[bool(text) for text in captions]]
-    scores = embedder.scores(texts, results)
+    clip_of_text = data.clip_of_row[[bool(text) for text in captions]]
 
-    def both_ways(to_video: Integers, to_text: Integers, ranked: Scores) -> dict[str, Trials]:
+    def sections(scores: Scores, to_video: Integers, to_text: Integers) -> Sections:
         def miss(text: int) -> Miss:
-            order = np.argsort(-ranked.rows(slice(text, text + 1))[0])
-            first = next(clip for clip in order if clip != owners[text])
-            return Miss(texts[text], int(to_video[text]), data.clips[owners[text]], data.clips[first])
+            right = clip_of_text[text]
+            order = np.argsort(-scores.rows(slice(text, text + 1))[0])
+            first = next(clip for clip in order if clip != right)
+            return Miss(texts[text], int(to_video[text]), data.clips[right], data.clips[first])
 
+        each_clip = np.arange(len(to_text))
         return {
-            "text_to_video": Trials(to_video, owners, lambda ranks, _: retrieval_figures(ranks), miss),
-            "video_to_text": Trials(to_text, np.arange(len(to_text)), lambda ranks, _: retrieval_figures(ranks)),
+            "text_to_video": Trials(to_video, clip_of_text, lambda at: retrieval_figures(to_video[at]), "R@1", miss),
+            "video_to_text": Trials(to_text, each_clip, lambda at: retrieval_figures(to_text[at]), "R@1"),
         }
 
-    variants = [both_ways(*retrieval_ranks(scores, owners), scores)]
+    plain = embedder.scores(texts, results)
+    variants = [sections(plain, *retrieval_ranks(plain, clip_of_text))]
     if dual_softmax:
-        over_texts, over_clips = scores.dual_softmax(0), scores.dual_softmax(1)
-        variants.append(
-            both_ways(retrieval_ranks(over_texts, owners)[0], retrieval_ranks(over_clips, owners)[1], over_texts)
-        )
+        over_texts = plain.dual_softmax(0)
+        to_video, _ = retrieval_ranks(over_texts, clip_of_text)
+        _, to_text = retrieval_ranks(plain.dual_softmax(1), clip_of_text)
+        variants.append(sections(over_texts, to_video, to_text))
     return variants
 
 
 def class_names(data: Dataset) -> list[str]:
-    """Spellings that differ only in case or spacing are one class."""
-    names = {
-        _class_key(label): class_name(label) for label in reversed(data.table["label"].drop_null().unique().to_pylist())
-    }
+    """The classes, sorted. Spellings that differ only in case or spacing are one, named by the first."""
+    names: dict[str, str] = {}
+    for label in data.table["label"].drop_null().unique().to_pylist():
+        names.setdefault(_class_key(label), class_name(label))
     return sorted(names.values())
 
 
-def class_numbers(data: Dataset, classes: Sequence[str]) -> Integers:
-    """The class of each clip."""
-    number_of, found = {_class_key(name): at for at, name in enumerate(classes)}, np.full(len(data.clips), -1)
+def _class_of_each_clip(data: Dataset, classes: Sequence[str]) -> Integers:
+    number_of = {_class_key(name): number for number, name in enumerate(classes)}
+    found = np.full(len(data.clips), -1)
     for clip, label in zip(data.clip_of_row, data.column("label"), strict=True):
-        if label is None or found[clip] not in (-1, number_of[_class_key(label)]):
-            raise DatasetError(f"{data.origin}: {data.clips[clip]} has {'two labels' if label else 'no label'}.")
-        found[clip] = number_of[_class_key(label)]
+        if label is None:
+            raise DatasetError(f"{data.origin}: {data.clips[clip]} has no label.")
+        number = number_of[_class_key(label)]
+        if found[clip] not in (-1, number):
+            raise DatasetError(f"{data.origin}: {data.clips[clip]} has two labels.")
+        found[clip] = number
     return found
 
 
@@ -96,8 +79,8 @@ def _class_key(label: str) -> str:
 
 def classification(
     data: Dataset, results: Sequence[bytes], embedder: Embedder, classes: Sequence[str], prompts: Sequence[str]
-) -> dict[str, Trials]:
-    right = class_numbers(data, classes)
+) -> Sections:
+    right = _class_of_each_clip(data, classes)
     scores = embedder.clip_vectors(results) @ class_vectors(embedder, classes, prompts).T
     ranks = ranks_in_rows(scores, right)
 
@@ -105,15 +88,20 @@ def classification(
         first = next(at for at in np.argsort(-scores[clip]) if at != right[clip])
         return Miss(classes[right[clip]], int(ranks[clip]), data.clips[clip], classes[first])
 
-    return {"classification": Trials(ranks, np.arange(len(ranks)), lambda ranks, _: accuracy_figures(ranks), miss)}
+    each_clip = np.arange(len(ranks))
+    return {"classification": Trials(ranks, each_clip, lambda at: accuracy_figures(ranks[at]), "top1", miss)}
 
 
-def localisation(data: Dataset, results: dict[Clip, bytes], embedder: Embedder) -> dict[str, Trials]:
-    """A trial is a step that the video shows. It ranks 1 if its chosen second is inside it, else 2."""
+def localisation(data: Dataset, results: dict[Clip, bytes], embedder: Embedder) -> Sections:
+    """A trial is a step that the video shows. It is right if its chosen second is inside one of its spans."""
     spans: dict[tuple[str, Clip], dict[int, list[Clip]]] = collections.defaultdict(dict)
-    for row, task, step in zip(data.clip_of_row, data.column("label"), data.column("step"), strict=True):
-        spans[task, Clip(data.clips[row].path)].setdefault(step, []).append(data.clips[row])
-    tasks, trials, misses = list(data.steps), [], []
+    for number, task, step in zip(data.clip_of_row, data.column("label"), data.column("step"), strict=True):
+        clip = data.clips[number]
+        spans[task, Clip(clip.path)].setdefault(step, []).append(clip)
+    tasks = list(data.steps)
+    trials: list[Miss] = []
+    video_of_trial = []
+    task_of_trial = []
     for number, ((task, video), shown) in enumerate(spans.items()):
         try:
             seconds = order_steps(embedder.floats(results[video]) @ embedder.texts(data.steps[task]).T)
@@ -121,13 +109,17 @@ def localisation(data: Dataset, results: dict[Clip, bytes], embedder: Embedder) 
             raise DatasetError(f"{video}: {error}.") from error
         for step, clips in shown.items():
             second = int(seconds[step])
-            rank = 2 - any(math.floor(clip.start) <= second < math.ceil(clip.end) for clip in clips)
-            trials.append((rank, number, tasks.index(task)))
-            misses.append(Miss(data.steps[task][step], rank, clips[0], Clip(video.path, second, second + 1)))
-    ranks, videos, task_of = np.array(trials).T
+            is_right = any(math.floor(clip.start) <= second < math.ceil(clip.end) for clip in clips)
+            chosen = Clip(video.path, second, second + 1)
+            trials.append(Miss(data.steps[task][step], 1 if is_right else 2, clips[0], chosen))
+            video_of_trial.append(number)
+            task_of_trial.append(tasks.index(task))
+    ranks = np.array([trial.rank for trial in trials])
+    task_numbers = np.array(task_of_trial)
 
-    def summary(ranks: Integers, which: Integers) -> Figures:
-        hits, counts = np.bincount(task_of[which], ranks == 1), np.bincount(task_of[which])
+    def figures_of(which: Integers) -> Figures:
+        hits = np.bincount(task_numbers[which], ranks[which] == 1)
+        counts = np.bincount(task_numbers[which])
         return {"recall": 100 * float(np.mean(hits[counts > 0] / counts[counts > 0]))}
 
-    return {"localisation": Trials(ranks, videos, summary, misses.__getitem__)}
+    return {"localisation": Trials(ranks, np.array(video_of_trial), figures_of, "recall", trials.__getitem__)}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import safetensors.numpy
 
+from kinoseek.core import atomic
 from kinoseek.core.types import Floats, unit
 
 _FILE = "model.safetensors"
@@ -12,6 +13,8 @@ _FILE = "model.safetensors"
 
 @dataclass(frozen=True)
 class Adapter:
+    """An affine map of text vectors."""
+
     matrix: Floats
     offset: Floats
     bank: Floats  # the general bank and some of the user's captions, adapted
@@ -20,9 +23,10 @@ class Adapter:
         return unit(texts @ self.matrix + self.offset)
 
     def save(self, folder: Path) -> None:
-        safetensors.numpy.save_file({name: array.copy(order="C") for name, array in vars(self).items()}, folder / _FILE)
+        arrays = {name: array.copy(order="C") for name, array in vars(self).items()}
+        atomic.write_bytes(folder / _FILE, safetensors.numpy.save(arrays))
 
     @classmethod
     def load(cls, folder: Path) -> "Adapter | None":
-        """None where `adapt` left the model unchanged."""
+        """The folder's adapter; None where `adapt` left the model unchanged."""
         return cls(**safetensors.numpy.load_file(folder / _FILE)) if (folder / _FILE).exists() else None

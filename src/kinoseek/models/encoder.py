@@ -25,10 +25,8 @@ from kinoseek.models.naming import ModelRef, files_of
 from kinoseek.models.probes import caption_bank, general_bank_id, probe_texts, probe_videos
 from kinoseek.models.runtimes.converted import Mode, converted
 from kinoseek.models.runtimes.cpu import CpuTower, Precision
-from kinoseek.models.runtimes.devices import best_gpu as best_gpu
-from kinoseek.models.runtimes.devices import best_torch_setting as best_torch_setting
-from kinoseek.models.runtimes.tower import Side, TowerInput
-from kinoseek.models.runtimes.tower import Tower as Tower
+from kinoseek.models.runtimes.devices import best_gpu
+from kinoseek.models.runtimes.tower import Side, Tower, TowerInput
 from kinoseek.models.tokenizer import Tokenizer
 
 _MAX_TEXTS_WITHOUT_BULK = 16
@@ -38,7 +36,7 @@ _GPU_BATCH_PIXELS = 64 * 224**2
 _GPU_BATCH_TEXTS = 256
 
 
-class Sighted(Protocol):
+class PictureModel(Protocol):
     """Anything that has a tower for pictures: an encoder or a captioner."""
 
     def tower(self, side: Literal["video"], *, bulk: bool) -> Tower: ...
@@ -169,14 +167,14 @@ class Encoder:
 
     def _on_gpu(self, side: Side, device: str) -> Tower:
         from kinoseek.models.checkpoints.loading import load_towers
-        from kinoseek.models.checkpoints.torch_model import TextTower, VideoTower
         from kinoseek.models.runtimes.gpu import TorchTower
 
-        module, _, _ = load_towers(files_of(self.ref), self.mode)
+        towers = load_towers(files_of(self.ref), self.mode)
         if side == "text":
-            return TorchTower(TextTower(module), device, self.tokenizer.truncated(probe_texts()), _GPU_BATCH_TEXTS)
+            assert towers.text
+            return TorchTower(towers.text, device, self.tokenizer.truncated(probe_texts()), _GPU_BATCH_TEXTS)
         batch_size = max(1, _GPU_BATCH_PIXELS // self.spec.pixels)
-        return TorchTower(VideoTower(module, self.spec), device, probe_videos(self.spec), batch_size)
+        return TorchTower(towers.video, device, probe_videos(self.spec), batch_size)
 
 
 @functools.cache

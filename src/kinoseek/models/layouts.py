@@ -56,8 +56,17 @@ def weight_sets(folder: Path) -> list[list[str]]:
     return sets
 
 
+def weight_files(folder: Path) -> list[Path]:
+    """The preferred whole copy of the weights; nothing if there is none."""
+    for names in weight_sets(folder):
+        files = [folder / name for name in names]
+        if all(file.is_file() for file in files):
+            return files
+    return []
+
+
 def has_weights(folder: Path) -> bool:
-    return any(names and all((folder / name).is_file() for name in names) for names in weight_sets(folder))
+    return bool(weight_files(folder))
 
 
 def is_complete(folder: Path) -> bool:

@@ -8,11 +8,15 @@ import xxhash
 
 from kinoseek.core.types import EncoderSpec, Floats, Pixels, unit
 
-_PHOTOS: tuple[str, ...] = ("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field", "camera", "text", "grass")
-_PHOTOS += ("colorwheel", "immunohistochemistry", "coins", "page")
+_PHOTOS = (
+    *("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field", "camera"),
+    *("text", "grass", "colorwheel", "immunohistochemistry", "coins", "page"),
+)
 # Errors as a share of how far different inputs lie apart. A plain cosine would pass any model whose
 # vectors all point much the same way.
-_MEAN_ERROR, _WORST_ERROR = 0.12, 0.25
+_MAX_MEAN_ERROR = 0.12
+_MAX_ERROR = 0.25
+_MIN_SPREAD = 1e-3  # a model that knows none of the probes' words gives them all one vector; float32 must still pass
 
 
 def caption_bank() -> list[str]:
@@ -38,7 +42,8 @@ def probe_videos(spec: EncoderSpec) -> Pixels | Floats:
     from PIL import Image
     from skimage import data
 
-    size, clips = spec.framing.size, []
+    size = spec.framing.size
+    clips = []
     for name in _PHOTOS:
         photo = Image.fromarray(getattr(data, name)()).convert("RGB").resize((size + 2 * spec.frames, size))
         clips.append([np.asarray(photo)[:, 2 * n : 2 * n + size] for n in range(spec.frames)])
@@ -47,7 +52,8 @@ def probe_videos(spec: EncoderSpec) -> Pixels | Floats:
 
 
 def agrees(vectors: Floats, expected: Floats) -> bool:
+    """Whether a runtime's vectors are close enough to those of float."""
     expected = unit(expected)
-    spread = np.linalg.norm(expected - expected.mean(0), axis=1).mean()
+    spread = max(_MIN_SPREAD, np.linalg.norm(expected - expected.mean(0), axis=1).mean())
     errors = np.linalg.norm(unit(vectors) - expected, axis=1)
-    return bool(errors.mean() <= _MEAN_ERROR * spread and errors.max() <= _WORST_ERROR * spread)
+    return bool(errors.mean() <= _MAX_MEAN_ERROR * spread and errors.max() <= _MAX_ERROR * spread)

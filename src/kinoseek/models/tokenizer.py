@@ -15,6 +15,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from kinoseek.core import atomic
 from kinoseek.core.types import Integers
 
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+")
@@ -59,8 +60,8 @@ class Tokenizer:
         return cls(rules, (folder / "vocabulary.model").read_bytes())
 
     def save(self, folder: Path) -> None:
-        (folder / "text_rules.json").write_text(json.dumps(dataclasses.asdict(self.rules)), "utf-8")
-        (folder / "vocabulary.model").write_bytes(self._vocabulary)
+        atomic.write_bytes(folder / "text_rules.json", json.dumps(dataclasses.asdict(self.rules)).encode())
+        atomic.write_bytes(folder / "vocabulary.model", self._vocabulary)
 
     def with_rules(self, **changes: Any) -> "Tokenizer":
         return Tokenizer(dataclasses.replace(self.rules, **changes), self._vocabulary)

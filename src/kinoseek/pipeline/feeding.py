@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from kinoseek.core.errors import KinoseekError, ModelError
 from kinoseek.core.portable import Portable, resident
 from kinoseek.core.types import Clip, Floats, Pixels, Stream, unit
-from kinoseek.models.encoder import Encoder, Sighted
+from kinoseek.models.encoder import Encoder, PictureModel
 from kinoseek.models.runtimes.tower import TowerInput
 from kinoseek.pipeline.batching import Batcher
 from kinoseek.pipeline.features import Rows, pool, row_range, stored_rows
@@ -38,7 +38,7 @@ class Feeder(Portable):
 
     def __init__(self, *, bulk: bool = True) -> None:
         self._bulk = bulk
-        self._batchers: dict[Sighted, Batcher] = {}
+        self._batchers: dict[PictureModel, Batcher] = {}
         self._backbones: dict[Stream, Encoder] = {}
         self._starting = threading.RLock()
         self._is_prepared = False
@@ -65,7 +65,7 @@ class Feeder(Portable):
         """How many files must be under way to keep the models busy."""
         return max((batcher.capacity for batcher in list(self._batchers.values())), default=0)
 
-    def submit(self, encoder: Sighted, item: TowerInput) -> Future[Floats]:
+    def submit(self, encoder: PictureModel, item: TowerInput) -> Future[Floats]:
         """The item's vector, to come. This blocks while the model is far behind."""
         if self.relay is None:
             return self.batcher(encoder).submit(item)
@@ -74,7 +74,7 @@ class Feeder(Portable):
             self._prepare_once()
         return self.relay.submit(self, encoder, item)
 
-    def batcher(self, encoder: Sighted) -> Batcher:
+    def batcher(self, encoder: PictureModel) -> Batcher:
         """The queue in front of a model, which the first call loads."""
         with self._starting:
             if self._is_closed:

@@ -22,6 +22,8 @@ class Batch:
 class Batches(Protocol):
     """The data of one stage."""
 
+    classes: list[str]  # empty unless the stage classifies
+
     @property
     def epoch_steps(self) -> int: ...
 

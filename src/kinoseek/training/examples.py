@@ -4,38 +4,54 @@ import collections
 import dataclasses
 import logging
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kinoseek.core.errors import DatasetError
 from kinoseek.core.types import Clip
 from kinoseek.data.readers.table import Dataset, shuffled_sources
 from kinoseek.evaluation.labels import class_name
+from kinoseek.pipeline.stage import Outcome
 
 log = logging.getLogger(__name__)
 
-_MOST_VALIDATION_SOURCES = 1000
+_MAX_VALIDATION_SOURCES = 1000
+_MAX_LISTED = 20
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
+    """One clip with all its captions."""
+
     clip: Clip
     captions: tuple[str, ...]  # its class name, if it has only a label
     label: str | None
-    source: str
+    source: bytes
     dataset: int  # which of the DATA arguments
 
 
 @dataclass(frozen=True)
 class Examples:
+    """The examples to train on, and those that are held back."""
+
     training: list[Example]
     validation: list[Example]
+
+    @property
+    def all(self) -> list[Example]:
+        return self.training + self.validation
+
+    @property
+    def clips(self) -> list[Clip]:
+        """The distinct clips of both sides."""
+        return list(dict.fromkeys(example.clip for example in self.all))
 
 
 def split_examples(
     datasets: Sequence[Dataset], split: str | None, validation_share: float, fraction: float, seed: int
 ) -> Examples:
-    """No source video is on both sides, and a test split is on neither unless `split` names it.
+    """Divide the data. No source video is on both sides, and a test split is on neither unless `split` names it.
 
     A smaller `fraction` gives a subset of a larger one's training videos, and the same validation.
     """
@@ -46,69 +62,97 @@ def split_examples(
             training += _examples(data.select(split, ()), number)
             continue
         names = data.column("split")
-        if not any(usable := [name in (None, "train") for name in names]):
+        usable = [name in (None, "train") for name in names]
+        if not any(usable):
             raise DatasetError(
                 f"{data.origin} has no training split, only {', '.join(data.splits)}. Name one with --split."
             )
         training += _examples(data.where(usable), number)
         validation += _examples(data.where([name == "val" for name in names]), number)
 
-    def shuffled(examples: list[Example]) -> list[str]:
-        return shuffled_sources((example.source for example in examples), seed)
-
     sources = {example.source for example in training}
     validation = [example for example in validation if example.source not in sources]
     if validation:
-        held = set(shuffled(validation)[:_MOST_VALIDATION_SOURCES])
+        held_back = set(_shuffled_sources(validation, seed)[:_MAX_VALIDATION_SOURCES])
     else:
         validation = training
-        held = set(shuffled(training)[: min(round(validation_share * len(sources)), _MOST_VALIDATION_SOURCES)])
-    training, kept = [example for example in training if example.source not in held], set()
+        count = min(round(validation_share * len(sources)), _MAX_VALIDATION_SOURCES)
+        held_back = set(_shuffled_sources(training, seed)[:count])
+    training = [example for example in training if example.source not in held_back]
+    kept = set()
     for number in range(len(datasets)):
-        own = shuffled([example for example in training if example.dataset == number])
+        own = _shuffled_sources([example for example in training if example.dataset == number], seed)
         kept.update(own[: math.ceil(fraction * len(own))])
-    return Examples([e for e in training if e.source in kept], [e for e in validation if e.source in held])
+    return Examples(
+        training=[example for example in training if example.source in kept],
+        validation=[example for example in validation if example.source in held_back],
+    )
 
 
-def merge_short_lines(examples: list[Example], least_seconds: float) -> list[Example]:
+def _shuffled_sources(examples: list[Example], seed: int) -> list[bytes]:
+    return [os.fsencode(name) for name in shuffled_sources((os.fsdecode(e.source) for e in examples), seed)]
+
+
+def merge_short_lines(examples: list[Example], min_seconds: float) -> list[Example]:
     """Lengthen each line of narration by the neighbour that adds less, the earlier on a tie. Words keep their order."""
-    merged, by_video = [], collections.defaultdict(list)
+    by_video = collections.defaultdict(list)
     for example in examples:
         by_video[example.clip.path].append(example)
+    merged = []
     for lines in by_video.values():
         lines.sort(key=lambda line: line.clip.start)
-        for at, line in enumerate(lines):
-            first = last = at
-            while lines[last].clip.end - lines[first].clip.start < least_seconds and last - first + 1 < len(lines):
-                back = lines[last].clip.end - lines[first - 1].clip.start if first else math.inf
-                if last + 1 == len(lines) or (first and back <= lines[last + 1].clip.end - lines[first].clip.start):
-                    first -= 1
-                else:
-                    last += 1
-            if first < last:
-                text = " ".join(other.captions[0] for other in lines[first : last + 1])
-                clip = Clip(line.clip.path, lines[first].clip.start, lines[last].clip.end)
-                line = dataclasses.replace(line, clip=clip, captions=(text,))
-            merged.append(line)
+        merged += [_lengthened(lines, number, min_seconds) for number in range(len(lines))]
     return merged
 
 
+def _lengthened(lines: list[Example], number: int, min_seconds: float) -> Example:
+    def seconds(first: int, last: int) -> float:
+        return lines[last].clip.end - lines[first].clip.start
+
+    first = last = number
+    while seconds(first, last) < min_seconds and last - first + 1 < len(lines):
+        is_at_end = last + 1 == len(lines)
+        if is_at_end or (first > 0 and seconds(first - 1, last) <= seconds(first, last + 1)):
+            first -= 1
+        else:
+            last += 1
+    if first == last:
+        return lines[number]
+    text = " ".join(line.captions[0] for line in lines[first : last + 1])
+    clip = Clip(lines[number].clip.path, lines[first].clip.start, lines[last].clip.end)
+    return dataclasses.replace(lines[number], clip=clip, captions=(text,))
+
+
+def unreadable_clips(outcomes: Iterable[Outcome]) -> dict[Clip, str]:
+    """Why each clip that failed did. A drive that has gone stops the run, which would learn from a part of its data."""
+    reasons = {}
+    for outcome in outcomes:
+        if outcome.offline:
+            raise DatasetError(f"The drive or folder of {outcome.clip.path} has gone: {outcome.reason}.")
+        if outcome.result is None:
+            reasons[outcome.clip] = outcome.reason
+    return reasons
+
+
 def without_unreadable(examples: Examples, reasons: dict[Clip, str]) -> Examples:
-    for clip, reason in list(reasons.items())[:20]:
+    for clip, reason in list(reasons.items())[:_MAX_LISTED]:
         log.warning("Skipping %s: %s", clip, reason)
-    kept = Examples(*([e for e in side if e.clip not in reasons] for side in (examples.training, examples.validation)))
-    if len(kept.training) < 2:
-        raise DatasetError(f"Training needs at least 2 readable clips, and there are {len(kept.training)}.")
-    return kept
+    training = [example for example in examples.training if example.clip not in reasons]
+    if len(training) < 2:
+        raise DatasetError(f"Training needs at least 2 readable clips, and there are {len(training)}.")
+    return Examples(training, [example for example in examples.validation if example.clip not in reasons])
 
 
-def _examples(data: Dataset, number: int) -> list[Example]:
-    rows = collections.defaultdict(list)
-    for clip, *row in zip(data.clip_of_row, *map(data.column, ("caption", "label", "source")), strict=True):
-        rows[clip].append(row)
+def _examples(data: Dataset, dataset: int) -> list[Example]:
+    captions = data.column("caption")
+    labels = data.column("label")
+    sources = data.column("source")
+    rows_of_clip = collections.defaultdict(list)
+    for row, clip in enumerate(data.clip_of_row):
+        rows_of_clip[clip].append(row)
     examples = []
-    for clip, own in rows.items():
-        label = next((class_name(label) for _, label, _ in own if label), None)
-        captions = tuple(caption for caption, *_ in own if caption) or (label or "",)
-        examples.append(Example(data.clips[clip], captions, label, own[0][2], number))
+    for clip, rows in rows_of_clip.items():
+        label = next((class_name(labels[row]) for row in rows if labels[row]), None)
+        texts = tuple(captions[row] for row in rows if captions[row]) or (label or "",)
+        examples.append(Example(data.clips[clip], texts, label, os.fsencode(sources[rows[0]]), dataset))
     return examples

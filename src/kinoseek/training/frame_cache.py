@@ -14,22 +14,24 @@ from kinoseek.pipeline.stage import Tick
 
 
 def reduced(picture: Picture, size: int) -> Image.Image:
-    """Large enough that a crop of half its area need hardly be enlarged."""
+    """The picture, large enough that a crop of half its area need hardly be enlarged."""
     short, long = sorted((picture.width, picture.height))
     return Image.fromarray(picture.rgb(round(min(1.3 * size * long / short, 4 * size))))
 
 
 class FramesStage:
-    """With a `count` of 0 it only checks that the clip can be read."""
+    """Gives a zip of JPEGs. With a `count` of 0 it only checks that the clip can be read."""
 
     in_flight = 2
 
     def __init__(self, count: int, size: int) -> None:
-        self._count, self._size = count, size
+        self._count = count
+        self._size = size
         self.key = f"frames/1 {count} {size}"
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        times, buffer = clip_times(media, clip), io.BytesIO()
+        times = clip_times(media, clip)
+        buffer = io.BytesIO()
         chosen = sorted(set(midpoints(len(times), self._count).tolist())) if self._count else []
         with zipfile.ZipFile(buffer, "w") as archive:
             for number, picture in enumerate(media.at(times[at] for at in chosen)):
@@ -40,6 +42,6 @@ class FramesStage:
 
 
 def cached_frames(data: bytes, pick: Callable[[int], Sequence[int]]) -> list[Image.Image]:
-    """`pick` chooses frame numbers, given how many there are."""
+    """Some frames of a `FramesStage` result. `pick` chooses frame numbers, given how many there are."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         return [Image.open(io.BytesIO(archive.read(str(number)))) for number in pick(len(archive.filelist))]

@@ -10,6 +10,8 @@ from kinoseek.evaluation.metrics import Figures
 
 
 class Logs:
+    """What a run writes for people to watch."""
+
     def __init__(self, folder: Path, steps_done: int) -> None:
         self._folder = folder
         # Steps after the checkpoint are run again, so their first records are hidden.
@@ -25,8 +27,7 @@ class Logs:
         axes = figure.add_subplot(xlabel="step", ylabel="loss")
         axes.plot(range(1, len(losses) + 1), losses, linewidth=0.8, label="training")
         if validations:
-            axes.plot(
-                [step for step, _ in validations], [found["loss"] for _, found in validations], "o-", label="held back"
-            )
+            steps = [step for step, _ in validations]
+            axes.plot(steps, [figures["loss"] for _, figures in validations], "o-", label="held back")
         axes.legend()
         figure.savefig(self._folder / "loss.png", dpi=120)

@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 
 
 class Order(Generic[Item]):
-    """Groups take turns, and a batch never mixes them. The group with the fewest batches sets the epoch."""
+    """The batches of some groups, which take turns. The group with the fewest batches sets the epoch."""
 
     def __init__(
         self, groups: Sequence[tuple[Sequence[Item], int]], epoch_samples: int | None, seed: Sequence[int]
@@ -22,7 +22,7 @@ class Order(Generic[Item]):
         if not self._groups:
             raise DatasetError("No dataset has two videos, or two photos, to make a batch of.")
         self._seed = seed
-        self._shuffles: dict[int, tuple[int, Sequence[int]]] = {}
+        self._shuffles: dict[int, tuple[int, Sequence[int]]] = {}  # by group: the last visit, and its order
         rounds = min(len(items) // size for items, size in self._groups)
         if epoch_samples:
             rounds = min(rounds, math.ceil(epoch_samples / sum(size for _, size in self._groups)))
@@ -32,8 +32,8 @@ class Order(Generic[Item]):
         turn, group = divmod(step, len(self._groups))
         items, size = self._groups[group]
         visit, at = divmod(turn, len(items) // size)
-        shuffle = self._shuffles.get(group)
-        if shuffle is None or shuffle[0] != visit:
+        shuffled_for, order = self._shuffles.get(group, (None, ()))
+        if shuffled_for != visit:
             order = np.random.default_rng([*self._seed, group, visit]).permutation(len(items)).tolist()
-            shuffle = self._shuffles[group] = visit, order
-        return [items[number] for number in shuffle[1][at * size : (at + 1) * size]]
+            self._shuffles[group] = visit, order
+        return [items[number] for number in order[at * size : (at + 1) * size]]

@@ -1,7 +1,7 @@
 """Recipes: TOML files of settings, with a table of changes for each stage and each size."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -20,8 +20,8 @@ Batch = Annotated[int, Field(ge=2)]
 _RECIPES = resources.files(__package__) / "recipes"
 
 
-class Common(BaseModel):
-    """The keys are described in docs/training.md."""
+class RecipeSettings(BaseModel):
+    """What every recipe has. The keys are described in docs/training.md."""
 
     model_config = STRICT
 
@@ -29,14 +29,18 @@ class Common(BaseModel):
     validation_share: ShareBelowOne = 0.1
 
 
-class Adapt(Common):
+class AdaptSettings(RecipeSettings):
+    """A linear map on the text side."""
+
     validation_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
     steps: PositiveInt
     batch_size: Batch
     lr: PositiveFloat
 
 
-class Looped(Common):
+class LoopSettings(RecipeSettings):
+    """One stage of the training loop."""
+
     epochs: PositiveFloat
     epoch_samples: PositiveInt | None = None
     batch_size: Batch
@@ -54,7 +58,9 @@ class Looped(Common):
     keep: Literal["best", "last"] = "last"
 
 
-class OnPixels(Looped):
+class PixelSettings(LoopSettings):
+    """A stage that learns from frames."""
+
     frames: PositiveInt
     photo_batch_size: Batch | None = None
     image_size: Annotated[int, Field(ge=16, le=1024)] | None = None
@@ -65,7 +71,9 @@ class OnPixels(Looped):
     flip: bool = True
 
 
-class Frozen(OnPixels):
+class FrozenSettings(PixelSettings):
+    """A stage of Frozen in Time."""
+
     image_model: str
     text_model: str
     dim: PositiveInt = 256
@@ -73,7 +81,9 @@ class Frozen(OnPixels):
     temperature: PositiveFloat = 0.05
 
 
-class ViClip(OnPixels):
+class ViClipSettings(PixelSettings):
+    """A stage of ViCLIP."""
+
     image_text_model: str
     objective: Literal["contrastive", "classify"] = "contrastive"
     mask_ratio: ShareBelowOne = 0.0
@@ -82,7 +92,9 @@ class ViClip(OnPixels):
     start_share: Share = 0.0
 
 
-class HowTo100M(Looped):
+class HowTo100MSettings(LoopSettings):
+    """A stage of the HowTo100M embedding."""
+
     dim: PositiveInt
     backbone_2d: str | None = None
     backbone_3d: str | None = None
@@ -97,7 +109,25 @@ class HowTo100M(Looped):
     margin: PositiveFloat = 0.1
 
 
-_KINDS: dict[str, type[Common]] = {"adapt": Adapt, "frozen": Frozen, "viclip": ViClip, "howto100m": HowTo100M}
+Stages = Sequence[RecipeSettings]
+Tables = dict[str, Any]  # as TOML gives them
+
+_KINDS: dict[str, type[RecipeSettings]] = {
+    "adapt": AdaptSettings,
+    "frozen": FrozenSettings,
+    "viclip": ViClipSettings,
+    "howto100m": HowTo100MSettings,
+}
+# These put a new model together, so a model that is continued has no use for them.
+_BUILDING_KEYS = {
+    *("image_model", "text_model", "image_text_model", "dim", "residual"),
+    *("backbone_2d", "backbone_3d", "word_vectors"),
+}
+_FIRST_STAGE_KEYS = _BUILDING_KEYS | {
+    *("architecture", "validation_share", "image_size", "text_length", "cached_frames"),
+    *("features_2d", "features_3d", "least_seconds"),
+}
+_MAX_BASES = 8
 
 
 def recipe_names() -> list[str]:
@@ -115,36 +145,57 @@ def recipe(name: PathLike) -> str:
     return read_text(Path(name))
 
 
-def load_recipe(name: PathLike, size: Size, changes: Mapping[str, Any]) -> list[Any]:
+def load_recipe(name: PathLike, size: Size, changes: Mapping[str, Any]) -> Stages:
     """The settings of each stage. `changes` outrank a stage's table, which outranks the size's, then the top."""
     top = _tables(name, depth=0)
     sizes = top.pop("size", {})
     if size != "base" and size not in sizes:
         raise UsageError(f"The recipe {name} has no size {size}.")
     top |= sizes.get(size, {})
-    stages = (top | dict(changes)).get("stage") or [{}]
-    merged = [{key: value for key, value in {**top, **stage, **changes}.items() if key != "stage"} for stage in stages]
-    return [_checked(name, settings) for settings in merged]
+    changes = dict(changes)
+    tables = changes.pop("stage", top.pop("stage", None)) or [{}]
+    _check_tables(name, tables, sizes)
+    stages = [_checked(name, top | table | changes) for table in tables]
+    if len(stages) > 1 and isinstance(stages[0], AdaptSettings):
+        raise UsageError(f"The recipe {name} has several stages, and `adapt` takes one.")
+    first = stages[0].model_dump()
+    for table in tables[1:]:
+        for key in sorted(table.keys() & _FIRST_STAGE_KEYS - changes.keys()):
+            if table[key] != first.get(key):
+                raise UsageError(
+                    f"In the recipe {name}: `{key}` holds for a whole run, so only the first stage sets it."
+                )
+    return stages
 
 
-def _tables(name: PathLike, depth: int) -> dict[str, Any]:
+def check_continuable(changes: Mapping[str, object]) -> None:
+    """Refuse settings that would have no effect on a model that is continued."""
+    unused = sorted(changes.keys() & _BUILDING_KEYS)
+    if unused:
+        raise UsageError(f"`{unused[0]}` says how to build a new model, so it cannot go with --from.")
+
+
+def _tables(name: PathLike, depth: int) -> Tables:
+    """A recipe's content, laid over that of the recipe it is based on."""
     try:
         tables = tomllib.loads(recipe(name))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"The recipe {name} is not valid TOML: {error}.") from error
-    stages, sizes = tables.get("stage", []), tables.get("size", {})
-    if not (
-        isinstance(stages, list)
-        and isinstance(sizes, dict)
-        and all(isinstance(t, dict) for t in [*stages, *sizes.values()])
-    ):
-        raise UsageError(f"In the recipe {name}, write stages as [[stage]] and sizes as [size.tiny].")
-    if depth > 8:
+    _check_tables(name, tables.get("stage", []), tables.get("size", {}))
+    if depth > _MAX_BASES:
         raise UsageError(f"The recipe {name} is based on itself.")
-    return _tables(tables.pop("based_on"), depth + 1) | tables if "based_on" in tables else tables
+    base = tables.pop("based_on", None)
+    return _tables(base, depth + 1) | tables if base else tables
 
 
-def _checked(name: PathLike, settings: dict[str, Any]) -> Common:
-    if (kind := _KINDS.get(str(settings.get("architecture")))) is None:
+def _check_tables(name: PathLike, stages: object, sizes: object) -> None:
+    tables = [*stages, *sizes.values()] if isinstance(stages, list) and isinstance(sizes, dict) else None
+    if tables is None or not all(isinstance(table, dict) for table in tables):
+        raise UsageError(f"In the recipe {name}, write stages as [[stage]] and sizes as [size.tiny].")
+
+
+def _checked(name: PathLike, settings: Tables) -> RecipeSettings:
+    kind = _KINDS.get(str(settings.get("architecture")))
+    if kind is None:
         raise UsageError(f"The recipe {name} must set `architecture` to one of {', '.join(_KINDS)}, or `based_on`.")
     return checked(kind, settings, f"the recipe {name}", ("stage", "size", "based_on"))

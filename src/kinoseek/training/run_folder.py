@@ -10,8 +10,10 @@ from typing import Any
 
 import torch
 
+from kinoseek.core import atomic
 from kinoseek.core.errors import TrainingError
 from kinoseek.core.locks import exclusive
+from kinoseek.evaluation import seen
 from kinoseek.evaluation.metrics import Figures
 from kinoseek.models.checkpoints.model_folder import read_config
 from kinoseek.models.checkpoints.torch_model import TorchModel
@@ -20,7 +22,7 @@ _MARK = "run.signature"
 
 
 @dataclass
-class State:
+class RunState:
     """With the model and the optimiser, all that a resumed run needs."""
 
     stage: int = 0
@@ -32,11 +34,20 @@ class State:
     clips: int = 0
     seconds: float = 0.0  # spent in steps
 
+    def begin_next_stage(self) -> None:
+        self.stage += 1
+        self.step = 0
+        self.best_loss = None
+        self.since_best = 0
+
 
 class RunFolder:
+    """The folder of one run, whose `signature` stands for everything that decides its result."""
+
     def __init__(self, path: Path, signature: str) -> None:
-        """`signature` stands for everything that decides the run's result."""
-        self.path, self._signature = path, signature
+        self.path = path
+        self._signature = signature
+        self._best = path / "best.pt"
         mark = path / _MARK
         if path.exists() and not mark.exists() and (path.is_file() or any(path.iterdir())):
             raise TrainingError(f"{path} is not empty, and `train` did not write it. Choose another --out.")
@@ -49,47 +60,50 @@ class RunFolder:
 
     @contextlib.contextmanager
     def owned(self) -> Iterator[None]:
+        """Hold the folder for writing."""
         self.path.mkdir(parents=True, exist_ok=True)
         (self.path / _MARK).touch()
         with exclusive(self.path / "run.lock", TrainingError(f"Another process is training into {self.path}.")):
-            (self.path / _MARK).write_text(self._signature, "utf-8")
+            atomic.delete_drafts(self.path)
+            atomic.write_bytes(self.path / _MARK, self._signature.encode())
             yield
 
     @property
     def checkpoint(self) -> Path | None:
-        """The latest, which is a model folder too."""
+        """The latest checkpoint, which is a model folder too."""
         return max(self.path.glob("checkpoint-*"), default=None)
 
-    @property
-    def best(self) -> Path:
-        return self.path / "best.pt"
-
-    def save_checkpoint(self, model: TorchModel, optimiser: torch.optim.Optimizer, state: State) -> None:
-        draft, earlier = self.path / "draft", list(self.path.glob("checkpoint-*"))
+    def save_checkpoint(self, model: TorchModel, optimiser: torch.optim.Optimizer, state: RunState) -> None:
+        earlier = list(self.path.glob("checkpoint-*"))
         target = self.path / f"checkpoint-{len(state.losses):09}"
         if target.exists():
             return
-        shutil.rmtree(draft, ignore_errors=True)
-        model.save(draft, {})
-        torch.save(optimiser.state_dict(), draft / "optimiser.pt")
-        (draft / "state").write_text(json.dumps(vars(state)), "utf-8")
-        draft.rename(target)
+        with atomic.writing(target) as draft:
+            model.save(draft, {})
+            shutil.copyfile(self.path / seen.FILE_NAME, draft / seen.FILE_NAME)
+            torch.save(optimiser.state_dict(), draft / "optimiser.pt")
+            (draft / "state").write_text(json.dumps(vars(state)), "utf-8")
         for folder in earlier:
-            shutil.rmtree(folder)
+            shutil.rmtree(folder, ignore_errors=True)  # on Windows, an `eval` may have it open
 
     def save_best(self, model: TorchModel) -> None:
-        torch.save(model.module.state_dict(), draft := self.best.with_suffix(".draft"))
-        draft.replace(self.best)
+        with atomic.writing(self._best) as draft, open(draft, "wb") as file:
+            torch.save(model.module.state_dict(), file)
 
-    def resumed_state(self) -> State:
-        return State(**json.loads((self.checkpoint / "state").read_text("utf-8"))) if self.checkpoint else State()
+    def load_best(self, model: TorchModel) -> None:
+        model.module.load_state_dict(torch.load(self._best, "cpu", weights_only=True))
 
-    def resumed_optimiser(self) -> Any:
+    def resumed_state(self) -> RunState:
+        if self.checkpoint is None:
+            return RunState()
+        return RunState(**json.loads((self.checkpoint / "state").read_text("utf-8")))
+
+    def resumed_optimiser(self) -> dict[str, Any]:
         assert self.checkpoint
         return torch.load(self.checkpoint / "optimiser.pt", "cpu", weights_only=True)
 
     def tidy(self) -> None:
-        """Once the model is saved."""
-        for folder in [*self.path.glob("checkpoint-*"), self.path / "draft"]:
+        """Delete what only an unfinished run needs."""
+        for folder in self.path.glob("checkpoint-*"):
             shutil.rmtree(folder, ignore_errors=True)
-        self.best.unlink(missing_ok=True)
+        self._best.unlink(missing_ok=True)

@@ -11,14 +11,20 @@ import torch
 import transformers
 from filelock import FileLock
 
+from kinoseek.core import atomic
 from kinoseek.core.folders import cache_folder
 from kinoseek.models import words
 from kinoseek.models.checkpoints.pretrained import IMAGENET_MEAN, IMAGENET_STD
-from kinoseek.models.tokenizer import TextRules, Tokenizer
+from kinoseek.models.tokenizer import TextRules, Tokenizer, canonical
 
 NAME = "tiny"
-WIDTH, LAYERS, HEADS, PATCH, IMAGE_SIZE, TOKENS = 64, 2, 4, 12, 48, 32
-_MOST_WORDS = 20_000
+WIDTH = 64
+LAYERS = 2
+HEADS = 4
+PATCH = 12
+IMAGE_SIZE = 48
+TOKENS = 32
+_MAX_WORDS = 20_000
 _TOWER = {
     "hidden_size": WIDTH,
     "intermediate_size": 4 * WIDTH,
@@ -27,20 +33,25 @@ _TOWER = {
 }
 
 
-def tokenizer(captions: Iterable[str], length: int = TOKENS, **rules: Any) -> tuple[Tokenizer, int]:
-    """One that knows the captions' words, and its number of ids."""
-    counts = collections.Counter(word for caption in captions for word in re.findall(words.WORD, caption.lower()))
-    known = [word for word, _ in counts.most_common(_MOST_WORDS)]
-    # Unknown words are dropped: nothing would have trained their vector.
-    usual: dict[str, Any] = {"prefix": [words.START], "suffix": [words.END], "pad": words.PAD, "drop": words.UNKNOWN}
-    text_rules = TextRules(engine="tokenizers", length=length, **usual | rules)
+def tokenizer(captions: Iterable[str], length: int = TOKENS) -> tuple[Tokenizer, int]:
+    """A tokenizer that knows the captions' words, and its number of ids."""
+    counts = collections.Counter(word for text in captions for word in re.findall(words.WORD, canonical(text).lower()))
+    known = [word for word, _ in counts.most_common(_MAX_WORDS)]
+    text_rules = TextRules(
+        engine="tokenizers",
+        length=length,
+        prefix=[words.START],
+        suffix=[words.END],
+        pad=words.PAD,
+        drop=words.UNKNOWN,  # nothing would have trained its vector
+    )
     return words.word_tokenizer(known, text_rules), len(known) + len(words.SPECIAL_IDS)
 
 
-def distilbert(ids: int) -> dict[str, Any]:
+def distilbert(vocabulary_size: int) -> dict[str, Any]:
     return {
         "model_type": "distilbert",
-        "vocab_size": ids,
+        "vocab_size": vocabulary_size,
         "max_position_embeddings": 512,
         "pad_token_id": words.PAD,
         "dim": WIDTH,
@@ -50,9 +61,9 @@ def distilbert(ids: int) -> dict[str, Any]:
     }
 
 
-def clip(ids: int) -> dict[str, Any]:
+def clip(vocabulary_size: int) -> dict[str, Any]:
     text = {
-        "vocab_size": ids,
+        "vocab_size": vocabulary_size,
         "max_position_embeddings": TOKENS,
         "bos_token_id": words.START,
         "eos_token_id": words.END,
@@ -96,5 +107,5 @@ def backbone(video: bool) -> Path:
             config = transformers.AutoConfig.for_model(**(timesformer if video else resnet), image_size=IMAGE_SIZE)
             transformers.AutoModel.from_config(config).save_pretrained(folder)
             scaling = {"image_mean": IMAGENET_MEAN, "image_std": IMAGENET_STD}
-            (folder / "preprocessor_config.json").write_text(json.dumps(scaling), "utf-8")
+            atomic.write_bytes(folder / "preprocessor_config.json", json.dumps(scaling).encode())
     return folder

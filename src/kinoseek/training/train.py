@@ -4,43 +4,31 @@ import contextlib
 import dataclasses
 import json
 import logging
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import torch
 import xxhash
-from accelerate import Accelerator
 
 from kinoseek.core.errors import UsageError
+from kinoseek.core.folders import cache_folder, library_folder
 from kinoseek.core.progress import OnProgress, no_progress
+from kinoseek.core.remote import Remote, as_path
 from kinoseek.core.types import PathLike, Paths, as_paths
-from kinoseek.data.readers.reading import read_dataset
-from kinoseek.evaluation.metrics import Figures
+from kinoseek.data.readers.reading import read_datasets
 from kinoseek.models.checkpoints.model_folder import read_config
+from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.models.naming import resolve
+from kinoseek.training.adapt import AdaptedModel, adapt
 from kinoseek.training.examples import Examples, split_examples
-from kinoseek.training.recipe import Adapt, Size, load_recipe
+from kinoseek.training.fit import fit
+from kinoseek.training.job import TrainingJob
+from kinoseek.training.job import TrainReport as TrainReport
+from kinoseek.training.processes import Processes
+from kinoseek.training.recipe import AdaptSettings, LoopSettings, Size, Stages, check_continuable, load_recipe
 from kinoseek.training.run_folder import RunFolder
+from kinoseek.training.tasks import task_for
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class TrainReport:
-    """`before` and `after` are measured on the held-back clips."""
-
-    model: Path
-    steps: int
-    clips: int
-    held_back: int
-    unreadable: int
-    before: Figures
-    after: Figures
-    clips_per_second: float | None = None
-    unchanged: bool = False  # `adapt` found nothing that helps
 
 
 def train(
@@ -52,7 +40,7 @@ def train(
     size: Size = "base",
     steps: int | None = None,
     fraction: float = 1.0,
-    settings: Mapping[str, Any] | None = None,
+    settings: Mapping[str, object] | None = None,
     split: str | None = None,
     media: PathLike | None = None,
     layout: str | None = None,
@@ -66,42 +54,60 @@ def train(
     """
     if not 0 < fraction <= 1 or (steps or 0) < 0 or seed < 0:
         raise UsageError("The fraction must be above 0 and at most 1, and steps and seed cannot be negative.")
+    out = as_path(out).absolute()
+    if isinstance(out, Remote):
+        raise UsageError(f"--out takes a folder on a drive, and not {out}. Train into one, and copy it there.")
     stages = load_recipe(recipe, size, settings or {})
-    datasets = [read_dataset(path, media=media, layout=layout) for path in as_paths(data)]
+    if start:
+        check_continuable(settings or {})
+    processes = Processes.join()
+    datasets = read_datasets(as_paths(data), media=media, layout=layout)
     examples = split_examples(datasets, split, stages[0].validation_share, fraction, seed)
     facts = {"recipe": [stage.model_dump() for stage in stages], "seed": seed}
-    signature = _signature(examples, facts, steps, start and resolve(start).revision)
-    accelerator = Accelerator(cpu=os.environ.get("KINOSEEK_DEVICE") == "cpu" or not torch.accelerator.is_available())
-    folder = RunFolder(Path(out).expanduser().absolute(), signature)
-    if config := read_config(folder.path):
-        log.info("%s already holds the result of this very run.", folder.path)
-        return TrainReport(folder.path, **config["training"]["report"])
+    folder = RunFolder(out, _signature(examples, facts, steps, start and resolve(start).revision))
+    config = read_config(out)
+    if config:
+        log.info("%s already holds the result of this very run.", out)
+        return TrainReport(out, **config["training"]["report"])
 
-    accelerator.wait_for_everyone()
-    with folder.owned() if accelerator.is_main_process else contextlib.nullcontext():
-        model: Any
-        if isinstance(stages[0], Adapt):
-            from kinoseek.training.adapt import adapt
-
-            if accelerator.num_processes > 1:
-                raise UsageError("`adapt` runs in one process.")
-            model, found = adapt(examples, stages[0], start, steps, seed, folder.path, library, on_progress)
-        else:
-            from kinoseek.training.fit import fit
-
-            progress = on_progress if accelerator.is_main_process else no_progress
-            model, found = fit(examples, stages, start, steps, seed, folder, accelerator, progress)
-        accelerator.wait_for_everyone()
-        if accelerator.is_main_process:
-            model.save(folder.path, facts | {"report": found})
+    job = TrainingJob(
+        examples=examples,
+        start=start,
+        steps=steps,
+        seed=seed,
+        folder=folder,
+        cache_folder=_cache_folder(stages, library),
+        processes=processes,
+        on_progress=on_progress if processes.is_main else no_progress,
+    )
+    processes.accelerator.wait_for_everyone()
+    with folder.owned() if processes.is_main else contextlib.nullcontext():
+        model, report = _run(stages, job)
+        processes.accelerator.wait_for_everyone()
+        if processes.is_main:
+            stored = dataclasses.asdict(report)
+            del stored["model"]  # the folder may move
+            model.save(out, facts | {"report": stored})
             folder.tidy()
-    accelerator.wait_for_everyone()
-    return TrainReport(folder.path, **found)
+    processes.accelerator.wait_for_everyone()
+    return report
+
+
+def _run(stages: Stages, job: TrainingJob) -> tuple[AdaptedModel | TorchModel, TrainReport]:
+    if isinstance(stages[0], AdaptSettings):
+        return adapt(stages[0], job)
+    return fit(task_for([stage for stage in stages if isinstance(stage, LoopSettings)]), job)
+
+
+def _cache_folder(stages: Stages, library: PathLike | None) -> Path:
+    """Vectors are shared with `eval`. Frames are large, so unless a library is named they go to the cache folder."""
+    return library_folder(library) if library or isinstance(stages[0], AdaptSettings) else cache_folder() / "training"
 
 
 def _signature(examples: Examples, *facts: object) -> str:
+    """A hash of all that decides a run's result. Stored runs hold it, so its form cannot change."""
     digest = xxhash.xxh3_128(json.dumps(facts, sort_keys=True).encode())
-    for side in dataclasses.fields(examples):
-        for example in getattr(examples, side.name):
-            digest.update(ascii((side.name, example)).encode())
+    for side, own in (("training", examples.training), ("validation", examples.validation)):
+        for example in own:
+            digest.update(ascii((side, example)).encode())
     return digest.hexdigest()

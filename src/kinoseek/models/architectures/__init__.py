@@ -1,1 +1,1 @@
-"""Plain torch modules. Each has `encode_video` and `encode_text`, which return vectors of any length."""
+"""Plain torch modules."""

@@ -9,11 +9,14 @@ import torch.nn.functional as F
 import transformers
 from torch import Tensor, nn
 
-from kinoseek.models.architectures.tables import Expansion, resize_time
+from kinoseek.models.architectures.base import SpaceTimeModel
+from kinoseek.models.architectures.tables import Expansion, resize_space, resize_time
 
 
 @dataclass(kw_only=True)
 class FrozenConfig:
+    """The shape of the video tower, of the joint space (`dim`), and of the text tower."""
+
     width: int = 768
     layers: int = 12
     heads: int = 12
@@ -34,16 +37,19 @@ def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
 
 
 class DividedAttention(nn.Module):
-    """The class token sees everything. A patch sees it and the patches of its own frame, or own position."""
+    """Attention in which a patch sees the class token and its own frame, or own position. That token sees all."""
 
     def __init__(self, width: int, heads: int, over: Literal["space", "time"]) -> None:
         super().__init__()
-        self.heads, self.over = heads, over
-        self.qkv, self.project = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.heads = heads
+        self.over = over
+        self.qkv = nn.Linear(width, 3 * width)
+        self.project = nn.Linear(width, width)
 
     def forward(self, x: Tensor, patches: int) -> Tensor:
         """`x` is (batch, 1 + frames * patches, width)."""
-        batch, width = x.shape[0], int(x.shape[2])
+        batch = x.shape[0]
+        width = int(x.shape[2])
         q, k, v = self.qkv(x).reshape(batch, -1, 3, self.heads, width // self.heads).permute(2, 0, 3, 1, 4)
         whole = _attend(q[:, :, :1], k, v)
 
@@ -60,10 +66,15 @@ class DividedAttention(nn.Module):
 
 
 class SpaceTimeBlock(nn.Module):
+    """Attention over time, then over space, then an MLP."""
+
     def __init__(self, config: FrozenConfig) -> None:
         super().__init__()
-        self.config, width = config, config.width
-        self.time_norm, self.space_norm, self.mlp_norm = (nn.LayerNorm(width, config.eps) for _ in range(3))
+        self.config = config
+        width = config.width
+        self.time_norm = nn.LayerNorm(width, config.eps)
+        self.space_norm = nn.LayerNorm(width, config.eps)
+        self.mlp_norm = nn.LayerNorm(width, config.eps)
         self.time = DividedAttention(width, config.heads, "time")
         self.space = DividedAttention(width, config.heads, "space")
         self.mlp = nn.Sequential(
@@ -80,6 +91,8 @@ class SpaceTimeBlock(nn.Module):
 
 
 class SpaceTimeTransformer(nn.Module):
+    """The video tower."""
+
     def __init__(self, config: FrozenConfig) -> None:
         super().__init__()
         self.patches = (config.image_size // config.patch) ** 2
@@ -101,14 +114,28 @@ class SpaceTimeTransformer(nn.Module):
         return self.norm(x[:, 0])
 
 
-class Frozen(nn.Module):
-    def __init__(self, config: FrozenConfig, text: Any = None) -> None:
+class Frozen(SpaceTimeModel):
+    """Both towers, each with a projection. `text` is a pretrained text tower to use."""
+
+    config: FrozenConfig
+
+    def __init__(self, config: FrozenConfig, text: "transformers.PreTrainedModel | None" = None) -> None:
         super().__init__()
         self.config = config
         self.video = SpaceTimeTransformer(config)
         self.text = text or transformers.AutoModel.from_config(transformers.AutoConfig.for_model(**config.text))
         self.video_head = nn.Linear(config.width, config.dim)
         self.text_head = nn.Linear(self.text.config.hidden_size, config.dim)
+
+    @property
+    def patch_size(self) -> int:
+        return self.config.patch
+
+    def set_image_size(self, size: int) -> None:
+        side = size // self.patch_size
+        self.video.space_table = nn.Parameter(resize_space(self.video.space_table.detach(), side))
+        self.video.patches = side**2
+        self.config.image_size = size
 
     def set_frames(self, frames: int, how: Expansion) -> None:
         self.video.time_table = nn.Parameter(resize_time(self.video.time_table.detach(), frames, how))
@@ -122,7 +149,8 @@ class Frozen(nn.Module):
         if not torch.jit.is_tracing():  # type: ignore[attr-defined]
             # masked padding changes nothing, and is most of a row
             longest = int(mask.sum(1).max())
-            ids, mask = ids[:, :longest], mask[:, :longest]
+            ids = ids[:, :longest]
+            mask = mask[:, :longest]
         output = self.text(input_ids=ids, attention_mask=mask)
         sentence = output.pooler_output if self.text.config.model_type == "bert" else output.last_hidden_state[:, 0]
         return self.text_head(F.relu(sentence))

@@ -6,9 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from kinoseek.models.architectures.base import VideoTextModel
+
 
 @dataclass(kw_only=True)
 class GatedConfig:
+    """The sizes of the inputs, of the vocabulary (`words`), and of the joint space (`dim`)."""
+
     feature_dim: int = 4096
     word_dim: int = 300
     words: int
@@ -16,16 +20,22 @@ class GatedConfig:
 
 
 class GatedUnit(nn.Module):
+    """Project, gate and normalise."""
+
     def __init__(self, inputs: int, dim: int) -> None:
         super().__init__()
-        self.project, self.gate = nn.Linear(inputs, dim), nn.Linear(dim, dim)
+        self.project = nn.Linear(inputs, dim)
+        self.gate = nn.Linear(dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.project(x)
         return F.normalize(x * self.gate(x).sigmoid(), dim=-1)
 
 
-class GatedEmbedding(nn.Module):
+class GatedEmbedding(VideoTextModel):
+    """A gated unit for the features, and one for max-pooled word vectors."""
+
+    config: GatedConfig
     word_vectors: Tensor  # never trained; the padding's row is zero
 
     def __init__(self, config: GatedConfig) -> None:
@@ -33,7 +43,8 @@ class GatedEmbedding(nn.Module):
         self.config = config
         self.register_buffer("word_vectors", torch.zeros(config.words, config.word_dim))
         self.per_word = nn.Linear(config.word_dim, config.dim)
-        self.video_unit, self.text_unit = (GatedUnit(config.feature_dim, config.dim), GatedUnit(config.dim, config.dim))
+        self.video_unit = GatedUnit(config.feature_dim, config.dim)
+        self.text_unit = GatedUnit(config.dim, config.dim)
 
     def encode_video(self, features: Tensor) -> Tensor:
         """Map (batch, feature_dim) max-pooled features to (batch, dim)."""

@@ -1,15 +1,16 @@
 """A CLIP or SigLIP model of transformers, seen as a video-text model."""
 
-from typing import Any
-
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from kinoseek.models.architectures.base import VideoModel, VideoTextModel
 
 
-class ImageText(nn.Module):
+class ImageText(VideoTextModel):
     """Embeds frames one by one and averages them, so it is blind to their order."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         super().__init__()
         self.model = model
 
@@ -39,10 +40,10 @@ class ImageText(nn.Module):
         return grid.permute(order).reshape(-1, side * side, 3 * size * size)
 
 
-class Backbone(nn.Module):
+class Backbone(VideoModel):
     """An image or video model of transformers, as a source of features."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         super().__init__()
         self.model = model
 
@@ -52,17 +53,17 @@ class Backbone(nn.Module):
         return hidden.mean((2, 3) if hidden.ndim == 4 else 1)  # a feature map, or tokens
 
 
-class CaptionerEyes(nn.Module):
+class CaptionerImageTower(VideoModel):
     """SmolVLM up to its language model: one whole picture to its tokens, end to end."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         super().__init__()
-        self.tower, self.connector = model.vision_model, model.connector
+        self.tower = model.vision_model
+        self.connector = model.connector
 
     def encode_video(self, pixels: Tensor) -> Tensor:
         embeddings = self.tower.embeddings
-        tokens = (
-            embeddings.patch_embedding(pixels[:, 0]).flatten(2).transpose(1, 2) + embeddings.position_embedding.weight
-        )
+        patches = embeddings.patch_embedding(pixels[:, 0]).flatten(2).transpose(1, 2)
+        tokens = patches + embeddings.position_embedding.weight
         hidden = self.tower.post_layernorm(self.tower.encoder(inputs_embeds=tokens).last_hidden_state)
         return self.connector(hidden).flatten(1)

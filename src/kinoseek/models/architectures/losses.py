@@ -7,7 +7,8 @@ from torch import Tensor
 
 def contrastive(similarity: Tensor, temperature: float | Tensor) -> Tensor:
     """The sum of both directions, as in Frozen in Time. ViCLIP uses half of it."""
-    logits, right = similarity / temperature, torch.arange(len(similarity), device=similarity.device)
+    logits = similarity / temperature
+    right = torch.arange(len(similarity), device=similarity.device)
     return F.cross_entropy(logits, right) + F.cross_entropy(logits.T, right)
 
 
@@ -19,5 +20,6 @@ def max_margin(similarity: Tensor, margin: float, pairs_per_video: int = 1, same
         return hinges.mean()
     video = torch.arange(len(similarity), device=similarity.device) // pairs_per_video
     videos = len(similarity) // pairs_per_video
-    within, across = videos * same_video_share, videos * (1 - same_video_share) / (videos - 1)
+    within = videos * same_video_share
+    across = videos * (1 - same_video_share) / (videos - 1)
     return (hinges * torch.where(video[:, None] == video, within, across)).mean()

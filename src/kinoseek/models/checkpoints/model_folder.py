@@ -1,6 +1,7 @@
 """The configuration file of a model folder that `train` wrote."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,6 @@ def read_config(folder: Path) -> dict[str, Any] | None:
     return config
 
 
-def write_config(folder: Path, config: dict[str, Any]) -> None:
+def write_config(folder: Path, config: Mapping[str, object]) -> None:
     text = json.dumps({"kinoseek_format": FORMAT_VERSION, **config}, indent=1)
     atomic.write_bytes(folder / CONFIG, text.encode())

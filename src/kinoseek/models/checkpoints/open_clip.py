@@ -46,21 +46,21 @@ _TIMM = {
 }
 
 
-class _Settings(BaseModel):
-    """With open_clip's defaults. A key that is not listed may change the result, so it is refused."""
+class _OpenClipSettings(BaseModel):
+    """Settings with open_clip's defaults. A key that is not listed may change the result, so it is refused."""
 
     model_config = ConfigDict(extra="forbid")
 
 
-class _Norm(_Settings):
+class _Norm(_OpenClipSettings):
     eps: float = 1e-5
 
 
-class _Activation(_Settings):
+class _Activation(_OpenClipSettings):
     approximate: Literal["none", "tanh"] = "none"
 
 
-class _Tower(_Settings):
+class _TowerSettings(_OpenClipSettings):
     layers: int = 12
     mlp_ratio: float = 4.0  # the weights show it more exactly
     norm_kwargs: _Norm | None = None
@@ -68,7 +68,7 @@ class _Tower(_Settings):
     ls_init_value: None = None
 
 
-class _Vision(_Tower):
+class _Vision(_TowerSettings):
     image_size: int = 224
     patch_size: int = 16
     width: int = 768
@@ -83,11 +83,11 @@ class _Vision(_Tower):
     timm_drop_path: float | None = None
 
 
-class _Tokenizing(_Settings):
+class _Tokenizing(_OpenClipSettings):
     clean: Literal["canonicalize", "lower", "whitespace"] | None = None
 
 
-class _Text(_Tower):
+class _Text(_TowerSettings):
     context_length: int = 77
     vocab_size: int = 49408
     width: int = 512
@@ -99,7 +99,7 @@ class _Text(_Tower):
     pool_type: str = "argmax"
 
 
-class _Model(_Settings):
+class _Model(_OpenClipSettings):
     embed_dim: int
     vision_cfg: _Vision
     text_cfg: _Text
@@ -109,7 +109,7 @@ class _Model(_Settings):
     init_logit_bias: float | None = None
 
 
-class _Pictures(_Settings):
+class _Pictures(_OpenClipSettings):
     mean: tuple[float, float, float] = (0.48145466, 0.4578275, 0.40821073)
     std: tuple[float, float, float] = (0.26862954, 0.26130258, 0.27577711)
     interpolation: Literal["bilinear", "bicubic"] = "bicubic"
@@ -126,7 +126,8 @@ class _Checkpoint(BaseModel):
 
 def load_open_clip(folder: Path) -> TorchModel:
     checkpoint = _read_settings(folder)
-    settings, pictures = checkpoint.model, checkpoint.pictures
+    settings = checkpoint.model
+    pictures = checkpoint.pictures
     found = renamed(read_weights(folder / OPEN_CLIP_WEIGHTS), _TOWERS)
     try:
         config, weights = (_siglip if settings.vision_cfg.timm_model_name else _clip)(settings, found)
@@ -148,7 +149,8 @@ def _read_settings(folder: Path) -> _Checkpoint:
     except ValidationError as error:
         causes = [f"{'.'.join(map(str, fault['loc'])) or 'the file'}: {fault['msg']}" for fault in error.errors()]
     else:
-        if not (causes := _unsupported(checkpoint.model)):
+        causes = _unsupported(checkpoint.model)
+        if not causes:
             return checkpoint
     raise ModelError(
         f"The open_clip model in {folder} is not supported ({'; '.join(causes)}). "
@@ -157,7 +159,8 @@ def _read_settings(folder: Path) -> _Checkpoint:
 
 
 def _unsupported(settings: _Model) -> list[str]:
-    vision, text = settings.vision_cfg, settings.text_cfg
+    vision = settings.vision_cfg
+    text = settings.text_cfg
     siglip = vision.timm_model_name is not None
     holds = {
         f"text pooling by {text.pool_type}": text.pool_type == ("last" if siglip else "argmax"),
@@ -172,8 +175,9 @@ def _unsupported(settings: _Model) -> list[str]:
     return [cause for cause, held in holds.items() if not held]
 
 
-def _clip(settings: _Model, found: Weights) -> tuple[Any, Weights]:
-    weights, vision = clip_weights(found), settings.vision_cfg
+def _clip(settings: _Model, found: Weights) -> tuple["transformers.PretrainedConfig", Weights]:
+    weights = clip_weights(found)
+    vision = settings.vision_cfg
     weights.pop("model.logit_bias", None)  # from training with SigLIP's loss; no part of a vector
     config = transformers.CLIPConfig(
         projection_dim=settings.embed_dim,
@@ -185,8 +189,10 @@ def _clip(settings: _Model, found: Weights) -> tuple[Any, Weights]:
     return config, weights
 
 
-def _siglip(settings: _Model, found: Weights) -> tuple[Any, Weights]:
-    weights, vision, head = clip_weights(renamed(found, _TIMM)), settings.vision_cfg, "model.vision_model.head"
+def _siglip(settings: _Model, found: Weights) -> tuple["transformers.PretrainedConfig", Weights]:
+    weights = clip_weights(renamed(found, _TIMM))
+    vision = settings.vision_cfg
+    head = "model.vision_model.head"
     for kind in ("weight", "bias"):
         parts = [weights.pop(f"{head}.{part}.{kind}") for part in ("q", "kv")]
         weights[f"{head}.attention.in_proj_{kind}"] = torch.cat(parts)
@@ -219,7 +225,7 @@ def _shape(weights: Weights, tower: str, image_size: int | None = None) -> dict[
     return shape
 
 
-def _arithmetic(tower: _Tower, settings: _Model) -> dict[str, Any]:
+def _arithmetic(tower: _TowerSettings, settings: _Model) -> dict[str, Any]:
     gelu = "gelu_pytorch_tanh" if (tower.act_kwargs or _Activation()).approximate == "tanh" else "gelu"
     return {
         "hidden_act": "quick_gelu" if settings.quick_gelu else gelu,

@@ -10,18 +10,19 @@ import transformers
 
 from kinoseek.core.errors import ModelError
 from kinoseek.core.types import EncoderSpec, Framing
-from kinoseek.models.architectures.image_text import Backbone, CaptionerEyes, ImageText
+from kinoseek.models.architectures.image_text import Backbone, CaptionerImageTower, ImageText
 from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.models.tokenizer import TextRules, Tokenizer
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
 _PILLOW_BILINEAR = 2
 
 
-def load_pretrained(folder: Path) -> Any:
+def load_pretrained(folder: Path) -> "transformers.PreTrainedModel":
     """A transformers model in float32, refused if any weight would be left random."""
     try:
         model, report = transformers.AutoModel.from_pretrained(
@@ -29,7 +30,8 @@ def load_pretrained(folder: Path) -> Any:
         )
     except Exception as error:  # each file format has its own error types
         raise ModelError(f"The model in {folder} cannot be loaded: {error}") from error
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+    missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
+    if missing:
         raise ModelError(f"The model in {folder} lacks {len(missing)} weights, such as {missing[0]}.")
     return model.eval()
 
@@ -39,7 +41,9 @@ def load_tokenizer(folder: Path, length: int) -> Tokenizer:
         reference = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     except Exception as error:
         raise ModelError(f"The tokenizer in {folder} cannot be loaded: {error}") from error
-    bare, whole = (reference("a", add_special_tokens=special)["input_ids"] for special in (False, True))
+    # What it puts round a word shows its prefix and suffix.
+    bare = reference("a", add_special_tokens=False)["input_ids"]
+    whole = reference("a", add_special_tokens=True)["input_ids"]
     at = whole.index(bare[0])
     pieces = next(folder.glob("tokenizer.model"), None) or next(folder.glob("spiece.model"), None)
     rules = TextRules(
@@ -54,7 +58,7 @@ def load_tokenizer(folder: Path, length: int) -> Tokenizer:
 
 
 def image_settings(folder: Path) -> dict[str, Any]:
-    """Read as data, as the image processors themselves want torchvision."""
+    """How a model scales its pictures. It is read as data, as the image processors themselves want torchvision."""
     try:
         return transformers.ImageProcessingMixin.get_image_processor_dict(folder)[0]
     except OSError as error:
@@ -65,8 +69,10 @@ def load_image_text(folder: Path) -> TorchModel:
     kind = json.loads((folder / "config.json").read_text("utf-8")).get("model_type")
     if kind not in ("clip", "siglip", "siglip2"):
         raise ModelError(f"The model in {folder} is of type {kind}; a CLIP or SigLIP model is needed.")
-    model, images = load_pretrained(folder), image_settings(folder)
-    vision, text = model.config.vision_config, model.config.text_config
+    model = load_pretrained(folder)
+    images = image_settings(folder)
+    vision = model.config.vision_config
+    text = model.config.text_config
     size = math.isqrt(vision.num_patches) * vision.patch_size if kind == "siglip2" else vision.image_size
     crop = None
     if images.get("do_center_crop", kind == "clip"):
@@ -83,21 +89,24 @@ def load_image_text(folder: Path) -> TorchModel:
 
 def load_backbone(folder: Path) -> tuple[Backbone, EncoderSpec]:
     """An image or video model. It sees the whole picture, stretched to its square."""
-    module, images = Backbone(load_pretrained(folder)).eval(), image_settings(folder)
+    module = Backbone(load_pretrained(folder)).eval()
+    images = image_settings(folder)
     config = module.model.config
     dim = getattr(config, "hidden_size", None) or config.hidden_sizes[-1]
-    framing, frames = Framing(getattr(config, "image_size", 224)), getattr(config, "num_frames", 1)
+    framing = Framing(getattr(config, "image_size", 224))
+    frames = getattr(config, "num_frames", 1)
     return module, EncoderSpec(dim, framing, tuple(images["image_mean"]), tuple(images["image_std"]), frames)
 
 
-def load_captioner_eyes(folder: Path) -> tuple[CaptionerEyes, EncoderSpec]:
-    model, images = load_pretrained(folder), image_settings(folder)
-    if (config := model.config).model_type not in ("idefics3", "smolvlm"):
+def load_captioner_image_tower(folder: Path) -> tuple[CaptionerImageTower, EncoderSpec]:
+    model = load_pretrained(folder)
+    images = image_settings(folder)
+    config = model.config
+    if config.model_type not in ("idefics3", "smolvlm"):
         raise ModelError(
             f"Local captioning takes a SmolVLM model, not {config.model_type}. Serve others at an --endpoint."
         )
     framing = Framing(config.vision_config.image_size, interpolation="bicubic")
     dim = model.image_seq_len * config.text_config.hidden_size
-    return CaptionerEyes(model).eval(), EncoderSpec(
-        dim, framing, tuple(images["image_mean"]), tuple(images["image_std"])
-    )
+    spec = EncoderSpec(dim, framing, tuple(images["image_mean"]), tuple(images["image_std"]))
+    return CaptionerImageTower(model).eval(), spec

@@ -17,9 +17,13 @@ from kinoseek.models.naming import hub_folder
 from kinoseek.models.tokenizer import Tokenizer
 from kinoseek.models.words import read_word2vec
 
-DISTILBERT, CLIP = "distilbert/distilbert-base-uncased", "openai/clip-vit-base-patch16"
-FROZEN_STRIDE, FROZEN_TOKENS, HOWTO100M_WORDS = 12, 64, 20
-RATE_2D, RATE_3D = 1.0, 1.5  # features a second
+DISTILBERT = "distilbert/distilbert-base-uncased"
+CLIP = "openai/clip-vit-base-patch16"
+FROZEN_STRIDE = 12
+FROZEN_TOKENS = 64
+HOWTO100M_WORDS = 20
+RATE_2D = 1.0  # features a second
+RATE_3D = 1.5
 
 
 def frozen_model(module: Frozen, tokenizer: Tokenizer) -> TorchModel:
@@ -64,13 +68,14 @@ def load_released(path: Path) -> TorchModel:
 
 
 def _tokenizer(checkpoint: Path, hub_name: str, length: int) -> Tokenizer:
-    """The checkpoints hold none. One saved beside the file is preferred to a download."""
+    """The tokenizer, which no checkpoint holds. One saved beside the file is preferred to a download."""
     beside = (checkpoint.parent / "tokenizer_config.json").exists()
     return load_tokenizer(checkpoint.parent if beside else hub_folder(hub_name, weights=False), length)
 
 
 def _howto100m(path: Path, weights: checkpoints.Weights) -> TorchModel:
-    if not (found := sorted(path.parent.glob("GoogleNews-vectors*"))):
+    found = sorted(path.parent.glob("GoogleNews-vectors*"))
+    if not found:
         raise ModelError(f"{path} holds no word vectors. Put GoogleNews-vectors-negative300.bin beside it.")
     tokenizer, vectors = read_word2vec(found[0], HOWTO100M_WORDS)
     module = checkpoints.gated_from_released(weights, torch.from_numpy(vectors))

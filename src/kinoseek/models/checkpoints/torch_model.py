@@ -3,15 +3,17 @@
 import dataclasses
 import json
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from kinoseek.core.types import EncoderSpec
+from kinoseek.core import atomic
+from kinoseek.core.types import EncoderSpec, Stream
+from kinoseek.models.architectures.base import VideoModel, VideoTextModel
 from kinoseek.models.architectures.frozen import Frozen, FrozenConfig
 from kinoseek.models.architectures.gated import GatedConfig, GatedEmbedding
 from kinoseek.models.architectures.viclip import ViClip, ViClipConfig
@@ -19,7 +21,8 @@ from kinoseek.models.checkpoints.model_folder import read_config, write_config
 from kinoseek.models.checkpoints.weights import load_strictly, read_weights
 from kinoseek.models.tokenizer import Tokenizer
 
-ARCHITECTURES: dict[str, tuple[Any, Any]] = {
+# Each name that a folder may give, with its module's class and that of the module's configuration.
+ARCHITECTURES: dict[str, tuple[type[VideoTextModel], type]] = {
     "frozen": (Frozen, FrozenConfig),
     "viclip": (ViClip, ViClipConfig),
     "howto100m": (GatedEmbedding, GatedConfig),
@@ -29,25 +32,24 @@ WEIGHTS = "model.safetensors"
 
 @dataclass
 class TorchModel:
-    module: Any  # one of `kinoseek.models`
+    """A torch module with its preprocessing and its tokenizer."""
+
+    module: VideoTextModel
     spec: EncoderSpec
     tokenizer: Tokenizer
 
     @property
     def architecture(self) -> str | None:
-        """None for a plain image-text model."""
+        """Its name in `ARCHITECTURES`; None for a plain image-text model."""
         return next((name for name, (kind, _) in ARCHITECTURES.items() if type(self.module) is kind), None)
 
-    def save(self, folder: Path, training: dict[str, Any]) -> None:
-        """The configuration is written last: a folder that has one is whole."""
+    def save(self, folder: Path, training: Mapping[str, object]) -> None:
+        """Write a model folder. The configuration comes last, so a folder that has one is whole."""
         folder.mkdir(parents=True, exist_ok=True)
-        safetensors.torch.save_model(self.module, str(folder / WEIGHTS))
+        with atomic.writing(folder / WEIGHTS) as draft:
+            safetensors.torch.save_model(self.module, str(draft))
         self.tokenizer.save(folder)
-        streams = list(self.spec.streams)
-        for at, stream in enumerate(streams):
-            if stream.backbone and Path(stream.backbone).is_absolute():  # so that the folder can travel
-                shutil.copytree(stream.backbone, folder / f"backbone-{at}", dirs_exist_ok=True)
-                streams[at] = dataclasses.replace(stream, backbone=f"./backbone-{at}")
+        streams = [_with_backbone_in(folder, number, stream) for number, stream in enumerate(self.spec.streams)]
         spec = dataclasses.replace(self.spec, streams=tuple(streams))
         fields = json.loads(json.dumps({"model": self.module.config, "spec": spec}, default=dataclasses.asdict))
         write_config(folder, {"architecture": self.architecture, **fields, "training": training})
@@ -62,15 +64,27 @@ class TorchModel:
         return cls(module.eval(), EncoderSpec.from_json(config["spec"]).at(folder), Tokenizer.load(folder))
 
 
+def _with_backbone_in(folder: Path, number: int, stream: Stream) -> Stream:
+    """Copy a local backbone into the model's folder, so that the folder can travel."""
+    if not (stream.backbone and Path(stream.backbone).is_absolute()):
+        return stream
+    copy = folder / f"backbone-{number}"
+    shutil.rmtree(copy, ignore_errors=True)  # left by a save that was stopped
+    with atomic.writing(copy) as draft:
+        shutil.copytree(stream.backbone, draft, copy_function=shutil.copyfile)
+    return dataclasses.replace(stream, backbone=f"./{copy.name}")
+
+
 class VideoTower(nn.Module):
-    """Takes (batch, frames, size, size, 3) bytes, so that normalising runs inside the runtime; or features."""
+    """The video side, on features or on (batch, frames, size, size, 3) bytes, which it normalises itself."""
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, module: Any, spec: EncoderSpec) -> None:
+    def __init__(self, module: VideoModel, spec: EncoderSpec) -> None:
         super().__init__()
-        self.module, self._takes_features = module, bool(spec.streams)
+        self.module = module
+        self._takes_features = bool(spec.streams)
         self.register_buffer("mean", 255 * torch.tensor(spec.mean))
         self.register_buffer("std", 255 * torch.tensor(spec.std))
 
@@ -81,7 +95,9 @@ class VideoTower(nn.Module):
 
 
 class TextTower(nn.Module):
-    def __init__(self, module: Any) -> None:
+    """The text side, on token ids."""
+
+    def __init__(self, module: VideoTextModel) -> None:
         super().__init__()
         self.module = module
 

@@ -20,6 +20,7 @@ from kinoseek.models.architectures.gated import GatedConfig, GatedEmbedding
 from kinoseek.models.architectures.viclip import ViClip, ViClipConfig
 
 Weights = dict[str, Tensor]
+Sizes = tuple[int, ...]
 _HEAD_SIZE = 64  # in every released model; the weights do not show it
 
 # Patterns are applied in turn.
@@ -88,11 +89,33 @@ class _Inert:
     __setstate__ = __setitem__ = __call__ = append = extend = __init__
 
 
+def _rebuild_tensor(storage: "torch.TypedStorage", offset: int, size: Sizes, stride: Sizes, *unused: object) -> Tensor:
+    return torch.empty(0, dtype=storage.dtype).set_(storage, offset, size, stride)
+
+
+def _rebuild_parameter(data: Tensor, *unused: object) -> Tensor:
+    return data
+
+
+# The names are part of the file format. What they stand for is private to torch, so we have our own.
+_ALLOWED_IN_PICKLES: dict[tuple[str, str], object] = {
+    ("collections", "OrderedDict"): collections.OrderedDict,
+    ("torch._utils", "_rebuild_tensor"): _rebuild_tensor,
+    ("torch._utils", "_rebuild_tensor_v2"): _rebuild_tensor,
+    ("torch._utils", "_rebuild_parameter"): _rebuild_parameter,
+}
+
+
 class _TensorsOnly(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        if module == "torch._utils" and name in ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_parameter"):
-            return getattr(torch._utils, name)
-        return collections.OrderedDict if (module, name) == ("collections", "OrderedDict") else _Inert
+    def find_class(self, module: str, name: str) -> object:
+        return _ALLOWED_IN_PICKLES.get((module, name), _Inert)
+
+
+def _is_torchscript(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return any(name.endswith("constants.pkl") for name in archive.namelist())
 
 
 def read_weights(path: Path) -> Weights:
@@ -100,7 +123,7 @@ def read_weights(path: Path) -> Weights:
     try:
         if path.suffix == ".safetensors":
             found: Any = safetensors.torch.load_file(path)
-        elif zipfile.is_zipfile(path) and any(n.endswith("constants.pkl") for n in zipfile.ZipFile(path).namelist()):
+        elif _is_torchscript(path):
             raise ValueError("it is a TorchScript program")
         else:  # `weights_only` would refuse the trainers' configuration objects; this unpickler empties them
             restricted = types.SimpleNamespace(
@@ -114,13 +137,14 @@ def read_weights(path: Path) -> Weights:
 
 
 def load_strictly(module: nn.Module, weights: Weights, *, may_lack: str = "$^") -> None:
-    """Leading axes of size one do not matter. `may_lack` matches the names that keep their first values."""
+    """Load weights that must all fit, axes of size one aside. Names that match `may_lack` may be absent."""
     own = module.state_dict()
     missing = [key for key in own if key not in weights and not re.search(may_lack, key)]
     unexpected = [key for key in weights if key not in own and not key.endswith("position_ids")]
     misshapen = [key for key in own if key in weights and own[key].squeeze().shape != weights[key].squeeze().shape]
     problems = {"missing": missing, "unexpected": unexpected, "of the wrong shape": misshapen}
-    if found := [f"{len(keys)} {problem} ({', '.join(keys[:5])})" for problem, keys in problems.items() if keys]:
+    found = [f"{len(keys)} {problem} ({', '.join(keys[:5])})" for problem, keys in problems.items() if keys]
+    if found:
         raise ModelError(f"The weights do not fit the model: {'; '.join(found)}.")
     module.load_state_dict({key: weights[key].reshape(own[key].shape) for key in own if key in weights}, strict=False)
 
@@ -154,7 +178,8 @@ def frozen_from_released(released: Weights) -> Frozen:
         "hidden_dim": len(weights["text.transformer.layer.0.ffn.lin1.weight"]),
         "max_position_embeddings": len(weights["text.embeddings.position_embeddings.weight"]),
     }
-    load_strictly(model := Frozen(config), weights)
+    model = Frozen(config)
+    load_strictly(model, weights)
     return model
 
 
@@ -195,7 +220,8 @@ def viclip_from_released(released: Weights) -> ViClip:
 
     patch = weights["model.vision_model.embeddings.patch_embedding.weight"].shape[-1]
     grid = math.isqrt(len(weights["model.vision_model.embeddings.position_embedding.weight"]) - 1)
-    words, length = (len(weights[f"model.text_model.embeddings.{t}_embedding.weight"]) for t in ("token", "position"))
+    words = len(weights["model.text_model.embeddings.token_embedding.weight"])
+    length = len(weights["model.text_model.embeddings.position_embedding.weight"])
     text = {
         "vocab_size": words,
         "max_position_embeddings": length,
@@ -233,4 +259,6 @@ def renamed(weights: Weights, rules: Mapping[str, str]) -> Weights:
 
 
 def _count(weights: Weights, prefix: str) -> int:
-    return len({found[1] for key in weights if (found := re.match(prefix + r"\.(\d+)\.", key))})
+    """The number of layers under a prefix."""
+    matches = (re.match(prefix + r"\.(\d+)\.", key) for key in weights)
+    return len({match[1] for match in matches if match})

@@ -7,27 +7,29 @@ import logging
 import sys
 import warnings
 from pathlib import Path
-from typing import Any
 
 import nncf
 import openvino as ov
 import torch
-from numpy.typing import NDArray
 from torch import nn
 
 from kinoseek.core.errors import KinoseekError, ModelError
 from kinoseek.models.checkpoints.loading import load_towers
-from kinoseek.models.checkpoints.torch_model import TextTower, VideoTower
 from kinoseek.models.probes import agrees, probe_texts, probe_videos
 from kinoseek.models.runtimes.cpu import CpuTower, Linear, Precision, precisions
 from kinoseek.models.runtimes.quantise import lacks_int8_products, quantise_by_token
+from kinoseek.models.runtimes.tower import TowerInput
+
+_TEXT_LINEARS: list[Linear] = ["int8 by group", "int8 weights"]  # these load quickly, as a query needs
+_VIDEO_LINEARS: list[Linear] = ["int8 by token", "int7 by token", *_TEXT_LINEARS]
 
 
-def convert_tower(tower: nn.Module, probes: list[NDArray[Any]], out: Path, choices: list[Precision]) -> Precision:
+def convert_tower(tower: nn.Module, probes: list[TowerInput], out: Path, choices: list[Precision]) -> Precision:
     """Save the tower in the first precision that agrees with torch on every batch of probes."""
     sizes = zip(*(batch.shape[1:] for batch in probes), strict=True)
     shape = [-1, *(axis[0] if len(set(axis)) == 1 else -1 for axis in sizes)]
-    samples, checks = probes[0][::2].copy(), [batch[1::2].copy() for batch in probes]  # never the same inputs
+    samples = probes[0][::2].copy()
+    checks = [batch[1::2].copy() for batch in probes]  # never the samples
     with torch.no_grad():
         expected = [tower.eval()(torch.from_numpy(batch)).numpy() for batch in checks]
         graph = ov.convert_model(
@@ -35,7 +37,7 @@ def convert_tower(tower: nn.Module, probes: list[NDArray[Any]], out: Path, choic
         )
 
     @functools.lru_cache(maxsize=1)
-    def rewritten(linear: Linear) -> Any:
+    def rewritten(linear: Linear) -> ov.Model:
         if linear in ("int8 by group", "int8 weights"):
             return nncf.compress_weights(graph.clone(), mode=nncf.CompressWeightsMode.INT8_SYM)
         if linear == "float":
@@ -55,17 +57,20 @@ def convert_tower(tower: nn.Module, probes: list[NDArray[Any]], out: Path, choic
 
 
 def convert(source: Path, out: Path, mode: str) -> None:
-    linears: list[Linear] = ["int8 by token", "int7 by token", "int8 by group", "int8 weights"]
-    linears, facts = linears if mode in ("fast", "captioner") else [], dict[str, Any]()
-    module, spec, tokenizer = load_towers(source, mode)
-    if tokenizer:
+    """Fill a folder with the model's towers, its tokenizer, and `encoder.json`, which says what was chosen."""
+    may_quantise = mode in ("fast", "captioner")
+    spec, video, text, tokenizer = load_towers(source, mode)
+    facts: dict[str, object] = {"spec": spec}
+    if text and tokenizer:
         ids = tokenizer.truncated(probe_texts())
-        facts["text"] = convert_tower(TextTower(module), [ids], out / "text.xml", precisions(linears[2:]))
+        facts["text"] = convert_tower(text, [ids], out / "text.xml", precisions(_TEXT_LINEARS if may_quantise else []))
         tokenizer.save(out)
     clips = probe_videos(spec)
-    batches = [clips, clips[:, :1]] if spec.frames > 1 and tokenizer else [clips]  # photos too
-    choices = precisions([] if spec.streams else linears)
-    facts |= {"spec": spec, "video": convert_tower(VideoTower(module, spec), batches, out / "video.xml", choices)}
+    batches: list[TowerInput] = [clips]
+    if spec.frames > 1 and tokenizer:
+        batches.append(clips[:, :1])  # it must take photos too
+    choices = precisions(_VIDEO_LINEARS if may_quantise and not spec.streams else [])
+    facts["video"] = convert_tower(video, batches, out / "video.xml", choices)
     (out / "encoder.json").write_text(json.dumps(facts, default=dataclasses.asdict), "utf-8")
 
 

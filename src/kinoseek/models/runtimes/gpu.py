@@ -23,6 +23,8 @@ def first_usable_gpu() -> str | None:
         name = "cuda"
     elif torch.backends.mps.is_available():
         name = "mps"
+    elif torch.xpu.is_available():
+        name = "xpu"
     else:
         return None
     fault = _fault_of(name)

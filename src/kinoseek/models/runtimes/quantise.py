@@ -6,21 +6,23 @@ which leaves the product unchanged.
 """
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 import openvino as ov
 import openvino.opset14 as op
-from numpy.typing import NDArray
 
 from kinoseek.core.types import Floats
 from kinoseek.models.runtimes.cpu import core
+from kinoseek.models.runtimes.tower import TowerInput
 
 _F32 = np.float32
 _GELU_LOW = 0.17  # GELU never falls below minus this, so most levels can go to its positive side
 
 
-def quantise_by_token(graph: Any, samples: NDArray[Any], weight_bits: int, as_convolutions: bool) -> Any:
+def quantise_by_token(
+    graph: ov.Model, samples: TowerInput | list[TowerInput], weight_bits: int, as_convolutions: bool
+) -> ov.Model:
+    """A copy of the graph with int8 linear layers."""
     graph = graph.clone()
     readers = defaultdict(list)  # query, key and value share one quantised input
     for node in graph.get_ordered_ops():
@@ -30,18 +32,22 @@ def quantise_by_token(graph: Any, samples: NDArray[Any], weight_bits: int, as_co
     for (tokens, layers), size in zip(readers.items(), sizes, strict=True):
         weights = [layer.input_value(1).get_node().data for layer in layers]
         if tokens.get_node().get_type_name() == "Gelu":
-            scale, low = op.maximum(op.reduce_max(tokens, [-1], True), _F32(4 * _GELU_LOW)), _F32(-51 / 204)
+            scale = op.maximum(op.reduce_max(tokens, [-1], True), _F32(4 * _GELU_LOW))
+            low = _F32(-51 / 204)
         else:
             balance = _balance(size, np.concatenate(weights))
-            tokens, weights = op.multiply(tokens, 1 / balance), [matrix * balance for matrix in weights]
+            tokens = op.multiply(tokens, 1 / balance)
+            weights = [matrix * balance for matrix in weights]
             scale = op.maximum(op.reduce_max(tokens, [-1], True), op.negative(op.reduce_min(tokens, [-1], True)))
-            scale, low = op.maximum(scale, _F32(1e-12)), _F32(-128 / 127)
+            scale = op.maximum(scale, _F32(1e-12))
+            low = _F32(-128 / 127)
         scaled = op.multiply(tokens, op.divide(_F32(1), scale))
         if as_convolutions:
             scaled = op.transpose(op.unsqueeze(scaled, [1]), [0, 3, 1, 2])
         codes = op.fake_quantize(scaled, low, _F32(1), low, _F32(1), 256)
+        multiply = _convolved if as_convolutions else _multiplied
         for layer, matrix in zip(layers, weights, strict=True):
-            product = op.multiply((_convolved if as_convolutions else _multiplied)(codes, matrix, weight_bits), scale)
+            product = op.multiply(multiply(codes, matrix, weight_bits), scale)
             for reader in layer.output(0).get_target_inputs():
                 reader.replace_source_output(product.output(0))
     graph.validate_nodes_and_infer_types()
@@ -52,7 +58,8 @@ def quantise_by_token(graph: Any, samples: NDArray[Any], weight_bits: int, as_co
 
 def lacks_int8_products() -> bool:
     """With AVX2 alone, an int8 matrix product is slower than a float one, but an int8 convolution is twice as fast."""
-    tokens, edge = op.parameter([1, 64, 64], _F32), _F32(1)
+    tokens = op.parameter([1, 64, 64], _F32)
+    edge = _F32(1)
     product = _multiplied(op.fake_quantize(tokens, 0 * edge, edge, 0 * edge, edge, 256), np.eye(64, dtype=_F32), 8)
     compiled = core().compile_model(
         ov.Model([op.result(product)], [tokens]), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
@@ -61,7 +68,7 @@ def lacks_int8_products() -> bool:
     return any(kernel.startswith("jit_gemm") for kernel in kernels)
 
 
-def _is_linear_over_tokens(node: Any) -> bool:
+def _is_linear_over_tokens(node: ov.Node) -> bool:
     return (
         node.get_type_name() == "MatMul"
         and node.get_attributes()["transpose_b"]
@@ -70,7 +77,7 @@ def _is_linear_over_tokens(node: Any) -> bool:
     )
 
 
-def _channel_sizes(graph: Any, tensors: list[Any], samples: NDArray[Any]) -> list[Floats]:
+def _channel_sizes(graph: ov.Model, tensors: list[ov.Output], samples: TowerInput | list[TowerInput]) -> list[Floats]:
     """The root mean square of each channel."""
     outputs = [op.result(op.sqrt(op.reduce_mean(op.multiply(x, x), [0, 1], False))) for x in tensors]
     measuring = ov.Model(outputs, graph.get_sinks(), graph.get_parameters()).clone()
@@ -78,23 +85,27 @@ def _channel_sizes(graph: Any, tensors: list[Any], samples: NDArray[Any]) -> lis
 
 
 def _balance(sizes: Floats, weights: Floats) -> Floats:
-    # The floors keep a channel that the samples left idle from being amplified.
-    sizes, columns = (np.maximum(x, 0.3 * np.median(x) + 1e-12) for x in (sizes, np.sqrt((weights**2).mean(0))))
-    balance = np.sqrt(sizes / columns)
+    """A factor for each channel that evens out its size in the tokens and in the weights."""
+
+    def floored(values: Floats) -> Floats:  # or a channel that the samples left idle would be amplified
+        return np.maximum(values, 0.3 * np.median(values) + 1e-12)
+
+    columns = np.sqrt((weights**2).mean(0))
+    balance = np.sqrt(floored(sizes) / floored(columns))
     return (balance / np.median(balance)).astype(_F32)
 
 
-def _multiplied(codes: Any, matrix: Floats, bits: int) -> Any:
+def _multiplied(codes: ov.Node, matrix: Floats, bits: int) -> ov.Node:
     return op.matmul(codes, int8_rows(matrix, bits), False, True)
 
 
-def _convolved(codes: Any, matrix: Floats, bits: int) -> Any:
+def _convolved(codes: ov.Node, matrix: Floats, bits: int) -> ov.Node:
     """The same product, with the tokens as a picture one row high."""
     picture = op.convolution(codes, int8_rows(matrix[..., None, None], bits), [1, 1], [0, 0], [0, 0], [1, 1])
     return op.squeeze(op.transpose(picture, [0, 2, 3, 1]), [1])
 
 
-def int8_rows(matrix: Floats, bits: int) -> Any:
+def int8_rows(matrix: Floats, bits: int) -> ov.Node:
     steps = np.maximum(np.abs(matrix).max(1, keepdims=True), 1e-12) / (2 ** (bits - 1) - 1)
     codes = op.constant(np.rint(matrix / steps).astype(np.int8))
     return op.multiply(op.convert(codes, "f32"), steps.astype(_F32))
