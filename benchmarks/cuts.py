@@ -1,6 +1,6 @@
 """The cuts that `index` finds: precision and recall within two frames, and the processor time beside the looks alone.
 
-python benchmarks/cuts.py [labelled] [spliced] [uncut] [clips] [hd]
+python benchmarks/cuts.py [labelled] [spliced] [held_out] [uncut] [hd] [share]
 
 No source of the spliced edits was used by `fit_cuts.py`. They are encoded on the first run, which takes longer.
 """
@@ -9,14 +9,18 @@ import json
 import time
 
 import numpy as np
-from common import DATA, WORK, ffmpeg, parts, read_csv
+from common import DATA, WORK, ffmpeg, parts, read_csv, scratch
 from shots import counts
 from splices import LOW_RATE, RATE, TESTING, encode, splice
 
+import kinoseek
 from kinoseek.core.types import Clip
 from kinoseek.media.opening import open_media
+from kinoseek.pipeline.extractor import ExtractStage
 from kinoseek.signals.cuts.extractor import CutsExtractor
 from kinoseek.signals.cuts.track import read_cuts
+from kinoseek.signals.picture.extractor import PictureExtractor
+from kinoseek.signals.tone.extractor import ToneExtractor
 
 GAP = 2.47  # the default quality's
 FOLDER = WORK / "cuts-testing"
@@ -56,19 +60,18 @@ def extract(path):
 
 
 def report(name, videos):
-    """`videos` gives each path's transitions, or None where they are unknown."""
+    """`videos` gives each path's transitions."""
     total = np.zeros(3, int)
     times = np.zeros(3)
     hard, near, exact = 0, 0, 0
     for path, truth in videos.items():
         frames, *spent = extract(path)
         times += spent
-        if truth is not None:
-            total += counts(frames.mean(1), truth)
-            errors = [np.abs(frames - first).min(initial=99) for first, last in truth if first == last]
-            hard += len(errors)
-            near += sum(error <= 2 for error in errors)
-            exact += errors.count(0)
+        total += counts(frames.mean(1), truth)
+        errors = [np.abs(frames - first).min(initial=99) for first, last in truth if first == last]
+        hard += len(errors)
+        near += sum(error <= 2 for error in errors)
+        exact += errors.count(0)
     right, false, missed = total
     looks, added, seconds = times
     print(
@@ -112,6 +115,21 @@ def spliced():
         encoded("held", f"{FIXED} -g 50", 1, (320, 180), 40, held=True),
     ]
     total += report(f"3 frames a second, shown at {RATE}", dict(held))
+    summarise(total)
+
+
+def held_out():
+    """Edits that played no part in choosing the thresholds either."""
+    total = np.zeros(3, int)
+    for number, name in enumerate(
+        ["x264, its own keyframes", "x264, 1 s, no B-frames", "x264, 2 s", "HEVC, 2 s", "MJPEG"]
+    ):
+        edits = (encoded(name, ENCODERS[name], 1000 + 2 * number + n, (640, 360), 20) for n in range(2))
+        total += report(name, dict(edits))
+    summarise(total)
+
+
+def summarise(total):
     right, false, missed = total
     print(f"precision {right / (right + false):.3f}, recall {right / (right + missed):.3f}")
 
@@ -123,10 +141,6 @@ def uncut():
         options = f"{FIXED} -g {interval} -bf {0 if interval == 25 else 2} -b_strategy 0 -b:v 1200k"
         takes = (encoded("uncut", options, 100 * interval + n, (640, 360), 16, cut=False) for n in range(5))
         report(f"takes with a keyframe every {interval} frames", dict(takes))
-
-
-def clips():
-    report("short clips", dict.fromkeys(sorted(DATA.glob("msrvtt_1ka/videos/*.mp4"))[1::8]))
 
 
 def hd():
@@ -144,5 +158,65 @@ def hd():
         report(f"1080p with {name}, labelled", enlarged)
 
 
+def share():
+    """The processor time that cuts and tone add, as a share of what embedding the pictures takes."""
+    camera = [
+        "-s",
+        "1920x1080",
+        "-sws_flags",
+        "fast_bilinear",
+        "-c:v",
+        "libx264",
+        "-preset",
+        "ultrafast",
+        "-b:v",
+        "12M",
+        "-g",
+        "30",
+    ]
+    takes = {
+        FOLDER / f"camera {source.name}": source
+        for source in [*DATA.glob("hd/sam2_dog*"), *DATA.glob("cameras/gopro*")]
+    }
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for path, source in takes.items():
+        if not path.exists():
+            ffmpeg("-i", source, "-an", *camera, path)
+    sets = {
+        "short clips": sorted(DATA.glob("msrvtt_1ka/videos/*.mp4"))[1::32],
+        "cameras' takes at 1080p, a keyframe every second": list(takes),
+        "spliced takes, if made": sorted(FOLDER.glob("uncut *.mkv"))[::2],
+        "labelled edits at 1080p with x264's own keyframes, if made": sorted(FOLDER.glob("*own keyframes.mp4")),
+        "labelled edits at 1080p with a keyframe every 2 s, if made": sorted(FOLDER.glob("*every 2 s.mp4")),
+    }
+    with kinoseek.Library(scratch()) as library, ExtractStage([PictureExtractor(library.encoder)]) as embedding:
+        stage_seconds(embedding, sets["short clips"][:1])  # this loads the model
+        for name, paths in sets.items():
+            if paths:
+                base = stage_seconds(embedding, paths)
+                cuts = sum(extract(path)[2] for path in paths)
+                print(f"{name}: cuts add {cuts / base:.1%} and tone {tone_seconds(paths) / base:.1%} to {base:.1f} s")
+
+
+def stage_seconds(stage, paths):
+    started = time.process_time()
+    for path in paths:
+        with open_media(path) as media:
+            stage(media, Clip(path), lambda _: None)()
+    return time.process_time() - started
+
+
+def tone_seconds(paths):
+    seconds = 0.0
+    for path in paths:
+        with open_media(path) as media:
+            extraction = ToneExtractor(GAP).start(media, Clip(path), lambda _: None)
+            for picture in media.looks(GAP):
+                started = time.thread_time()
+                extraction.see(picture)
+                seconds += time.thread_time() - started
+    return seconds
+
+
 if __name__ == "__main__":
-    parts(labelled, spliced, uncut, clips, hd)
+    parts(labelled, spliced, held_out, uncut, hd, share)

@@ -10,13 +10,15 @@ from kinoseek.media.scanning import FrameTable
 from kinoseek.signals.cuts.filmstrip import Filmstrip
 from kinoseek.signals.cuts.gaps import NEAR_GAPS, gap_numbers, measure_gaps
 from kinoseek.signals.cuts.network import Measurements, probability
-from kinoseek.signals.cuts.sizes import activity_of, group_numbers, measure_sizes
+from kinoseek.signals.cuts.sizes import activity_of, group_numbers, is_evident_jump, measure_sizes
 
 _CHUNK_SECONDS = 180.0  # bounds the memory that a long video takes
 _CONTEXT_SECONDS = 20.0
+_EVIDENT_JUMP = 0.35  # the least probability of a cut there
 _UNLIKELY = 1e-4
 _SIZES_BESIDE_LOOKS = (
     "is a keyframe",
+    "is off the beat",
     "every frame is a keyframe",
     "share of like intervals",
     "length of the group",
@@ -68,11 +70,17 @@ def _estimate_chunk(table: FrameTable, look_rows: Integers, thumbnails: Pixels) 
     by_sizes = probability("sizes", sizes)
     of_frames, of_gaps = measure_together(table, sizes, by_sizes, look_rows, thumbnails)
     gaps = gap_numbers(look_rows, len(table))
+    change_over_gap = np.where(of_gaps["is closed"], of_gaps["shape change"], np.inf).astype(np.float32)
+    # The networks doubt a jump that another follows, or between like looks. But a cutaway in a still scene is both.
+    groups = group_numbers(table)
+    cut = probability("frames", of_frames)
+    shortfall = np.maximum(_EVIDENT_JUMP - np.bincount(groups, cut), 0) / np.bincount(groups)
+    cut += np.where(is_evident_jump(sizes), shortfall[groups], 0)
     return Estimate(
-        cut=probability("frames", of_frames),
+        cut=cut,
         cut_in_gap=probability("cut_gaps", of_gaps)[gaps],
         gradual_in_gap=probability("gradual_gaps", of_gaps)[gaps],
-        change_over_gap=np.where(of_gaps["is closed"], of_gaps["shape change"], np.inf)[gaps].astype(np.float32),
+        change_over_gap=change_over_gap[gaps],
         activity=activity_of(sizes).astype(np.float32),
     )
 
@@ -92,6 +100,9 @@ def measure_together(
     of_gaps["cuts by sizes"] = np.log(cuts_in_gap + _UNLIKELY)
     of_gaps["likeliest cut by sizes"] = np.log(likeliest_in_gap + _UNLIKELY)
     of_gaps["share of keyframes"] = np.bincount(gaps, table.is_key, gap_count) / frame_counts
+    off_beat_keys = np.bincount(gaps, sizes["is off the beat"] & table.is_key, gap_count)
+    of_gaps["keyframes off the beat"] = np.minimum(off_beat_keys, 2)
+    of_gaps["share of keyframes off the beat"] = np.full(gap_count, sizes["share of keyframes off the beat"][0])
     # Small packets mean little motion, which then cannot explain why two looks differ.
     relative_sizes = np.exp(sizes["size against the keyframe before"] + sizes["size against the anchor"])
     predicted_sizes = np.bincount(gaps, np.where(table.is_key, 0, relative_sizes), gap_count)

@@ -54,7 +54,7 @@ class Inspection:
     def _update_estimate(self) -> None:
         self._estimate = estimate(self._table, self._frames.looks)
         self._update_suspects()
-        self._budget.count_sure_cuts(self._suspects)
+        self._budget.note_estimate(self._suspects, self._estimate.cut_in_gap[list(self._frames.looks)])
 
     def _update_suspects(self) -> None:
         self._suspects = find_suspects(self._table, np.array(sorted(self._frames.looks)), self._estimate)

@@ -16,6 +16,8 @@ _NEAR_KEYS = 3
 _HEADER_BYTES, _NOISE_SHARE = 30, 0.003  # added to each size, so that nearly empty packets do not seem to jump
 _DEFAULT_KEY_INTERVALS = (12, 15, 128, 250)  # in frames, of MPEG-2, VP9 and x264; others use whole seconds
 _MAX_GROUP = 8
+_EVIDENT_FACTOR = 3.0
+_EVIDENT_KEY_SHARE = 0.3
 
 Values = NDArray[np.float64]
 
@@ -55,6 +57,15 @@ def activity_of(sizes: Measurements) -> Values:
     against_largest = np.maximum(sizes["size against the largest before"], sizes["size against the largest after"])
     against_keys = (sizes["size against the keyframe before"] + sizes["size against the keyframe after"]) / 2
     return against_keys - against_largest
+
+
+def is_evident_jump(sizes: Measurements) -> NDArray[np.bool_]:
+    """For each frame, whether its anchor is a good part of a keyframe, and far larger than all those on one side."""
+    above_one_side = np.maximum(sizes["size against the largest before"], sizes["size against the largest after"])
+    above_adjacent = np.minimum(sizes["size against the anchor before"], sizes["size against the anchor after"])
+    against_a_key = np.maximum(sizes["size against the keyframe before"], sizes["size against the keyframe after"])
+    stands_out = np.minimum(above_one_side, above_adjacent) > np.log(_EVIDENT_FACTOR)
+    return stands_out & (against_a_key > np.log(_EVIDENT_KEY_SHARE)) & ~sizes["is a keyframe"]
 
 
 def _neighbours(values: Values, among: Integers, rows: Integers, count: int) -> tuple[Values, Values]:
@@ -108,8 +119,12 @@ def _against_keys(table: FrameTable, log_sizes: Values, anchors: Integers) -> Me
     is_like_other = np.abs(others - interval[:, None]) <= 0.04 * interval[:, None]
     rate = max(1, round((len(table) - 1) / max(table.times[-1] - table.times[0], 1e-3)))
     is_default = np.isin(interval, _DEFAULT_KEY_INTERVALS) | (interval % rate == 0)
+    is_off_beat = has_interval & ~is_default & ~(has_others & (is_like_other.mean(1) > 0.4))
     return {
         "is a keyframe": is_key,
+        "is off the beat": is_off_beat,
+        # An encoder that makes keyframes at cuts leaves few cuts without one.
+        "share of keyframes off the beat": np.full(len(anchors), is_off_beat.sum() / (has_interval.sum() + 1)),
         "follows a keyframe": np.append(False, is_key[:-1]),
         "precedes a keyframe": np.append(is_key[1:], False),
         "size against the keyframe before": size - size_before[:, 0],

@@ -17,7 +17,7 @@ _GRADUAL_MISS = 0.6  # a dissolve has no one right frame, and is harder to confi
 _EXPLAINED_SHARE = 0.85  # of the doubt about a dissolve goes once a hard cut explains why two looks differ
 _MANY_GROUPS = 4
 _DOUBTFUL_GAP = 0.15
-_SAME_PICTURE = 0.15
+_SAME_PICTURE = 0.15  # as a change of shape
 _NEAR_FRAMES = 2
 _NEAR_MISS = 0.15  # a cut that is one or two frames off counts as this much of a mistake
 
@@ -44,38 +44,40 @@ def find_suspects(table: FrameTable, look_rows: Integers, estimate: Estimate) ->
         _group_suspect(table, first, estimate.cut[first : last + 1])
         for first, last in _runs(groups, np.flatnonzero(stands_out))
     ]
-    unplaced, gradual = _doubts_left(gaps, np.where(stands_out[groups], estimate.cut, 0), estimate)
-    mistakes = unplaced + _GRADUAL_MISS * gradual
-    probabilities = unplaced + gradual
-
-    # A gap that is doubtful in itself, or in many places, is best settled whole, together with its groups.
-    unsure = [suspect for suspect in of_groups if suspect.guess is None]
-    their_gaps = gaps[[suspect.first for suspect in unsure]]
-    is_crowded = np.bincount(their_gaps, minlength=len(mistakes)) >= _MANY_GROUPS
-    in_unsure = np.bincount(their_gaps, [suspect.probability for suspect in unsure], len(mistakes))
-    taken_along = np.where(is_crowded | (mistakes > _DOUBTFUL_GAP), in_unsure, 0)
-    mistakes = np.minimum(mistakes + taken_along, 1)
-    probabilities = np.minimum(probabilities + taken_along, 1)
-
-    doubtful = np.flatnonzero(mistakes >= _MIN_PROBABILITY)
-    of_gaps = []
-    for gap, (first, last) in zip(doubtful, _runs(gaps, doubtful), strict=True):
-        may_be_gradual = bool(gradual[gap] >= _MIN_GRADUAL_PROBABILITY)
-        of_gaps.append(Suspect(first, last, probabilities[gap], mistakes[gap], may_be_gradual=may_be_gradual))
+    of_gaps = _gap_suspects(gaps, of_groups, estimate)
     return sorted(of_groups + of_gaps, key=lambda suspect: (suspect.first, -suspect.last))
 
 
-def _doubts_left(gaps: Integers, cuts_in_groups: Floats, estimate: Estimate) -> tuple[Floats, Floats]:
-    """For each gap, the probabilities of a hard cut outside the groups that stand out, and of a gradual transition."""
-    in_groups = np.bincount(gaps, cuts_in_groups)
-    elsewhere = np.bincount(gaps, estimate.cut) - in_groups
-    first_rows = np.searchsorted(gaps, np.arange(len(in_groups)))
-    unplaced = np.maximum(elsewhere, estimate.cut_in_gap[first_rows] - in_groups)
-    # If the picture is the same after one cut, another has brought it back.
-    has_one_cut = np.abs(in_groups - 1) < 0.2
-    unplaced[has_one_cut & (estimate.change_over_gap[first_rows] < _SAME_PICTURE)] = 1
-    gradual = estimate.gradual_in_gap[first_rows] * (1 - _EXPLAINED_SHARE * np.minimum(in_groups, 1))
-    return unplaced.astype(np.float32), gradual.astype(np.float32)
+def _gap_suspects(gaps: Integers, of_groups: list[Suspect], estimate: Estimate) -> list[Suspect]:
+    runs = _runs(gaps, np.arange(gaps[-1] + 1))
+    inside: list[list[Suspect]] = [[] for _ in runs]
+    for suspect in of_groups:
+        inside[gaps[suspect.first]].append(suspect)
+    suspects = (_gap_suspect(*run, groups, estimate) for run, groups in zip(runs, inside, strict=True))
+    return [suspect for suspect in suspects if suspect.mistakes >= _MIN_PROBABILITY]
+
+
+def _gap_suspect(first: int, last: int, groups: list[Suspect], estimate: Estimate) -> Suspect:
+    """What is left to doubt in a gap, beside its `groups` that stand out."""
+    in_groups = sum(group.probability for group in groups)
+    anywhere = float(estimate.cut_in_gap[first])
+    unplaced = max(float(estimate.cut[first : last + 1].sum()), anywhere) - in_groups
+    if abs(in_groups - 1) < 0.2 and estimate.change_over_gap[first] < _SAME_PICTURE:
+        unplaced = 1.0  # the picture is the same after one cut, so another has brought it back
+    gradual = float(estimate.gradual_in_gap[first]) * (1 - _EXPLAINED_SHARE * min(in_groups, 1))
+    mistakes = unplaced + _GRADUAL_MISS * gradual
+
+    # A gap that is doubtful in itself, or in many places, is best settled whole.
+    unsure = [group.probability for group in groups if group.guess is None]
+    taken_along = sum(unsure) if mistakes > _DOUBTFUL_GAP or len(unsure) >= _MANY_GROUPS else 0.0
+    holds_cut = max(unplaced, min(anywhere, unplaced + taken_along))
+    return Suspect(
+        first,
+        last,
+        probability=min(holds_cut + gradual, 1),
+        mistakes=min(mistakes + taken_along, 1),
+        may_be_gradual=gradual >= _MIN_GRADUAL_PROBABILITY,
+    )
 
 
 def _runs(numbers: Integers, wanted: Integers) -> list[tuple[int, int]]:
