@@ -4,8 +4,11 @@ import errno
 import http.server
 import io
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
 import threading
 from base64 import b64decode
 
@@ -19,6 +22,7 @@ import webdataset
 from commands import run
 from footage import encode, ffmpeg, number_on, numbered, pan, photo, save_photo
 from PIL import Image
+from servers import s3_server
 from tiny_models import save_image_text_model
 
 import kinoseek
@@ -183,6 +187,26 @@ def test_a_trial_may_replace_a_trial_but_never_a_dataset(finished, tmp_path):
     for count in (2, 1):
         assert finished(trial=count, out=tmp_path / "trial").written
         assert len(rows(tmp_path / "trial")) == count
+
+
+@pytest.mark.s3
+def test_in_object_storage_too_only_a_trial_gives_way_to_a_trial(finished, tmp_path):
+    script = """if True:
+        import kinoseek, os, pyarrow.fs as fs
+        fs.S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"], allow_bucket_creation=True).create_dir("sets")
+        for options in ({"trial": 2}, {"trial": 1}, {}, {"trial": 1}, {"settings": {"least_words": 99}}):
+            try:
+                kinoseek.curate("raw", recipe="webvid", out="s3://sets/mine", **options)
+            except kinoseek.KinoseekError:
+                print("refused")
+            print(len(kinoseek.read_dataset("s3://sets/mine")))
+    """
+    (tmp_path / "s3").mkdir()
+    with s3_server(tmp_path / "s3") as storage:
+        arguments = {"cwd": tmp_path, "env": os.environ | storage, "capture_output": True, "text": True}
+        done = subprocess.run([sys.executable, "-c", script], **arguments)
+
+    assert done.stdout.split() == ["2", "1", "3", "3", "refused", "3"], done.stderr
 
 
 def test_an_empty_or_mostly_unreadable_result_never_replaces_a_dataset(finished, tmp_path):

@@ -10,6 +10,8 @@ from tiny_models import save_image_text_model
 
 import kinoseek
 from kinoseek.core.errors import DatasetError, MediaError, UsageError
+from kinoseek.core.progress import no_progress
+from kinoseek.evaluation.embedding import open_embedder
 from kinoseek.media.sampling import midpoints, strided_views
 from kinoseek.models.encoder import Encoder
 
@@ -61,6 +63,14 @@ def test_a_second_evaluation_runs_no_model(table, monkeypatch):
 
     assert kinoseek.eval(table) == first
     assert kinoseek.status() == []
+
+
+def test_an_accent_typed_another_way_is_the_same_cached_text(fake_model, monkeypatch):
+    with open_embedder(fake_model, "search", None, no_progress) as embedder:
+        composed = embedder.texts(["caf\u00e9"])
+        monkeypatch.delattr(Encoder, "tower")
+
+        np.testing.assert_array_equal(embedder.texts(["cafe\u0301"]), composed)
 
 
 def test_missing_and_unreadable_clips_are_listed_and_never_passed_over_in_silence(table):

@@ -88,7 +88,7 @@ def test_figures_on_the_training_set_never_take_a_tests_names(folder, tmp_path):
     assert "2 of them were trained on" in (tmp_path / "r.html").read_text()
 
 
-def test_a_folder_without_a_record_says_so_and_so_does_a_model_made_from_it(folder, tmp_path):
+def test_a_folder_without_a_record_is_known_and_so_is_a_model_made_from_it(folder, tmp_path):
     old = shutil.copytree(folder / "model", tmp_path / "old", ignore=shutil.ignore_patterns("trained_on.npz"))
 
     assert TrainingRecord.of_model(old).coverage == "missing"

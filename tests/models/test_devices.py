@@ -3,12 +3,18 @@
 import pickle
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
+import transformers
 
 from kinoseek.core.errors import ModelError
 from kinoseek.models import encoder as encoder_module
+from kinoseek.models.captioner import CaptionMerger, FrameCaptioner
 from kinoseek.models.encoder import Encoder
 from kinoseek.models.naming import DEFAULT_MODEL, resolve
 from kinoseek.models.runtimes import devices, gpu
@@ -52,6 +58,54 @@ def test_a_gpu_that_torch_has_no_kernels_for_gives_way_to_the_processor(monkeypa
 
     assert devices.best_gpu() is None
     assert "no kernel image" in caplog.text
+
+
+class AppleGpu(torch.nn.Module):
+    """Stands for every model on one GPU, and notes the most threads that were on it at once."""
+
+    device = "cpu:0"  # any name but "cpu" counts as a GPU's
+
+    def __init__(self):
+        super().__init__()
+        self.inside = self.most = 0
+
+    def forward(self, batch):
+        self.inside += 1
+        self.most = max(self.most, self.inside)
+        time.sleep(0.01)  # lets other threads in
+        self.inside -= 1
+        return batch
+
+    def generate(self, **arguments):
+        return self(torch.ones(1, 1))
+
+
+class Words:
+    def __call__(self, prompt, return_tensors):
+        return transformers.BatchEncoding({})
+
+    def decode(self, ids, skip_special_tokens):
+        return "a cat"
+
+    convert_tokens_to_ids = list
+
+
+def test_the_captioner_the_merger_and_the_towers_take_turns_on_a_gpu():
+    apple, batch = AppleGpu(), np.eye(2, dtype=np.float32)
+    tower = gpu.TorchTower(apple, apple.device, batch, 2)
+    merger = CaptionMerger(None)
+    merger._loaded = apple, Words()
+    captioner = FrameCaptioner(None)
+    vars(captioner).update(_model=apple, _device=apple.device, _tokenizer=Words())
+    captioner._before_image = captioner._after_image = torch.zeros(1, 1, 2)
+    captioner._image_encoder = SimpleNamespace(run=lambda side, frames: tower(frames))
+
+    with ThreadPoolExecutor(3) as pool:
+        jobs = [(tower, batch), (merger, "a prompt"), (captioner, batch)] * 5
+        for future in [pool.submit(*job) for job in jobs]:
+            future.result()
+
+    assert apple.most == 1
 
 
 @pytest.mark.parametrize("name", ["cuda:99", "gpu"])
