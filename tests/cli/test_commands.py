@@ -13,7 +13,9 @@ from commands import command, run
 def test_search_prints_the_promised_fields_and_echoes_the_query(indexed, footage):
     first, _ = run("search", "A [b]Cat ", "--top", 2, "--json", "--library", indexed.folder).rows
 
-    assert list(first) == ["query", "rank", "path", "start", "end", "time", "score", "weak"]
+    assert list(first)[:8] == ["query", "rank", "path", "start", "end", "time", "score", "weak"]
+    assert list(first)[8:13] == ["asset", "confidence", "offline", "timecode", "evidence"]
+    assert first["evidence"] == [{"kind": "picture", "time": first["time"], "text": None}]
     assert (first["query"], first["rank"], first["path"]) == ("A [b]Cat ", 1, str(footage / "trip.mp4"))
 
 
@@ -36,7 +38,13 @@ def test_any_file_name_survives_json_and_cannot_drive_the_terminal(footage, tmp_
         "duration": 0,
         "width": 320,
         "height": 192,
+        "asset": rows[1]["asset"],
+        "volume": "media",
+        "missing": False,
+        "companions": [],
+        "tracks": rows[1]["tracks"],
     }
+    assert len(rows[1]["asset"]) == 16 and "picture" in rows[1]["tracks"]
     assert ("[red]" in table, "\x1b" in table) == (True, False)
 
 
@@ -49,6 +57,17 @@ def test_with_like_or_queries_the_first_argument_is_a_path(indexed, footage, tmp
 
     found = [os.path.basename(row["path"]) for row in by_lines + by_example]
     assert found == ["bricks.png", "astronaut.jpg", "bricks.png"]
+
+
+def test_a_word_that_is_also_a_folder_here_is_never_taken_for_the_folder(indexed, footage, tmp_path):
+    shutil.copytree(footage / "photos2", tmp_path / "Music")
+    asking = ["--said", "hi", "--library", indexed.folder]
+
+    refused = run("search", "Music", *asking, cwd=tmp_path)
+
+    assert (refused.status, "./Music" in refused.errors) == (2, True)
+    assert run("search", "Music ", *asking, cwd=tmp_path).status == 0
+    assert len(indexed.status()) == 4
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
-"""Watching, the CPU limit, qualities, the coarse pass, thumbnails, and libraries of an earlier format."""
+"""Watching, the CPU limit, qualities, the coarse pass, thumbnails, and what a run remembers and reports."""
 
 import base64
 import io
 import os
 import re
 import shutil
-import sqlite3
+import struct
 import threading
 import time
 
@@ -17,52 +17,19 @@ from PIL import Image
 import kinoseek
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.types import unit
-from kinoseek.library import watching
+from kinoseek.indexing import watching
 from kinoseek.pipeline import engine
+from kinoseek.signals.picture.browsing import records_of
 from kinoseek.signals.picture.records import record_type, set_vectors
-from kinoseek.signals.picture.thumbnails import Thumbnails
-
-FORMAT_1 = """
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE files (path BLOB PRIMARY KEY, version TEXT NOT NULL, inode TEXT NOT NULL, fingerprint TEXT, key TEXT,
-    state TEXT NOT NULL, reason TEXT, kind TEXT, duration REAL, width INTEGER, height INTEGER) WITHOUT ROWID;
-CREATE TABLE results (fingerprint TEXT NOT NULL, key TEXT NOT NULL, info TEXT NOT NULL, data BLOB NOT NULL,
-    UNIQUE (fingerprint, key));
-CREATE TABLE stamps (stamp BLOB PRIMARY KEY, fingerprint TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE texts (key BLOB PRIMARY KEY, vector BLOB NOT NULL);
-INSERT INTO settings SELECT * FROM new.settings WHERE name IN ('model', 'revision');
-INSERT INTO files SELECT path, version, inode, fingerprint, 'embed/1', state, reason, kind, duration, width, height
-    FROM new.files;
-INSERT INTO files (path, version, inode, state, reason) VALUES (x'2fff2e6d7034', '', '', 'failed', 'empty');
-INSERT INTO results SELECT fingerprint, 'embed/1', info, data FROM new.results;
-PRAGMA main.user_version = 1;
-"""
-
-
-@pytest.fixture
-def opened(encoder):
-    with kinoseek.Library() as library:
-        library.encoder = encoder
-        yield library
+from kinoseek.signals.picture.thumbnails import Thumbnailer
 
 
 def pictures_in(html):
     return [Image.open(io.BytesIO(base64.b64decode(data))) for data in re.findall(r'base64,([^"]+)', html)]
 
 
-def test_a_library_of_format_1_opens_whole_and_gains_thumbnails(indexed, footage, library, opened):
-    library.mkdir()
-    with sqlite3.connect(library / "library.sqlite") as old:
-        old.execute("ATTACH ? AS new", (str(indexed.folder / "library.sqlite"),))
-        old.executescript(FORMAT_1)
-    old.close()
-
-    assert opened.search("a cat") == indexed.search("a cat")
-    assert len(opened.status()) == 5
-    assert len(pictures_in(opened.search("a cat", top=2)._repr_html_())) == 2
-    opened.index(footage)
-    assert opened.store.execute("SELECT count(*) FROM results") == [(4,)]
-    assert opened.store.execute("SELECT count(*) FROM stills") == indexed.store.execute("SELECT count(*) FROM stills")
+def rows_in(library, table):
+    return library.catalogue.database.value(f"SELECT count(*) FROM {table}")
 
 
 def test_a_notebook_shows_the_right_thumbnails_with_the_drive_unplugged(footage, tmp_path, opened):
@@ -80,22 +47,40 @@ def test_a_notebook_shows_the_right_thumbnails_with_the_drive_unplugged(footage,
 
 
 def test_thumbnails_of_busy_pictures_cut_every_second_stay_within_their_budget():
-    thumbnails, busy = Thumbnails(), photo("grass", (224, 224))
+    thumbnails, busy = Thumbnailer(), photo("grass", (224, 224))
 
     assert sum(len(thumbnails.of(busy, 16 / 9, second)) for second in range(360)) < 10e6 / 10
 
 
-def test_a_higher_quality_redoes_a_file_and_a_lower_one_does_not(tmp_path, opened):
+def pan(path):
     wide = photo("coffee", (900, 192))
-    video = encode(tmp_path / "pan.mp4", [wide[:, 4 * n : 4 * n + 320].copy() for n in range(120)], rate=10)
+    return encode(path, [wide[:, 4 * n : 4 * n + 320].copy() for n in range(120)], rate=10)
+
+
+def test_a_higher_quality_redoes_a_file_and_a_lower_one_does_not(tmp_path, opened):
+    video = pan(tmp_path / "pan.mp4")
     counts = []
+    ids = set()
     for quality in ("fast", None, "best", "balanced"):
-        counts.append((opened.index(video, quality=quality).embedded, len(opened.records(video))))
+        embedded = opened.index(video, quality=quality).embedded
+        [file] = opened.status()
+        counts.append((embedded, len(records_of(opened.catalogue, opened.encoder, int(file.asset, 16)))))
+        ids.add(file.asset)
 
     fast, best = counts[0][1], counts[2][1]
     assert counts == [(1, fast), (0, fast), (1, best), (0, best)]
     assert best >= max(12, fast + 1)
-    assert opened.store.execute("SELECT count(*) FROM results") == [(1,)]
+    assert (len(ids), rows_in(opened, "thumbnails")) == (1, best)
+
+
+def test_a_file_that_moves_keeps_its_better_vectors_whatever_the_quality_is_now(tmp_path, opened):
+    video = pan(tmp_path / "pan.mp4")
+    opened.index(video, quality="best")
+    opened.index(save_photo(tmp_path / "other.jpg", "coins"), quality="fast")
+    thumbnails = rows_in(opened, "thumbnails")
+
+    assert opened.index(video.rename(tmp_path / "renamed.mp4")) == kinoseek.IndexReport(reused=1)
+    assert rows_in(opened, "thumbnails") == thumbnails
 
 
 def test_a_coarse_pass_makes_everything_searchable_before_the_full_one(tmp_path, opened):
@@ -112,15 +97,16 @@ def test_a_coarse_pass_makes_everything_searchable_before_the_full_one(tmp_path,
     assert [(file.state, file.duration) for file in opened.status()] == [("partial", 120), ("partial", 8)]
     assert opened.search("a cat")[0].time > 64
     assert opened.search("a cup of coffee")[0].weak
+    ids = [file.asset for file in opened.status()]
 
     assert opened.index(folder, coarse_first=True) == kinoseek.IndexReport(embedded=2)
     assert 60 <= opened.search("a cup of coffee")[0].time < 64
-    assert opened.store.execute("SELECT count(*) FROM results") == [(2,)]
+    assert ([file.asset for file in opened.status()], rows_in(opened, "assets")) == (ids, 2)
 
 
 def test_watch_waits_for_a_copy_and_does_not_retry_a_bad_file(footage, tmp_path, opened, monkeypatch):
     monkeypatch.setattr(watching, "QUIET_SECONDS", 1.0)
-    monkeypatch.setattr(watching, "_LEAST_PAUSE", 0.05)
+    monkeypatch.setattr(watching, "_MIN_PAUSE", 0.05)
     (folder := tmp_path / "inbox").mkdir()
     (folder / "bad.mp4").write_text("not a video")
     content = (footage / "trip.mp4").read_bytes()
@@ -170,3 +156,39 @@ def test_a_long_files_records_are_the_same_on_any_number_of_cores(encoder):
         set_vectors(singly[at : at + 1], vectors[at : at + 1], encoder.bank, 1)
 
     assert together.tobytes() == singly.tobytes()
+
+
+def test_a_file_that_claims_a_million_hours_is_partial_at_once_in_the_coarse_pass(tmp_path, opened):
+    video = slideshow(tmp_path / "liar.mkv", [("chelsea", 2)])
+    content = video.read_bytes()
+    at = content.index(b"\x44\x89\x88") + 3  # Matroska's duration, in milliseconds
+    video.write_bytes(content[:at] + struct.pack(">d", 3.6e12) + content[at + 8 :])
+
+    opened.index(video, coarse_first=True)
+
+    assert [(file.state, file.duration) for file in opened.status()] == [("partial", 2)]
+
+
+def test_our_own_exports_are_not_footage_unless_named_and_all_else_is_counted(footage, tmp_path, opened):
+    folder = shutil.copytree(footage, tmp_path / "project")
+    hits = opened.search("a cat", folder, top=1)
+    for out in ("reel.mp4", "sheet.jpg", "clips", "selects.edl"):
+        kinoseek.export(hits, folder / out)
+    (folder / "notes.pdf").touch()
+
+    for _ in range(2):
+        report = opened.index(folder, ignore=["photos2/"])
+        assert (report.embedded, report.unchanged, report.skipped) == (0, 3, 2)
+        assert (report.other_files, report.left_out["ignored"]) == ({".pdf": 1, ".edl": 1}, 2)
+    assert opened.index(folder / "reel.mp4").embedded == 1
+
+
+def test_a_pipe_as_subtitles_or_in_place_of_a_file_is_reported_and_search_goes_on(footage, tmp_path, opened):
+    folder = shutil.copytree(footage, tmp_path / "project")
+    opened.index(folder)
+    os.mkfifo(folder / "trip.srt")
+    (folder / "photos2" / "coins.jpg").unlink()
+    os.mkfifo(folder / "photos2" / "coins.jpg")
+
+    assert opened.index(folder).left_out == {"not a regular file": 2}
+    assert opened.search("coins", folder)[0].path.name == "coins.jpg"

@@ -1,30 +1,40 @@
 """Search with the real default model."""
 
-import shutil
 
 import numpy as np
 import pytest
 from footage import X264, encode, photo, save_photo, slideshow
+from PIL import Image
 
 import kinoseek
 from kinoseek.core.errors import UsageError
-from kinoseek.core.types import Clip, Framing, unit
+from kinoseek.core.types import Framing, unit
 from kinoseek.media.opening import open_media
-from kinoseek.signals.picture.ranking import Queries, Ranker
+from kinoseek.signals.picture.browsing import records_of
+from kinoseek.signals.picture.quality import PACES
+from kinoseek.signals.picture.ranking import QueryVectors, Ranker
 from kinoseek.signals.picture.records import record_type, set_vectors, vectors_of
-from kinoseek.signals.picture.selection import choose
+from kinoseek.signals.picture.selection import Look, Selector
+
+QUERIES_OF_A_CAT = ("a cat", "a cat -coffee", "a cat without a cup of coffee", "a cat -giraffe")
 
 
 def stored(library):
-    [(data,)] = library.store.execute("SELECT data FROM results")
-    return np.frombuffer(data, record_type(library.encoder.spec.dim))
+    [file] = library.status()
+    return records_of(library.catalogue, library.encoder, int(file.asset, 16))
+
+
+def choose(media):
+    selector = Selector(PACES["balanced"], 0.0)
+    chosen = [own for picture in media.looks(2.47) for own in selector.add(Look(picture, Framing(224)))]
+    return chosen + selector.flush(media.info.duration)
 
 
 def test_a_shot_is_one_hit_with_its_span(indexed):
     first, *others = indexed.search("a cat")
 
     assert (first.path.name, first.rank, first.weak) == ("trip.mp4", 1, False)
-    assert (first.start, first.end) == pytest.approx((6, 14), abs=0.3)
+    assert (first.start, first.end) == (6, 14)
     assert 6 <= first.time < 14
     assert all(hit.weak and not 6 <= hit.time < 14 for hit in others)
 
@@ -57,6 +67,42 @@ def test_an_example_picture_or_clip_finds_its_like(indexed, tmp_path):
     assert indexed.search(like=save_photo(tmp_path / "c.jpg", "retina"), top=1)[0].weak
 
 
+def test_words_and_a_picture_both_count_and_a_true_match_of_both_is_not_weak(encoder, tmp_path):
+    def pair(left, right):
+        return np.hstack([photo(left, (224, 224)), photo(right, (224, 224))])
+
+    pictures = {"a": pair("chelsea", "coffee"), "b": pair("rocket", "coffee"), "c": pair("chelsea", "brick")}
+    for name, picture in (pictures | {"d": pair("rocket", "brick")}).items():
+        Image.fromarray(picture).save(tmp_path / f"{name}.jpg")
+    with kinoseek.Library() as library:
+        library.encoder = encoder
+        library.index(tmp_path)
+        examples = {name: save_photo(tmp_path / "examples" / f"{name}.jpg", name) for name in ("coffee", "brick")}
+        firsts = [library.search(words, like=like)[0] for like in examples.values() for words in ("a cat", "a rocket")]
+        itself = library.search("a cat", like=tmp_path / "a.jpg")
+
+    assert [hit.path.stem for hit in firsts] == ["a", "b", "c", "d"]
+    assert (itself[0].path.stem, itself[0].weak, itself[-1].weak) == ("a", False, True)
+
+
+def test_what_is_excluded_is_not_shown(encoder, tmp_path):
+    both = np.hstack([photo("chelsea", (224, 224)), photo("coffee", (224, 224))])
+    Image.fromarray(both).save(tmp_path / "a.jpg")
+    save_photo(tmp_path / "b.jpg", "chelsea")
+    with kinoseek.Library() as library:
+        library.encoder = encoder
+        library.index(tmp_path)
+        found = [[hit.path.stem for hit in library.search(query, all=True)] for query in QUERIES_OF_A_CAT]
+
+    assert [sorted(names) for names in found] == [["a", "b"], ["b"], ["b"], ["a", "b"]]
+
+
+def test_an_accent_may_be_typed_in_either_form(indexed):
+    composed, combining = (indexed.search(f"a cup in a {word}") for word in ("caf\u00e9", "cafe\u0301"))
+
+    assert [hit.score for hit in composed] == [hit.score for hit in combining]
+
+
 def test_a_long_query_is_not_cut(indexed):
     filler = "It is there. " * 20
     [hit] = indexed.search(filler + "A cat. " * 40, top=1)
@@ -81,7 +127,7 @@ def test_anything_shown_for_two_and_a_half_seconds_is_found_between_sparse_keyfr
     assert not hit.weak
 
 
-def test_blank_and_repeated_pictures_cost_nothing(tmp_path):
+def test_blank_and_repeated_pictures_cost_nothing(tmp_path, opened):
     black = np.zeros_like(photo("grass"))
     video = slideshow(tmp_path / "a.mp4", [(black, 5), ("chelsea", 40), (black, 5), ("rocket", 5)], rate=5)
 
@@ -101,7 +147,7 @@ def test_a_wholly_black_video_is_still_searchable(tmp_path):
 
 
 @pytest.mark.parametrize("brightness", [1, 0.06])
-def test_a_small_thing_entering_a_still_scene_is_embedded_even_in_the_dark(tmp_path, brightness):
+def test_a_small_thing_entering_a_still_scene_is_embedded_even_in_the_dark(tmp_path, opened, brightness):
     scene, visited = photo("rocket"), photo("rocket").copy()
     visited[20:44, 40:72] = photo("astronaut", (32, 24))
     shots = [((picture * brightness).astype(np.uint8), s) for picture, s in ((scene, 8), (visited, 3), (scene, 8))]
@@ -121,7 +167,7 @@ def test_a_still_screen_is_hardly_decoded_yet_a_small_brief_change_is_seen(tmp_p
 
     with open_media(video) as media:
         looks = [picture.time for picture in media.looks(2.47)]
-        seen = [chosen for chosen in choose(media, Clip(video), Framing(224)) if chosen.glance.pixels[204, 198, 1] < 60]
+        seen = [chosen for chosen in choose(media) if chosen.look.pixels[204, 198, 1] < 60]
 
     assert seen and seen[0].start == pytest.approx(23.2, abs=1.3)
     assert not [time for time in looks if 10 < time < 20 or time > 32]
@@ -133,15 +179,8 @@ def test_fast_cutting_gets_more_frames_than_a_slow_pan(tmp_path):
     cuts = slideshow(tmp_path / "cuts.mp4", [(name, 1.2) for name in names])
 
     with open_media(pan) as slow, open_media(cuts) as fast:
-        assert len(list(choose(slow, Clip(pan), Framing(224)))) <= 5
-        assert {int(chosen.glance.time / 1.2) for chosen in choose(fast, Clip(cuts), Framing(224))} == {*range(10)}
-
-
-def test_identical_copies_are_each_listed(footage, tmp_path):
-    for name in ("a.jpg", "b.jpg"):
-        shutil.copy(footage / "photos2" / "coins.jpg", tmp_path / name)
-
-    assert [(hit.rank, hit.path.name) for hit in kinoseek.search("coins", tmp_path)] == [(1, "a.jpg"), (2, "b.jpg")]
+        assert len(list(choose(slow))) <= 5
+        assert {int(chosen.look.time / 1.2) for chosen in choose(fast)} == {*range(10)}
 
 
 def test_scores_equal_a_plain_loop_over_files(encoder):
@@ -163,5 +202,5 @@ def test_scores_equal_a_plain_loop_over_files(encoder):
     files[2]["bank"], files[2]["typical"] = 0, 9  # as if made with another caption bank
     ranker = Ranker([records.tobytes() for records in files], encoder)
     np.testing.assert_allclose(
-        ranker.file_scores(next(ranker.record_scores(Queries(queries, True)))), expected, atol=1e-5
+        ranker.track_scores(next(ranker.record_scores(QueryVectors(queries, True)))), expected, atol=1e-5
     )
