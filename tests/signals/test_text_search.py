@@ -83,6 +83,15 @@ def test_a_word_that_is_merely_shown_comes_after_a_sight_of_the_thing(shown):
     assert names(shown.search("coffee"))[:2] == ["three.jpg", "two.png"]
 
 
+def test_a_name_on_screen_is_surer_than_a_word_and_a_word_than_the_name_of_a_thing(shown):
+    name, word, thing = (
+        next(hit.confidence for hit in shown.search(query) if hit.path.name != "three.jpg" and not hit.weak)
+        for query in ("zanzibar", "quarterly", "coffee")
+    )
+
+    assert name > 0.97 > word > 0.75 > thing
+
+
 def test_a_word_on_screen_can_be_excluded(shown):
     assert "one.mp4" in names(hit for hit in shown.search("rocket") if not hit.weak)
     assert names(hit for hit in shown.search("rocket -launches") if not hit.weak) == ["four.jpg"]

@@ -25,7 +25,7 @@ _BASE = -0.4
 _PER_WEIGHT = 0.9  # an ordinary word weighs about 1
 _PER_MISSING_SHARE = -5.0
 _PER_UNLIKENESS = -2.5
-_PER_TERM_IN_ORDER = 0.4  # after the first, where the line has the whole query as it was typed
+_PER_TERM_IN_ORDER = 0.4  # after the first
 _MAX_TERMS_IN_ORDER = 6
 _MAX_LOG_ODDS = 6.0
 
@@ -40,7 +40,6 @@ class WordRetriever(Retriever):
 
     snaps = False
     misread = False  # whether the lines were read from pictures, and so may have wrong letters
-    whole_query_log_odds = 0.0  # the least that a line gains by having the query as it was typed, even one word
     max_pause: float | None = None  # in seconds; if set, matching lines this close together are one place
 
     def __init__(self, catalogue: Catalogue, kind: str) -> None:
@@ -77,6 +76,10 @@ class WordRetriever(Retriever):
         occurrences = self.index.saying(terms_of(words), scripts) if len(scripts) else ()
         return any(line.start <= end and start <= line.end for line, _ in occurrences)
 
+    def whole_query_gain(self, phrase: list[str]) -> float:
+        """The log odds that a line gains by having all of a plain query, in order."""
+        return _PER_TERM_IN_ORDER * (min(len(phrase), _MAX_TERMS_IN_ORDER) - 1)
+
     def scripts_in(self, scope: Scope) -> Integers | None:
         def allowed() -> Integers:
             scripts, assets = self.index.scripts()
@@ -90,9 +93,9 @@ class WordRetriever(Retriever):
         """The lines that have a plain query as it was typed."""
         phrase = _phrase_of(wording)
         weight = sum(term.weight for term in weighed)
-        in_order = max(self.whole_query_log_odds, _PER_TERM_IN_ORDER * (min(len(phrase), _MAX_TERMS_IN_ORDER) - 1))
+        gain = self.whole_query_gain(phrase)
         for line, likeness in self.index.saying(phrase, scripts, misread=misread, quick=True):
-            yield RatedLine(line, _log_odds(weight, 1.0, likeness, in_order))
+            yield RatedLine(line, _log_odds(weight, 1.0, likeness, gain * likeness**2))
 
     def _mentioning(self, weighed: list[WeighedTerm], scripts: Integers | None, count: int) -> Iterator[RatedLine]:
         for mention in self.index.mentioning(weighed, scripts, _MIN_SHARE, count):
@@ -146,7 +149,7 @@ def _is_near(one: Span, other: Span, max_pause: float | None) -> bool:
     return max(one[0], other[0]) - min(one[1], other[1]) <= max_pause
 
 
-def _log_odds(weight: float, share: float, likeness: float, in_order: float = 0.0) -> float:
+def _log_odds(weight: float, share: float, likeness: float, gain: float = 0.0) -> float:
     """Levels off towards `_MAX_LOG_ODDS`, so that the better of two long matches still comes first."""
     total = _BASE + _PER_WEIGHT * weight + _PER_MISSING_SHARE * (1 - share) + _PER_UNLIKENESS * (1 - likeness)
-    return _MAX_LOG_ODDS * math.tanh((total + in_order) / _MAX_LOG_ODDS)
+    return _MAX_LOG_ODDS * math.tanh((total + gain) / _MAX_LOG_ODDS)

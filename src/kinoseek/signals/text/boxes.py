@@ -52,6 +52,10 @@ class Box:
     def paint(self, mask: Mask, value: int) -> None:
         cv2.fillConvexPoly(mask, np.rint(self._corners()).astype(np.int32), value)
 
+    def touches(self, mask: Mask) -> bool:
+        left, top, width, height = cv2.boundingRect(self._corners())
+        return bool(mask[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)].any())
+
     def crop(self, image: Pixels, height: int) -> Pixels:
         """What the box holds, level and `height` pixels high."""
         if self.height > 2 * height:  # sampling alone would miss thin strokes

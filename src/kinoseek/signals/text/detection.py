@@ -1,7 +1,7 @@
 """Find the lines in a picture in two passes: a coarse one over all of it, and a fine one where that saw hints."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import cv2
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinoseek.core.types import Floats, Pixels
-from kinoseek.models.ocr import BLANK_TONE, Detection, OcrModel
+from kinoseek.models.ocr import BLANK_TONE, OcrModel
 from kinoseek.signals.text.boxes import Box, Mask, boxes_in
 
 Value = TypeVar("Value", bound=np.generic)
@@ -19,18 +19,18 @@ _FINE_PIXELS = 1280 * 720  # a smaller picture is enlarged to this
 _MIN_COARSE_SCALE = 1 / 3  # any smaller, and small print leaves no hint
 _MAX_COARSE_SCALE = 1.25
 _MAX_FINE_SCALE = 2.5
-_MIN_HINT_LOG_ODDS = -5.8  # a probability of 0.003
+_HINT_LOG_ODDS = (-5.8, -4.5, -3.0, -1.4)  # probabilities from 0.003 to 0.2
+_MAX_FAINT_SHARE = 0.2  # of a picture, that is searched for any but the strongest hints
+_SHARE_PER_LINE = 0.04  # more for each likely line, as on a page the faint hints are print too
 _MIN_LIKELY_SCORE = 0.8
 _MIN_CLEAR_SCORE = 0.93  # lines of small print that have run together score less
 _MIN_CLEAR_HEIGHT = 12  # in coarse pixels, as are the next three
 _MIN_HINT_AREA = 4
 _HINT_MARGIN_X = 12
 _HINT_MARGIN_Y = 6
-_SHEET_WIDTH_STEP = 640  # sheets come in few sizes, as OpenVINO is slow to prepare for a new one
+_SHEET_WIDTH_STEP = 320  # sheets come in few sizes, as OpenVINO is slow to prepare for a new one
 _SHEET_HEIGHT_STEP = 64
 _MIN_SAME_SHARE = 0.5  # of a box within one from the other pass, for the two to be one line
-_MIN_KNOWN_SHARE = 0.8  # a box that lies this much within a known line's is that line
-_KNOWN_SLACK = 0.2  # of its height
 
 
 class Window(NamedTuple):
@@ -58,23 +58,21 @@ class Frame:
         self.coarse = _resized(image, self.coarse_scale)
 
 
-def find_lines(model: OcrModel, frame: Frame, coarse: Detection, changed: Mask, known: Sequence[Box]) -> list[Box]:
-    """The lines other than the `known` ones. Hints are followed only where the coarse picture has `changed`."""
+def find_lines(model: OcrModel, frame: Frame, changed: Mask) -> list[Box]:
+    """The lines of a picture. Hints of small ones are followed only where the coarse picture has `changed`."""
+    coarse = model.detect(frame.coarse)
     boxes = list(boxes_in(coarse.log_odds))
     if frame.coarse_scale >= frame.fine_scale:
-        found = [box.scaled(1 / frame.coarse_scale) for box in boxes]
-        return [box for box in found if not _is_known(box, known)]
-    found = [box.scaled(1 / frame.coarse_scale) for box in boxes if _is_clear(box)]
-    hints = (coarse.log_odds > _MIN_HINT_LOG_ODDS).astype(np.uint8)
-    for box in [*found, *known]:
-        box.scaled(frame.coarse_scale).paint(hints, 0)
-    windows = _windows_round(hints, changed)
+        return [box.scaled(1 / frame.coarse_scale) for box in boxes]
+    clear = [box for box in boxes if _is_clear(box)]
+    likely = [box for box in boxes if box.score >= _MIN_LIKELY_SCORE]
+    windows = _windows_to_search(coarse.log_odds, clear, changed, _MAX_FAINT_SHARE + _SHARE_PER_LINE * len(likely))
+    found = [box.scaled(1 / frame.coarse_scale) for box in clear]
     fine = _apart_from(found, _fine_pass(model, frame, coarse.context, windows))
     found = _apart_from(fine, found) + fine  # the fine pass may see the whole of a line that was clear in part
     # Very large letters can be too much for the fine pass.
-    likely = [box.scaled(1 / frame.coarse_scale) for box in boxes if box.score >= _MIN_LIKELY_SCORE]
-    found += [box for box in likely if all(other.share_within(box) < _MIN_SAME_SHARE for other in [*found, *known])]
-    return [box for box in found if not _is_known(box, known)]
+    likely = [box.scaled(1 / frame.coarse_scale) for box in likely if box.touches(changed)]
+    return found + [box for box in likely if all(other.share_within(box) < _MIN_SAME_SHARE for other in found)]
 
 
 def _apart_from(others: list[Box], boxes: Iterable[Box]) -> list[Box]:
@@ -85,8 +83,16 @@ def _is_clear(coarse_box: Box) -> bool:
     return coarse_box.score >= _MIN_CLEAR_SCORE and coarse_box.height >= _MIN_CLEAR_HEIGHT
 
 
-def _is_known(box: Box, known: Sequence[Box]) -> bool:
-    return any(box.share_within(other.grown(_KNOWN_SLACK, _KNOWN_SLACK)) >= _MIN_KNOWN_SHARE for other in known)
+def _windows_to_search(log_odds: Floats, clear: list[Box], changed: Mask, max_share: float) -> list[Window]:
+    """Grass and gravel leave faint hints everywhere. Where there are too many, only stronger ones are followed."""
+    for threshold in _HINT_LOG_ODDS:
+        hints = (log_odds > threshold).astype(np.uint8)
+        for box in clear:
+            box.paint(hints, 0)
+        windows = _windows_round(hints, changed)
+        if sum(window.width * window.height for window in windows) <= max_share * hints.size:
+            break
+    return windows
 
 
 def _windows_round(hints: Mask, changed: Mask) -> list[Window]:

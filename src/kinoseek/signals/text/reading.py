@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinoseek.core.types import Pixels
-from kinoseek.models.ocr import LINE_HEIGHT, Detection, OcrModel, Reading
+from kinoseek.models.ocr import LINE_HEIGHT, OcrModel, Reading
 from kinoseek.signals.text.boxes import Box, Mask, in_reading_order
 from kinoseek.signals.text.changes import Appearance, Changes
 from kinoseek.signals.text.detection import Frame, find_lines
@@ -20,6 +20,8 @@ _MIN_WIDTH_RATIO = 1.15  # to its height; a narrower box holds one letter at mos
 _MIN_SURE_SCORE = 0.85
 _MIN_FLIPPED_BOX_SCORE = 0.8
 _MIN_FLIPPED_WIDTH_RATIO = 2  # a letter or two may read as well either way up
+_MIN_KNOWN_SHARE = 0.8  # a box that lies this much within a known line's is that line
+_KNOWN_SLACK = 0.2  # of its height
 _MIN_REPLACED_SHARE = 0.7
 _MAX_LOOKS_AHEAD = 4  # each holds a whole picture
 _MAX_WAITING_LINES = 256
@@ -53,13 +55,13 @@ class _OnScreen:
 
 @dataclass(frozen=True, slots=True)
 class _Look:
-    """A picture that has changed, waiting for its coarse pass."""
+    """A picture that has changed, while its lines are being found."""
 
     time: float
     previous_end: float  # of the lines that this look no longer shows
     frame: Frame
     changed: Mask
-    coarse: Future[Detection]
+    boxes: Future[list[Box]]
 
 
 class ScreenReader:
@@ -85,8 +87,8 @@ class ScreenReader:
         changed = self._changes.since_last(frame.coarse)
         if not changed.any():
             return
-        coarse = self._pool.submit(self._model.detect, frame.coarse)
-        self._looks.append(_Look(time, previous_end, frame, changed, coarse))
+        boxes = self._pool.submit(find_lines, self._model, frame, changed)
+        self._looks.append(_Look(time, previous_end, frame, changed, boxes))
         if len(self._looks) > self._looks_ahead:
             self._follow(self._looks.popleft())
 
@@ -100,15 +102,16 @@ class ScreenReader:
 
     def _follow(self, look: _Look) -> None:
         image = look.frame.image
+        boxes = look.boxes.result()
         staying = []
         for line in self._on_screen:
             line.stay.end = look.previous_end
             if line.appearance.is_in(image):
                 staying.append(line)
-            else:  # by a change that may be too slight for the coarse picture to show
-                line.box.scaled(look.frame.coarse_scale).paint(look.changed, 1)
+            elif not line.box.scaled(look.frame.coarse_scale).touches(look.changed) and not _is_known(line.box, boxes):
+                boxes.append(line.box)  # its change was too slight for the coarse picture to show
         known = [line.box for line in staying]
-        boxes = find_lines(self._model, look.frame, look.coarse.result(), look.changed, known)
+        boxes = [box for box in boxes if not _is_known(box, known)]
         # A line that has grown, as a rolling caption does, is replaced by the whole of it.
         self._on_screen = [
             line for line in staying if all(line.box.share_within(box) < _MIN_REPLACED_SHARE for box in boxes)
@@ -133,6 +136,10 @@ class ScreenReader:
             if flipped.score >= _MIN_SURE_SCORE:
                 return flipped
         return reading
+
+
+def _is_known(box: Box, known: list[Box]) -> bool:
+    return any(box.share_within(other.grown(_KNOWN_SLACK, _KNOWN_SLACK)) >= _MIN_KNOWN_SHARE for other in known)
 
 
 def _joined(stays: list[_Stay]) -> list[ShownLine]:

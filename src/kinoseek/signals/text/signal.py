@@ -8,17 +8,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kinoseek.library.catalogue import Catalogue
+from kinoseek.library.dictionary import is_english
 from kinoseek.library.locations import Location
+from kinoseek.library.terms import STOP_WORDS
 from kinoseek.library.tracks import StoredTrack
 from kinoseek.library.words import Line
 from kinoseek.models.encoder import Encoder
 from kinoseek.signals.base import IndexRun, Requirement, Signal
 from kinoseek.signals.retrieval import Retriever, Scope
 from kinoseek.signals.text import KIND, METHOD
+from kinoseek.signals.text.subjects import is_subject
 from kinoseek.signals.words import WordRetriever
 
 if TYPE_CHECKING:
     from kinoseek.pipeline.extractor import Extractor
+
+_UNSEEN_WORD_GAIN = 4.0  # in log odds: a name, a code, or a word such as "into"
+_OTHER_WORD_GAIN = 2.4
 
 
 class TextSignal(Signal):
@@ -42,7 +48,11 @@ class TextRetriever(WordRetriever):
     snaps = True  # the screen is read only every two seconds, and words often come and go with a cut
     misread = True
     max_pause = 1.5  # a ticker or a moving sign is a new line at each look
-    whole_query_log_odds = 0.8  # a word on a sign or slide is more often the point than one that is said
+
+    def whole_query_gain(self, phrase: list[str]) -> float:
+        """The less a query could be a picture's subject, the more surely it asks for the words themselves."""
+        gains = [_gain_of(term) for term in phrase if term not in STOP_WORDS or len(phrase) == 1]
+        return super().whole_query_gain(phrase) + max(gains, default=0.0)
 
     def gap(self, scope: Scope) -> str | None:
         assets = self.catalogue.assets.ids("video", "photo")
@@ -50,6 +60,14 @@ class TextRetriever(WordRetriever):
         if not count:
             return None
         return f"The words on screen have not been read in {count} of the files; `kinoseek index --text` reads them."
+
+
+def _gain_of(term: str) -> float:
+    if is_subject(term):
+        return 0.0
+    if term.isascii() and (term in STOP_WORDS or not is_english(term)):
+        return _UNSEEN_WORD_GAIN
+    return _OTHER_WORD_GAIN
 
 
 def _lines(track: StoredTrack) -> list[Line]:
