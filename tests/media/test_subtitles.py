@@ -88,6 +88,12 @@ def test_a_megabyte_of_blanks_within_a_cue_is_read(tmp_path, blank):
     assert [cue.text for cue in read_subtitles(path)] == ["one two", "three"]
 
 
+def test_a_megabyte_of_unclosed_braces_is_read(tmp_path):
+    [cue] = read_subtitles(write_srt(tmp_path / "a.srt", ["one" + "{" * 1_000_000 + "two"]))
+
+    assert cue.text.replace("{", "") == "onetwo"
+
+
 def test_cues_are_stored_with_their_words_and_read_without():
     cues = [Cue(1, 2, "Hi there", "speech", (Word(1, 1.5, "Hi"), Word(1.5, 2, "there"))), Cue(3, 4, "é", "sidecar")]
 

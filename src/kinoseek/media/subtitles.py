@@ -25,6 +25,7 @@ __all__ = ["Cue", "Word", "embedded_subtitles", "pack_cues", "read_subtitles", "
 MAX_BYTES = 50_000_000
 _HEAD_BYTES = 200_000
 _TAG = re.compile(r"</?(?:[ibus]|font|c|v|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE)
+_MAX_UNCLOSED_BRACES = 10
 _FLICKER_SECONDS = 0.05  # YouTube shows each finished line alone for 10 ms
 _PARSING_ERRORS = (
     KinoseekError,
@@ -108,7 +109,7 @@ def _webvtt_header(text: str) -> re.Match[str] | None:
 
 
 def _parse(text: str) -> list[_Caption]:
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     # Long runs of blanks mean nothing, and the parsers take quadratic time over them.
     text = re.sub(r"[^\S\n]{8,}", " ", text)
     text = re.sub(r"\n(?:[^\S\n]*\n){3,}", "\n\n", text)
@@ -119,8 +120,16 @@ def _parse(text: str) -> list[_Caption]:
         events = pysubs2.SSAFile.from_string(text, "ass")
     else:
         events = pysubs2.SSAFile.from_string(text, "srt", keep_html_tags=True)
+    for event in events:
+        event.text = _without_unclosed_braces(event.text)
     shown = (event for event in events if event.is_text)
     return [_Caption(event.start / 1000, event.end / 1000, event.plaintext.splitlines()) for event in shown]
+
+
+def _without_unclosed_braces(text: str) -> str:
+    """The parser scans the rest of the cue for each, so only a few are left."""
+    closed, brace, rest = text.rpartition("}")
+    return closed + brace + rest.replace("{", "", max(0, rest.count("{") - _MAX_UNCLOSED_BRACES))
 
 
 def _parse_webvtt(text: str) -> list[_Caption]:

@@ -62,7 +62,8 @@ class MeaningRetriever(Retriever):
         self._lock = threading.Lock()
 
     def warm_up(self, scope: Scope) -> None:
-        self.prepare([Query("", "speech", "speech")], scope)
+        if self._library(scope).size:
+            self._embedded(["word " * count for count in (1, 9, 17)])  # each length of text has a set-up of its own
 
     def prepare(self, queries: Sequence[Query], scope: Scope) -> None:
         texts = [query.wording for query in queries if _is_plain(query)]
