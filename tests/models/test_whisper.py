@@ -11,6 +11,7 @@ from kinoseek.models.naming import files_of, resolve
 from kinoseek.models.speech.whisper import model
 from kinoseek.models.speech.whisper.checkpoint import Checkpoint
 from kinoseek.models.speech.whisper.decoding import Hypothesis
+from kinoseek.models.speech.whisper.languages import parts_between, spans_by_language
 from kinoseek.models.speech.whisper.mel import log_mel
 from kinoseek.models.speech.whisper.words import HeardWord, _monotonic_starts, words_of
 
@@ -40,25 +41,44 @@ def test_the_spectrogram_equals_that_of_transformers(bins):
 
 
 def test_the_processor_and_the_gpus_path_hear_the_same_words_at_the_same_times(ref, monkeypatch):
-    windows = [spoken("Good morning."), spoken(DINNER)]  # the first row finishes first, and the last takes its place
+    # The first row finishes first, and the last takes its place. Its language is told for each half.
+    twice = model.PackedSpeech(placed(6, (0, spoken(DINNER)), (3, spoken(WEATHER)[-2 * RATE :])), [3])
+    windows = [model.PackedSpeech(spoken("Good morning.")), twice]
     monkeypatch.setenv("KINOSEEK_CORES", "1")
     monkeypatch.setenv("KINOSEEK_DEVICE", "cpu")
     ours = model.Whisper(ref).transcribe(windows)
     monkeypatch.setattr(model, "best_gpu", lambda: "cuda")
     through_torch = model.Whisper(ref).transcribe(windows)
 
-    assert [*map(text_of, ours)] == [*map(text_of, through_torch)] == ["Good morning.", DINNER]
+    assert [*map(text_of, ours)] == [*map(text_of, through_torch)]
+    assert (text_of(ours[0]), text_of(ours[1][:10])) == ("Good morning.", DINNER)
     assert [word.end for word in ours[1]] == pytest.approx([word.end for word in through_torch[1]], abs=0.1)
 
 
 def test_speech_that_the_model_passes_over_is_heard_again(ref, monkeypatch):
-    answers = {10: [HeardWord(0, 1, " one"), HeardWord(8, 10, " three")], 7: [HeardWord(1, 6, " two")]}
-    whisper = model.Whisper(ref)
-    monkeypatch.setattr(whisper, "_hear", lambda windows: [answers[len(samples) // RATE] for samples in windows])
+    answers = iter([[HeardWord(0, 1, " one"), HeardWord(8, 10, " three")], [HeardWord(1, 6, " two")]])
+    monkeypatch.setattr(model, "words_of", lambda *arguments: next(answers))
+    samples = placed(10, (0, spoken("One.")), (2, spoken("Two.")))
 
-    [words] = whisper.transcribe([placed(10)])
+    [words] = model.Whisper(ref).transcribe([model.PackedSpeech(samples)])
 
     assert [(word.start, word.text) for word in words] == [(0, " one"), (2, " two"), (8, " three")]
+
+
+def test_a_window_is_split_where_its_language_changes(checkpoint):
+    token_of = {name: token for token, name in checkpoint.languages.items()}
+    language_at = [{0: "en", 3: "en", 6: "de", 9: "en"}, {0: "fr", 6: "fr"}]
+
+    class Listener:
+        def first_logits(self, token, visible):
+            logits = np.zeros((2, 52_000), np.float32)
+            for row, languages in enumerate(language_at):
+                logits[row, token_of[languages[round(visible[row].argmax() / 50)]]] = 10
+            return logits
+
+    parts = [parts_between([3, 4, 6, 9], 12), parts_between([6, 7.5], 8)]
+
+    assert spans_by_language(Listener(), checkpoint, parts) == [[(0, 6), (6, 9), (9, 12)], [(0, 8)]]
 
 
 def forced(checkpoint, language, tokens):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from commands import SHARED
 from footage import ffmpeg
 from voices import DINNER, RATE, WEATHER, noise, placed, save_wav, spoken
 
@@ -83,6 +84,17 @@ def test_opposed_channels_are_heard_and_words_keep_their_times_across_long_pause
     assert [cues[0].start, cues[0].end, cues[1].start, cues[1].end] == pytest.approx(expected, abs=0.35)
     dinner = next(word for word in cues[1].words if word.text == "dinner")
     assert dinner.start == pytest.approx(118 + len(spoken("We are going to have")) / RATE, abs=0.35)
+
+
+@pytest.mark.shared
+def test_speakers_of_different_languages_in_turn_are_not_translated(extractor, tmp_path):
+    names = ["3080-5032-0000.flac", "fleurs-es-006.ogg", "367-130732-0008.flac", "fleurs-de-005.ogg"]
+    inputs = [word for name in names for word in ("-i", SHARED / "data" / "speech" / name)]
+    ffmpeg(*inputs, "-filter_complex", "concat=n=4:v=0:a=1", tmp_path / "turns.wav")
+
+    text = " ".join(cue.text for cue in transcribe(extractor, tmp_path / "turns.wav"))
+
+    assert [word for word in ("pleased", "luchadores", "boiler", "Wildtiere") if word not in text] == []
 
 
 def test_whisper_is_spared_silence_noise_copies_and_other_microphones(detector):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_CONVERSION_VERSION = 1
+_CONVERSION_VERSION = 2
 Array = NDArray[np.generic]
 
 

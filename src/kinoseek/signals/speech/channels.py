@@ -118,6 +118,12 @@ def voiced_runs(probabilities: Floats) -> list[tuple[int, int]]:
     return parts
 
 
+def gain_for(samples: Floats) -> np.float32:
+    """What brings a quiet sound, or one above full scale, to a usual level."""
+    peak = max(float(np.abs(samples).max()), _SILENT_PEAK)
+    return np.float32(min(np.clip(peak, _USUAL_PEAK, 1) / peak, _MAX_GAIN))
+
+
 def _distinct_sources(channels: dict[Channel, Floats]) -> list[_Source]:
     sources: list[_Source] = []
     for channel, samples in sorted(channels.items()):
@@ -136,8 +142,7 @@ def _distinct_sources(channels: dict[Channel, Floats]) -> list[_Source]:
             sources.append(_Source(channel, samples))
     for source in sources:
         centred = source.samples - source.samples.mean()
-        peak = max(float(np.abs(centred).max()), _SILENT_PEAK)
-        source.samples = centred * np.float32(min(np.clip(peak, _USUAL_PEAK, 1) / peak, _MAX_GAIN))
+        source.samples = centred * gain_for(centred)
     return sources
 
 

@@ -17,7 +17,7 @@ from kinoseek.media.sound import Sound
 from kinoseek.media.video import Video
 from kinoseek.models.naming import ModelRef
 from kinoseek.models.speech.voice import RATE, VoiceDetector
-from kinoseek.models.speech.whisper.model import Whisper
+from kinoseek.models.speech.whisper.model import PackedSpeech, Whisper
 from kinoseek.models.speech.whisper.words import HeardWord
 from kinoseek.pipeline.extractor import Extraction, Extractor, Track
 from kinoseek.pipeline.stage import Tick
@@ -69,7 +69,7 @@ class SpeechExtractor(Extractor):
         return self._detector(samples)
 
     @resident
-    def transcribe(self, windows: list[Floats]) -> list[list[HeardWord]]:
+    def transcribe(self, windows: list[PackedSpeech]) -> list[list[HeardWord]]:
         with self._loading_whisper:
             if self._is_closed:
                 raise CancelledError
@@ -108,8 +108,8 @@ class _Listening(Extraction):
                 for reached, windows in windows_of(blocks, self._extractor.detect_voice):
                     self._tick(reached)
                     if windows:
-                        samples = [window.take_samples() for window in windows]
-                        self._sent.append(_Sent(windows, senders.submit(self._extractor.transcribe, samples)))
+                        speech = [window.take_speech() for window in windows]
+                        self._sent.append(_Sent(windows, senders.submit(self._extractor.transcribe, speech)))
                     while sum(len(sent.windows) for sent in self._sent) > max_waiting:
                         while not wait([self._sent[0].words], _TICK_SECONDS).done:
                             self._tick(reached)

@@ -11,7 +11,8 @@ from kinoseek.core.types import Floats
 from kinoseek.media.audio import Channel, SoundBlock
 from kinoseek.models.speech.voice import FRAME_SAMPLES, RATE
 from kinoseek.models.speech.whisper.checkpoint import WINDOW_SECONDS
-from kinoseek.signals.speech.channels import DetectVoice, find_speech
+from kinoseek.models.speech.whisper.model import PackedSpeech
+from kinoseek.signals.speech.channels import DetectVoice, find_speech, gain_for
 
 _MARGIN_SAMPLES = RATE // 5  # the detector is late for a soft start, and early for a soft end
 _MAX_WINDOW_SAMPLES = WINDOW_SECONDS * RATE
@@ -45,11 +46,14 @@ class Window:
         self._parts.append(samples.copy())  # a view would hold on to its whole block
         self.length += len(samples)
 
-    def take_samples(self) -> Floats:
+    def take_speech(self) -> PackedSpeech:
         """The sound, which the window then no longer holds."""
         samples = np.concatenate(self._parts)
         self._parts.clear()
-        return samples
+        for piece in self._pieces:  # Whisper passes over a quiet speaker next to a loud one
+            sound = samples[piece.in_window : piece.in_window + piece.length]
+            sound *= gain_for(sound)
+        return PackedSpeech(samples, [piece.in_window / RATE for piece in self._pieces[1:]])
 
     def span_in_file(self, start: float, end: float) -> tuple[float, float]:
         """Where a word of the window was said. It is held within the piece that has most of it."""

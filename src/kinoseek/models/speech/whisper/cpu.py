@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.types import Floats
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 # Generated kernels speed up the encoder's attention, but slow down that of a single token.
 FUSED = {"encoder": True, "decoder": False}
+_HIDDEN = -10_000  # added to the attention to a position
 _MAX_STREAMS = 8
 _MAX_BATCH = 12
 _MAX_MEMORY_BYTES = 2_000_000_000  # for the encoded windows of all streams
@@ -85,13 +87,23 @@ class _CpuBatch:
         infer(self._encoding, mel[None])
         self._former_rows.append(row)
 
+    def first_logits(self, token: int, visible: NDArray[np.bool_]) -> Floats:
+        logits, _ = self._decode([token] * len(visible), np.where(visible, 0, _HIDDEN).astype(np.float32))
+        self._decoding.reset_state()
+        return logits
+
     def step(self, tokens: list[int]) -> tuple[Floats, Floats]:
+        outputs = self._decode(tokens, np.zeros((len(tokens), POSITIONS), np.float32))
+        self._position += 1
+        return outputs
+
+    def _decode(self, tokens: list[int], bias: Floats) -> tuple[Floats, Floats]:
         embedded = self._network.token_vectors[tokens] + self._network.position_vectors[self._position]
+        former_rows = np.array(self._former_rows, np.int32)
         memory = [array[: len(tokens)] for array in self._memory] if self._has_new_rows else []
-        logits, attention = infer(self._decoding, embedded[:, None], np.array(self._former_rows, np.int32), *memory)
+        logits, attention = infer(self._decoding, embedded[:, None], former_rows, bias, *memory)
         self._former_rows = list(range(len(tokens)))
         self._has_new_rows = False
-        self._position += 1
         return np.asarray(logits, np.float32), np.asarray(attention, np.float32)
 
     def keep(self, rows: list[int]) -> None:

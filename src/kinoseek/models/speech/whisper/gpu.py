@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 import transformers
+from numpy.typing import NDArray
 
 from kinoseek.core.types import Floats
 from kinoseek.models.naming import ModelRef, files_of
@@ -44,6 +45,15 @@ class _TorchBatch:
     def add(self, mel: Floats) -> None:
         features = torch.from_numpy(mel[None]).to(self._model.device, self._model.dtype)
         self._encoded.append(self._model.get_encoder()(features).last_hidden_state)
+
+    def first_logits(self, token: int, visible: NDArray[np.bool_]) -> Floats:
+        tokens = torch.tensor([[token]], device=self._model.device)
+        masks = torch.from_numpy(visible).to(self._model.device)
+        outputs = [
+            self._model(encoder_outputs=(encoded[:, mask],), decoder_input_ids=tokens, use_cache=False)
+            for encoded, mask in zip(self._encoded, masks, strict=True)
+        ]
+        return _as_array(torch.cat([output.logits[:, 0] for output in outputs]))
 
     def step(self, tokens: list[int]) -> tuple[Floats, Floats]:
         output = self._model(

@@ -77,7 +77,8 @@ def decoder_graph(layers: Layers, checkpoint: Checkpoint) -> ov.Model:
     former_rows = op.parameter([-1], np.int32, name="beam_idx")
     rows = op.gather(op.shape_of(embedded), [0], 0)
     nothing_yet = op.broadcast(np.float32(0), op.concat([rows, np.array([checkpoint.heads, 0, head_width])], 0))
-    inputs = [embedded, former_rows]
+    bias = op.parameter([-1, POSITIONS], np.float32)  # of the attention to the memory
+    inputs = [embedded, former_rows, bias]
     sinks: list[Node] = []
     aligned = []
 
@@ -100,7 +101,7 @@ def decoder_graph(layers: Layers, checkpoint: Checkpoint) -> ov.Model:
         inputs += [keys, values]
         normed = layers.norm(hidden, f"{layer}.encoder_attn_layer_norm")
         queries = op.multiply(layers.by_head(normed, f"{layer}.encoder_attn.q_proj"), np.float32(head_width**-0.5))
-        attention = op.softmax(op.matmul(queries, keys, False, False), -1)
+        attention = op.softmax(op.add(op.matmul(queries, keys, False, False), op.unsqueeze(bias, [1, 2])), -1)
         attended = layers.join_heads(op.matmul(attention, values, False, False), f"{layer}.encoder_attn.out_proj")
         hidden = _add_feed_forward(layers, op.add(hidden, attended), layer)
 
@@ -160,4 +161,6 @@ def _first_step(layers: Layers, checkpoint: Checkpoint, memory: list[Array], see
     tokens = np.random.default_rng(seed).integers(checkpoint.end_token, size=(_PROBE_TOKENS, 1))
     embedded = layers.weights["decoder.embed_tokens.weight"][tokens]
     embedded = embedded + layers.weights["decoder.embed_positions.weight"][1 : _PROBE_TOKENS + 1, None]
-    return [embedded, np.arange(_PROBE_TOKENS, dtype=np.int32), *(array.repeat(_PROBE_TOKENS, 0) for array in memory)]
+    rows = np.arange(_PROBE_TOKENS, dtype=np.int32)
+    bias = np.zeros((_PROBE_TOKENS, POSITIONS), np.float32)
+    return [embedded, rows, bias, *(array.repeat(_PROBE_TOKENS, 0) for array in memory)]

@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -16,21 +16,41 @@ from kinoseek.models.runtimes.devices import best_gpu
 from kinoseek.models.speech.voice import RATE
 from kinoseek.models.speech.whisper.checkpoint import Checkpoint
 from kinoseek.models.speech.whisper.decoding import Hypothesis, decode
+from kinoseek.models.speech.whisper.languages import parts_between, spans_by_language
 from kinoseek.models.speech.whisper.mel import log_mel
-from kinoseek.models.speech.whisper.network import Network
+from kinoseek.models.speech.whisper.network import Batch, Network
 from kinoseek.models.speech.whisper.words import HeardWord, words_of
 
 _MIN_SKIPPED_SECONDS = 2.0
 _MAX_RETRIES = 2
 
 
-class _Request(NamedTuple):
+class PackedSpeech(NamedTuple):
+    """A window: at most 30 seconds of speech without long pauses."""
+
     samples: Floats
-    answer: Future[list[HeardWord]]
+    joints: Sequence[float] = ()  # the seconds at which a pause was cut out
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / RATE
+
+    def part(self, start: float, end: float) -> "PackedSpeech":
+        return PackedSpeech(self.samples[round(start * RATE) : round(end * RATE)])
+
+
+class _Answer(NamedTuple):
+    words: list[HeardWord]
+    unheard: list[Span]
+
+
+class _Request(NamedTuple):
+    window: PackedSpeech
+    answer: Future[_Answer]
 
 
 class Whisper:
-    """A loaded Whisper model. Each window is at most 30 seconds of speech without long pauses."""
+    """A loaded Whisper model."""
 
     def __init__(self, ref: ModelRef) -> None:
         try:
@@ -52,28 +72,26 @@ class Whisper:
             request.answer.cancel()
         self._streams.shutdown()
 
-    def transcribe(self, windows: list[Floats], retries: int = _MAX_RETRIES) -> list[list[HeardWord]]:
+    def transcribe(self, windows: Sequence[PackedSpeech], retries: int = _MAX_RETRIES) -> list[list[HeardWord]]:
         """The words of each window.
 
-        Speech that the model passes over, as it may when the speaker or the language changes, is heard again alone.
+        Speech that the model passes over, as it may when the speaker changes, is heard again alone. So is each
+        language of a window that has several.
         """
-        found = self._hear(windows)
-        skipped = [
-            (number, span)
-            for number, (samples, words) in enumerate(zip(windows, found, strict=True))
-            for span in _skipped_spans(words, len(samples) / RATE)
-        ]
-        if skipped and retries:
-            parts = [windows[number][round(start * RATE) : round(end * RATE)] for number, (start, end) in skipped]
-            for (number, (offset, _)), words in zip(skipped, self.transcribe(parts, retries - 1), strict=True):
+        answers = self._hear(windows)
+        found = [answer.words for answer in answers]
+        unheard = [(number, span) for number, answer in enumerate(answers) for span in answer.unheard]
+        if unheard and retries:
+            parts = [windows[number].part(*span) for number, span in unheard]
+            for (number, (offset, _)), words in zip(unheard, self.transcribe(parts, retries - 1), strict=True):
                 moved = [dataclasses.replace(word, start=word.start + offset, end=word.end + offset) for word in words]
                 found[number] = sorted([*found[number], *moved], key=lambda word: word.start)
         return found
 
-    def _hear(self, windows: list[Floats]) -> list[list[HeardWord]]:
+    def _hear(self, windows: Sequence[PackedSpeech]) -> list[_Answer]:
         if self._stopping.is_set():
             raise CancelledError
-        requests = [_Request(samples, Future()) for samples in windows]
+        requests = [_Request(window, Future()) for window in windows]
         self._waiting.extend(requests)
         if self._network.streams == 1:
             with self._only_stream:  # in this thread, which may be the one that has its turn on the GPU
@@ -99,19 +117,31 @@ class Whisper:
             return
         try:
             with self._network.batch() as batch:
-                batch.add(log_mel(taken[0].samples, checkpoint.mel_bins))
+                batch.add(log_mel(taken[0].window.samples, checkpoint.mel_bins))
                 for request in waiting:
                     taken.append(request)
-                    batch.add(log_mel(request.samples, checkpoint.mel_bins))
-                hypotheses = [Hypothesis(checkpoint, len(request.samples)) for request in taken]
-                decode(batch, hypotheses, self._stopping)
-            found = [words_of(hypothesis, checkpoint) for hypothesis in hypotheses]
+                    batch.add(log_mel(request.window.samples, checkpoint.mel_bins))
+                answers = self._answers(batch, [request.window for request in taken])
         except Exception as error:  # handed to whoever waits, and no fault of their file
             for request in taken:
                 request.answer.set_exception(ModelError(f"The speech model failed: {error}"))
         else:
-            for request, words in zip(taken, found, strict=True):
-                request.answer.set_result(words)
+            for request, answer in zip(taken, answers, strict=True):
+                request.answer.set_result(answer)
+
+    def _answers(self, batch: Batch, windows: list[PackedSpeech]) -> list[_Answer]:
+        checkpoint = self._checkpoint
+        parts = [parts_between(window.joints, window.seconds) for window in windows]
+        languages = spans_by_language(batch, checkpoint, parts)
+        hypotheses = [Hypothesis(checkpoint, len(window.samples)) for window in windows]
+        for hypothesis, spans in zip(hypotheses, languages, strict=True):
+            hypothesis.is_finished = len(spans) > 1
+        decode(batch, hypotheses, self._stopping)
+        answers = []
+        for window, hypothesis, spans in zip(windows, hypotheses, languages, strict=True):
+            words = words_of(hypothesis, checkpoint) if hypothesis.tokens else []
+            answers.append(_Answer(words, spans if len(spans) > 1 else _skipped_spans(words, window.seconds)))
+        return answers
 
 
 def _load_network(ref: ModelRef, checkpoint: Checkpoint) -> Network:

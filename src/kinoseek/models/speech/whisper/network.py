@@ -3,6 +3,9 @@
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from kinoseek.core.types import Floats
 
 
@@ -11,6 +14,9 @@ class Batch(Protocol):
 
     def add(self, mel: Floats) -> None:
         """Encode a window into the next row. Only before the first step."""
+
+    def first_logits(self, token: int, visible: NDArray[np.bool_]) -> Floats:
+        """What a first step would give if each row saw only some (rows, positions). It does not count as a step."""
 
     def step(self, tokens: list[int]) -> tuple[Floats, Floats]:
         """Feed each row a token.
