@@ -11,7 +11,7 @@ from kinoseek.media.subtitles import embedded_subtitles, read_subtitles
 READINGS = {
     "dji": '<font size="28">SrtCnt : {n}, DiffTime : 33ms\n2025-03-01 09:00:{n:02},120,456\n[iso : 110] '
     "[shutter : 1/200.0] [color_md : default] [latitude: 48.1{n:03}] [rel_alt: 1.{n} abs_alt: 50.2] </font>",
-    "dji phantom": "HOME(11.5751,48.1372) 2019.08.05 14:11:{n:02}\nGPS(11.5751,48.1373,16) BAROMETER:1.{n}\nEV: Fnum:2.2",
+    "dji phantom": "HOME(11.5751,48.1372) 2019.08.05 14:11:{n:02}\nGPS(11.5751,48.1373,16) BAROMETER:1.{n}\nEV:0",
     "dji mini": "F/2.8, SS 320.00, ISO 100, EV 0, GPS (8.6512, 47.1201, 19), D 2{n}.5m, H.S 0.00m/s, V.S -0.00m/s",
     "goggles": "signal:4 ch:1 flightTime:{n} uavBat:16.5V glsBat:11.9V delay:27ms bitrate:25.4Mbps rcSignal:0",
     "autel": "HOME(W: 122.1234, N: 47.6543) 2022-01-05 10:00:{n:02}\nISO:100 F-NUM:2.8\nF.PRY (1.2°, -3.0°, {n}.0°)",

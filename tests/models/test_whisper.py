@@ -89,7 +89,8 @@ def forced(checkpoint, language, tokens):
         logits[token] = 1
         hypothesis.advance(logits, np.ones(1500, np.float32))
         if hypothesis.is_finished:
-            return hypothesis
+            break
+    return hypothesis
 
 
 def test_a_loop_is_cut_to_one_turn_but_a_real_repeat_stays(checkpoint):
