@@ -143,13 +143,15 @@ def any_of(phrases: Iterable[str]) -> str:
 
 def worth_looking_up(line_counts: Sequence[int], total_lines: int) -> list[int]:
     """Of terms that must all be in a row, the places of the rarest few. The others are quicker to check in the rows."""
-    chosen = []
+    chosen: list[int] = []
     expected_rows = math.inf
     for at in sorted(range(len(line_counts)), key=line_counts.__getitem__):
         if expected_rows * _LINES_A_ROW_READ < line_counts[at]:
             break
+        is_repeated = bool(chosen) and line_counts[chosen[-1]] == line_counts[at]  # and so narrows nothing
         chosen.append(at)
-        expected_rows = min(expected_rows, total_lines) * min(1.0, _ROWS_A_LINE * line_counts[at] / total_lines)
+        if not is_repeated:
+            expected_rows = min(expected_rows, total_lines) * min(1.0, _ROWS_A_LINE * line_counts[at] / total_lines)
     return sorted(chosen)
 
 
