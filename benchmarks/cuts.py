@@ -160,20 +160,7 @@ def hd():
 
 def share():
     """The processor time that cuts and tone add, as a share of what embedding the pictures takes."""
-    camera = [
-        "-s",
-        "1920x1080",
-        "-sws_flags",
-        "fast_bilinear",
-        "-c:v",
-        "libx264",
-        "-preset",
-        "ultrafast",
-        "-b:v",
-        "12M",
-        "-g",
-        "30",
-    ]
+    camera = "-s 1920x1080 -sws_flags fast_bilinear -c:v libx264 -preset ultrafast -b:v 12M -g 30"
     takes = {
         FOLDER / f"camera {source.name}": source
         for source in [*DATA.glob("hd/sam2_dog*"), *DATA.glob("cameras/gopro*")]
@@ -181,7 +168,7 @@ def share():
     FOLDER.mkdir(parents=True, exist_ok=True)
     for path, source in takes.items():
         if not path.exists():
-            ffmpeg("-i", source, "-an", *camera, path)
+            ffmpeg("-i", source, "-an", *camera.split(), path)
     sets = {
         "short clips": sorted(DATA.glob("msrvtt_1ka/videos/*.mp4"))[1::32],
         "cameras' takes at 1080p, a keyframe every second": list(takes),

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from footage import RATE, encode, pan, photo, save_photo
+from footage import RATE, encode, ffmpeg, pan, photo, save_photo
 
 from kinoseek.core.types import Clip
 from kinoseek.media.decode import Decoder
@@ -167,7 +167,10 @@ def test_a_video_of_a_few_like_frames_has_no_cuts(tmp_path, count):
     assert cuts_of(write(tmp_path / "a.mp4", pan("rocket", count))).shape == (0, 2)
 
 
-def test_a_photo_has_no_cuts(tmp_path):
+def test_a_photo_and_a_recording_have_no_cuts(tmp_path):
+    ffmpeg("-f", "lavfi", "-i", "sine=d=1", tmp_path / "a.wav")
+
+    assert cuts_of(tmp_path / "a.wav").shape == (0, 2)
     assert cuts_of(save_photo(tmp_path / "a.jpg", "rocket")).shape == (0, 2)
 
 

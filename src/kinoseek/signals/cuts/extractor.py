@@ -1,7 +1,8 @@
 """Find a video's cuts while it is indexed, with as little decoding as will do.
 
 The looks and the sizes of the packets come free with the shared decode. From them `estimate.py` gives each frame a
-probability, `suspects.py` gathers the likely places, and `inspection.py` decodes those that are worth it.
+probability, and `suspects.py` gathers the likely places. `inspection.py` decodes those that `budget.py` finds worth it,
+and `verdict.py` judges their frames.
 """
 
 from collections.abc import Callable

@@ -12,7 +12,8 @@ from kinoseek.pipeline.stage import Tick
 from kinoseek.signals.tone.measures import HEIGHT, WIDTH, Swatch
 from kinoseek.signals.tone.track import KIND, METHOD, Fact, pack_measured
 
-_MIN_STEP_SECONDS = 0.9  # between the looks that are judged
+_STEP_SECONDS = 1.9  # between the looks that are judged, except that the one after a change always is
+_MIN_SPAN_SECONDS = 1.4
 _MAX_EDGE_SECONDS = 2.5  # before a look; they are further apart only where the picture stood still
 
 
@@ -47,10 +48,11 @@ class _ToneExtraction(Extraction):
         if picture.time < self._due:
             return
         swatch = Swatch(picture.render(WIDTH, HEIGHT, "area"))
-        self._due = picture.time + _MIN_STEP_SECONDS
         self._times.append(picture.time)
         self._holds["monochrome"].append(swatch.is_monochrome)
         self._holds["dark"].append(swatch.is_dark)
+        has_changed = any(len(set(holds[-2:])) > 1 for holds in self._holds.values())
+        self._due = picture.time if has_changed else picture.time + _STEP_SECONDS
 
     def finish(self) -> Callable[[], Track]:
         changes = [
@@ -68,7 +70,7 @@ def _spans(holds: list[bool], edges: list[float]) -> list[Span]:
     for value, run in itertools.groupby(holds):
         end = first + len(list(run))
         # One look alone, among others that are close, is most often the middle of a fade.
-        is_passing = end - first == 1 and len(holds) > 2 and edges[end] - edges[first] < 1.5 * _MIN_STEP_SECONDS
+        is_passing = end - first == 1 and len(holds) > 2 and edges[end] - edges[first] < _MIN_SPAN_SECONDS
         if value and not is_passing:
             spans.append((round(edges[first], 3), round(edges[end], 3)))
         first = end

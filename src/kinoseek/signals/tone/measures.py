@@ -84,7 +84,7 @@ class Swatch:
 def _smoothed(planes: Floats) -> Floats:
     """Means of two by two pixels, in which colour noise is halved and coloured things remain."""
     rows = planes[:, 1:] + planes[:, :-1]
-    return (rows[..., 1:] + rows[..., :-1]) / np.float32(4)
+    return np.divide(rows[..., 1:] + rows[..., :-1], 4, dtype=np.float32)
 
 
 def _inside_bars(luma: Floats) -> slice:
