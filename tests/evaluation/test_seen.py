@@ -49,7 +49,7 @@ def has_seen(model, clips, cache):
 def test_a_clip_is_known_when_moved_overlapped_or_cut_out_and_its_neighbour_is_not(folder, tmp_path):
     moved = shutil.copy(folder / "film.mp4", tmp_path / "renamed.mp4")
     for name, start in (("trained.mp4", 2), ("new.mp4", 4)):
-        ffmpeg("-ss", start, "-i", moved, "-t", 2, "-vf", "scale=160:96", "-crf", 28, tmp_path / name)
+        ffmpeg("-ss", start, "-i", moved, "-t", 2, "-vf", "scale=160:96,lutyuv=y=val+2", "-crf", 28, tmp_path / name)
     known = [Clip(moved, 0, 2), Clip(moved, 3, 5), Clip(moved), Clip(tmp_path / "trained.mp4")]
     new = [Clip(moved, 4, 6), Clip(moved, 3.96, 6), Clip(tmp_path / "new.mp4")]
 

@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from kinoseek.training.batch import Batch
+from kinoseek.training.batch import TrainingBatch
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import load_recipe
 from kinoseek.training.tasks import task_for
@@ -25,9 +25,9 @@ def gradients(recipe, **changes):
     share = 8 // processes.count
     own = slice(share * processes.rank, share * (processes.rank + 1))
     if recipe == "viclip-actions":
-        batch = Batch(videos[own], TEXTS[:3], (torch.arange(8) % 3)[own])
+        batch = TrainingBatch(videos[own], TEXTS[:3], (torch.arange(8) % 3)[own])
     else:
-        batch = Batch(videos[own], TEXTS[own], pairs_per_video=2 if recipe == "howto100m" else 1)
+        batch = TrainingBatch(videos[own], TEXTS[own], pairs_per_video=2 if recipe == "howto100m" else 1)
     learner = task.learner(model, 0, processes)
     learner.backward(batch, [0])
     return {name: parameter.grad for name, parameter in learner.parameters.items()}

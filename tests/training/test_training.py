@@ -21,11 +21,11 @@ from servers import free_ports
 import kinoseek
 from kinoseek.core.errors import DatasetError, ModelError, TrainingError, UsageError
 from kinoseek.core.types import Clip
-from kinoseek.data.readers.table import Dataset, Row
+from kinoseek.data.readers.table import ClipRow, Dataset
 from kinoseek.evaluation.seen import TrainingRecord
 from kinoseek.models.architectures.losses import contrastive
-from kinoseek.training.batch import Batch
-from kinoseek.training.examples import Example, merge_short_lines, split_examples
+from kinoseek.training.batch import TrainingBatch
+from kinoseek.training.examples import TrainingExample, merge_short_lines, split_examples
 from kinoseek.training.frame_batches import random_frames
 from kinoseek.training.order import Order
 from kinoseek.training.processes import Processes
@@ -182,7 +182,7 @@ def test_cached_gradients_equal_plain_backpropagation():
     )
     expected = torch.autograd.grad(loss, list(learner.parameters.values()))
 
-    assert learner.backward(Batch(videos, gradient_worker.TEXTS), [0]) == pytest.approx(loss.item())
+    assert learner.backward(TrainingBatch(videos, gradient_worker.TEXTS), [0]) == pytest.approx(loss.item())
     torch.testing.assert_close(tuple(p.grad for p in learner.parameters.values()), expected, atol=1e-4, rtol=1e-3)
 
 
@@ -317,7 +317,9 @@ def test_every_recipe_is_valid_in_every_size(size):
 
 
 def test_validation_shares_no_source_with_training_and_never_sees_the_test_split():
-    rows = [Row(Path(f"{n}.mp4"), "x", source=str(n // 3), split="test" if n >= 90 else "train") for n in range(120)]
+    rows = [
+        ClipRow(Path(f"{n}.mp4"), "x", source=str(n // 3), split="test" if n >= 90 else "train") for n in range(120)
+    ]
     data = Dataset.from_rows(rows, Path("t"))
 
     whole, half = (split_examples([data], None, 0.2, fraction, 0) for fraction in (1, 0.5))
@@ -348,6 +350,6 @@ def test_random_frames_reach_every_frame_of_their_segment():
 
 def test_short_lines_take_the_neighbour_that_adds_less_and_keep_their_order():
     spans = {"a": (0, 4), "b": (4, 7), "c": (7, 9), "d": (9, 20)}
-    lines = [Example(Clip(Path("v"), *span), (text,), None, b"v", 0) for text, span in spans.items()]
+    lines = [TrainingExample(Clip(Path("v"), *span), (text,), None, b"v", 0) for text, span in spans.items()]
 
     assert [line.captions[0] for line in merge_short_lines(lines, 5)] == ["a b", "b c", "b c", "d"]

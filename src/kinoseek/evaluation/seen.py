@@ -34,7 +34,8 @@ _ENTRY = np.dtype([("file", "<u8"), ("start", "<f4"), ("end", "<f4"), ("sketch",
 
 _MAX_HARMLESS_OVERLAP = 0.1  # seconds; neighbouring spans are often rounded into each other
 _MAX_LENGTH_DIFFERENCE = 0.15  # seconds
-# How far a copy's cells may lie from the original's: in levels of 255, and as a share of their contrast.
+_MAX_BRIGHTNESS_SHIFT = 4.0  # levels of 255; encoding again shifts a whole picture by one or two
+# How far a copy's cells may lie from the original's besides that: in levels, and as a share of their contrast.
 _MAX_ERROR = 4.0
 _MAX_RELATIVE_ERROR = 0.08
 _MIN_CONTRAST = 2.0  # blank pictures say nothing
@@ -135,10 +136,10 @@ class TrainingRecord:
             if contrast < _MIN_CONTRAST:
                 continue
             max_error = min(_MAX_ERROR, _MAX_RELATIVE_ERROR * contrast)
-            first, last = np.searchsorted(brightness, [cells.mean() - max_error, cells.mean() + max_error])
+            first, last = np.searchsorted(brightness, cells.mean() + np.array([-1, 1]) * _MAX_BRIGHTNESS_SHIFT)
             near = known[first:last]
             as_long = np.abs(near["sketch"]["seconds"] - clip["sketch"]["seconds"]) <= _MAX_LENGTH_DIFFERENCE
             # Within one file, the spans decide: every part of a locked-off take looks alike.
             others = near["sketch"]["cells"][as_long & (near["file"] != clip["file"])]
-            found[number] = np.any(np.sqrt(((others - cells) ** 2).mean(1)) <= max_error)
+            found[number] = np.any((others - cells).std(1) <= max_error)
         return found

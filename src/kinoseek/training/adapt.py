@@ -22,7 +22,7 @@ from kinoseek.models.encoder import Encoder
 from kinoseek.models.naming import ModelRef
 from kinoseek.signals.picture.ranking import Ranker
 from kinoseek.signals.picture.records import record_type, vectors_of
-from kinoseek.training.examples import Example, unreadable_clips, without_unreadable
+from kinoseek.training.examples import TrainingExample, unreadable_clips, without_unreadable
 from kinoseek.training.job import TrainingJob, TrainReport, training_record
 from kinoseek.training.logs import Logs
 from kinoseek.training.recipe import AdaptSettings
@@ -58,7 +58,7 @@ class _Pairs:
     clip_of_text: Integers
 
     @classmethod
-    def of(cls, examples: Sequence[Example], stored: Mapping[Clip, bytes], embedder: Embedder) -> "_Pairs":
+    def of(cls, examples: Sequence[TrainingExample], stored: Mapping[Clip, bytes], embedder: Embedder) -> "_Pairs":
         texts = embedder.unadapted_texts([caption for example in examples for caption in example.captions])
         clip_of_text = np.repeat(np.arange(len(examples)), [len(example.captions) for example in examples])
         return cls([stored[example.clip] for example in examples], texts, clip_of_text)

@@ -6,11 +6,11 @@ from typing import Protocol
 
 from torch import Tensor
 
-from kinoseek.training.examples import Example
+from kinoseek.training.examples import TrainingExample
 
 
 @dataclass(frozen=True)
-class Batch:
+class TrainingBatch:
     """One process's part of a step."""
 
     videos: Tensor  # bytes as (clips, frames, size, size, 3), or features
@@ -27,7 +27,7 @@ class Batches(Protocol):
     @property
     def epoch_steps(self) -> int: ...
 
-    def training(self, steps: range) -> Iterator[Batch]: ...
+    def training(self, steps: range) -> Iterator[TrainingBatch]: ...
 
-    def validation(self) -> Iterator[tuple[list[Example], Tensor]]:
+    def validation(self) -> Iterator[tuple[list[TrainingExample], Tensor]]:
         """This process's share of the held-back clips, without augmentation."""

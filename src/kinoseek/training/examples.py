@@ -21,7 +21,7 @@ _MAX_LISTED = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class TrainingExample:
     """One clip with all its captions."""
 
     clip: Clip
@@ -32,14 +32,14 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Examples:
+class SplitExamples:
     """The examples to train on, and those that are held back."""
 
-    training: list[Example]
-    validation: list[Example]
+    training: list[TrainingExample]
+    validation: list[TrainingExample]
 
     @property
-    def all(self) -> list[Example]:
+    def all(self) -> list[TrainingExample]:
         return self.training + self.validation
 
     @property
@@ -50,13 +50,13 @@ class Examples:
 
 def split_examples(
     datasets: Sequence[Dataset], split: str | None, validation_share: float, fraction: float, seed: int
-) -> Examples:
+) -> SplitExamples:
     """Divide the data. No source video is on both sides, and a test split is on neither unless `split` names it.
 
     A smaller `fraction` gives a subset of a larger one's training videos, and the same validation.
     """
-    training: list[Example] = []
-    validation: list[Example] = []
+    training: list[TrainingExample] = []
+    validation: list[TrainingExample] = []
     for number, data in enumerate(datasets):
         if split:
             training += _examples(data.select(split, ()), number)
@@ -83,17 +83,17 @@ def split_examples(
     for number in range(len(datasets)):
         own = _shuffled_sources([example for example in training if example.dataset == number], seed)
         kept.update(own[: math.ceil(fraction * len(own))])
-    return Examples(
+    return SplitExamples(
         training=[example for example in training if example.source in kept],
         validation=[example for example in validation if example.source in held_back],
     )
 
 
-def _shuffled_sources(examples: list[Example], seed: int) -> list[bytes]:
+def _shuffled_sources(examples: list[TrainingExample], seed: int) -> list[bytes]:
     return [os.fsencode(name) for name in shuffled_sources((os.fsdecode(e.source) for e in examples), seed)]
 
 
-def merge_short_lines(examples: list[Example], min_seconds: float) -> list[Example]:
+def merge_short_lines(examples: list[TrainingExample], min_seconds: float) -> list[TrainingExample]:
     """Lengthen each line of narration by the neighbour that adds less, the earlier on a tie. Words keep their order."""
     by_video = collections.defaultdict(list)
     for example in examples:
@@ -105,7 +105,7 @@ def merge_short_lines(examples: list[Example], min_seconds: float) -> list[Examp
     return merged
 
 
-def _lengthened(lines: list[Example], number: int, min_seconds: float) -> Example:
+def _lengthened(lines: list[TrainingExample], number: int, min_seconds: float) -> TrainingExample:
     def seconds(first: int, last: int) -> float:
         return lines[last].clip.end - lines[first].clip.start
 
@@ -134,16 +134,16 @@ def unreadable_clips(outcomes: Iterable[Outcome]) -> dict[Clip, str]:
     return reasons
 
 
-def without_unreadable(examples: Examples, reasons: dict[Clip, str]) -> Examples:
+def without_unreadable(examples: SplitExamples, reasons: dict[Clip, str]) -> SplitExamples:
     for clip, reason in list(reasons.items())[:_MAX_LISTED]:
         log.warning("Skipping %s: %s", clip, reason)
     training = [example for example in examples.training if example.clip not in reasons]
     if len(training) < 2:
         raise DatasetError(f"Training needs at least 2 readable clips, and there are {len(training)}.")
-    return Examples(training, [example for example in examples.validation if example.clip not in reasons])
+    return SplitExamples(training, [example for example in examples.validation if example.clip not in reasons])
 
 
-def _examples(data: Dataset, dataset: int) -> list[Example]:
+def _examples(data: Dataset, dataset: int) -> list[TrainingExample]:
     captions = data.column("caption")
     labels = data.column("label")
     sources = data.column("source")
@@ -154,5 +154,5 @@ def _examples(data: Dataset, dataset: int) -> list[Example]:
     for clip, rows in rows_of_clip.items():
         label = next((class_name(labels[row]) for row in rows if labels[row]), None)
         texts = tuple(captions[row] for row in rows if captions[row]) or (label or "",)
-        examples.append(Example(data.clips[clip], texts, label, os.fsencode(sources[rows[0]]), dataset))
+        examples.append(TrainingExample(data.clips[clip], texts, label, os.fsencode(sources[rows[0]]), dataset))
     return examples

@@ -19,8 +19,8 @@ from kinoseek.pipeline.features import Rows, pool, stored_rows
 from kinoseek.pipeline.feeding import Feeder
 from kinoseek.pipeline.runner import run
 from kinoseek.pipeline.stage import Outcome, Results, Tick
-from kinoseek.training.batch import Batch
-from kinoseek.training.examples import Example, Examples, unreadable_clips, without_unreadable
+from kinoseek.training.batch import TrainingBatch
+from kinoseek.training.examples import SplitExamples, TrainingExample, unreadable_clips, without_unreadable
 from kinoseek.training.order import Order
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import HowTo100MSettings
@@ -45,7 +45,9 @@ class StreamStage(Feeder):
 class FeatureSource:
     """Each video's rows, from `.npy` files or extracted once. With `.npy` files the videos are not needed."""
 
-    def __init__(self, examples: Examples, streams: Sequence[Stream], store: Results, on_progress: OnProgress) -> None:
+    def __init__(
+        self, examples: SplitExamples, streams: Sequence[Stream], store: Results, on_progress: OnProgress
+    ) -> None:
         self._streams = streams
         self._store = store
         self._extracted: dict[tuple[Stream, Path], tuple[str, str]] = {}  # fingerprint and key
@@ -60,7 +62,7 @@ class FeatureSource:
         self.unreadable = {clip: self._reasons[clip.path] for clip in clips if clip.path in self._reasons}
         self.examples = without_unreadable(examples, self.unreadable)
 
-    def features(self, examples: Sequence[Example]) -> Tensor:
+    def features(self, examples: Sequence[TrainingExample]) -> Tensor:
         pooled = [pool(self._streams, self._rows(e.clip.path), e.clip.start, e.clip.end) for e in examples]
         return torch.from_numpy(np.stack(pooled))
 
@@ -92,7 +94,7 @@ class FeatureSource:
 class _Draw(NamedTuple):
     """One item of a batch: so many pairs, drawn from these lines."""
 
-    lines: list[Example]
+    lines: list[TrainingExample]
     pairs: int
 
 
@@ -113,7 +115,7 @@ class FeatureBatches:
         self._seed = seed
         self._processes = processes
         self._scorer = scorer
-        datasets: dict[int, dict[bytes, list[Example]]] = collections.defaultdict(dict)
+        datasets: dict[int, dict[bytes, list[TrainingExample]]] = collections.defaultdict(dict)
         for example in source.examples.training:
             datasets[example.dataset].setdefault(example.source, []).append(example)
         groups = []
@@ -130,7 +132,7 @@ class FeatureBatches:
     def epoch_steps(self) -> int:
         return self._order.epoch_steps
 
-    def training(self, steps: range) -> Iterator[Batch]:
+    def training(self, steps: range) -> Iterator[TrainingBatch]:
         for step in steps:
             whole = self._order.batch(step)
             examples = []
@@ -142,15 +144,15 @@ class FeatureBatches:
                     line = lines[number]
                     examples.append(line)
                     texts.append(line.captions[rng.integers(len(line.captions))])
-            yield Batch(self._source.features(examples), texts, pairs_per_video=whole[0].pairs)
+            yield TrainingBatch(self._source.features(examples), texts, pairs_per_video=whole[0].pairs)
 
-    def validation(self) -> Iterator[tuple[list[Example], Tensor]]:
+    def validation(self) -> Iterator[tuple[list[TrainingExample], Tensor]]:
         own = self._source.examples.validation[self._processes.rank :: self._processes.count]
         for first in range(0, len(own), _VALIDATION_CLIPS):
             examples = own[first : first + _VALIDATION_CLIPS]
             yield examples, self._source.features(examples)
 
-    def _positives(self, lines: list[Example]) -> list[Example]:
+    def _positives(self, lines: list[TrainingExample]) -> list[TrainingExample]:
         """The appendix's selection: only the pairs that the model already matches best."""
         count = math.ceil(self._settings.positive_share * len(lines))
         if count == len(lines):

@@ -21,8 +21,8 @@ from kinoseek.media.pictures import Picture
 from kinoseek.media.sampling import clip_times, midpoints, segment_bounds
 from kinoseek.pipeline.runner import result_key, run
 from kinoseek.pipeline.stage import Outcome, Results
-from kinoseek.training.batch import Batch
-from kinoseek.training.examples import Example, Examples, unreadable_clips, without_unreadable
+from kinoseek.training.batch import TrainingBatch
+from kinoseek.training.examples import SplitExamples, TrainingExample, unreadable_clips, without_unreadable
 from kinoseek.training.frame_cache import FramesStage, cached_frames, reduced
 from kinoseek.training.order import Order
 from kinoseek.training.processes import Processes
@@ -59,7 +59,12 @@ class FrameSource:
     """The readable clips' frames: from the cache, or with `cached_frames = 0` from their files."""
 
     def __init__(
-        self, examples: Examples, settings: PixelSettings, framing: Framing, store: Results, on_progress: OnProgress
+        self,
+        examples: SplitExamples,
+        settings: PixelSettings,
+        framing: Framing,
+        store: Results,
+        on_progress: OnProgress,
     ) -> None:
         self.framing = framing
         self._store = store
@@ -129,7 +134,7 @@ class FrameBatches:
     def epoch_steps(self) -> int:
         return self._order.epoch_steps
 
-    def training(self, steps: range) -> Iterator[Batch]:
+    def training(self, steps: range) -> Iterator[TrainingBatch]:
         pool = ThreadPoolExecutor(torch.get_num_threads())
         try:
             started = (self._start(step, pool) for step in steps)
@@ -137,11 +142,11 @@ class FrameBatches:
             while ahead:
                 clips, texts, classes = ahead.popleft()
                 ahead.extend(itertools.islice(started, 1))
-                yield Batch(torch.from_numpy(np.stack([clip.result() for clip in clips])), texts, classes)
+                yield TrainingBatch(torch.from_numpy(np.stack([clip.result() for clip in clips])), texts, classes)
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def validation(self) -> Iterator[tuple[list[Example], Tensor]]:
+    def validation(self) -> Iterator[tuple[list[TrainingExample], Tensor]]:
         own = self._source.examples.validation[self._processes.rank :: self._processes.count]
         for is_photo in (False, True):
             alike = [example for example in own if (example.clip in self._source.photos) == is_photo]

@@ -9,7 +9,7 @@ from kinoseek.core.types import PathLike
 from kinoseek.evaluation.metrics import Figures
 from kinoseek.evaluation.seen import TrainingRecord, entries_by_content, entries_by_name
 from kinoseek.pipeline.stage import Results
-from kinoseek.training.examples import Example, Examples
+from kinoseek.training.examples import SplitExamples, TrainingExample
 from kinoseek.training.processes import Processes
 from kinoseek.training.run_folder import RunFolder
 
@@ -33,7 +33,7 @@ class TrainReport:
 class TrainingJob:
     """Everything about a run but its recipe."""
 
-    examples: Examples
+    examples: SplitExamples
     start: PathLike | None
     steps: int | None
     seed: int
@@ -44,7 +44,7 @@ class TrainingJob:
 
 
 def training_record(
-    origin: PathLike | None, seen: Sequence[Example], cache: Results | None, on_progress: OnProgress
+    origin: PathLike | None, seen: Sequence[TrainingExample], cache: Results | None, on_progress: OnProgress
 ) -> TrainingRecord:
     """The record of a model that starts from `origin` and sees these examples. With no cache, names stand for files."""
     clips = list(dict.fromkeys(example.clip for example in seen))

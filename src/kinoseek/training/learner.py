@@ -14,7 +14,7 @@ from torch import Tensor
 from kinoseek.evaluation.metrics import Figures
 from kinoseek.models.checkpoints.torch_model import TorchModel, VideoTower
 from kinoseek.models.runtimes.gpu import has_bf16
-from kinoseek.training.batch import Batch, Batches
+from kinoseek.training.batch import Batches, TrainingBatch
 from kinoseek.training.objectives import HeldBack, Objective
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import LoopSettings
@@ -59,7 +59,7 @@ class Learner:
     def gradients(self) -> list[Tensor]:
         return [parameter.grad for parameter in self.parameters.values() if parameter.grad is not None]
 
-    def backward(self, batch: Batch, seed: Sequence[int]) -> float:
+    def backward(self, batch: TrainingBatch, seed: Sequence[int]) -> float:
         """Leave the gradient of the whole batch's loss, over all processes, on the parameters, which must have none.
 
         The loss is taken over every process's vectors, cut off from the model; each process then carries its
@@ -111,7 +111,7 @@ class Learner:
             videos = torch.cat([vectors for _, vectors in parts]).to(self._device)
             return self._objective.figures(HeldBack(examples, videos, batches.classes), self._embed_texts)
 
-    def _chunks(self, batch: Batch) -> tuple[list[Callable[[], Tensor]], list[Callable[[], Tensor]]]:
+    def _chunks(self, batch: TrainingBatch) -> tuple[list[Callable[[], Tensor]], list[Callable[[], Tensor]]]:
         """Functions that embed the clips, and the texts, as many at a time as fit in memory."""
         clips = self._clips_a_chunk(batch.videos)
         size = _TEXTS_FOR_A_CLIP * clips
@@ -130,7 +130,7 @@ class Learner:
         tokens = frames * (size / _USUAL_PATCH_SIZE) ** 2 * (1 - self._mask_ratio)
         return max(1, int(_CHUNK_TOKENS / tokens))
 
-    def _loss_and_gradients(self, videos: Tensor, texts: Tensor, batch: Batch) -> tuple[float, Tensor]:
+    def _loss_and_gradients(self, videos: Tensor, texts: Tensor, batch: TrainingBatch) -> tuple[float, Tensor]:
         """The loss over all processes, and its gradient at this one's video vectors and then its text vectors."""
         gather = self._processes.accelerator.gather
         all_videos = gather(videos.detach()).clone().requires_grad_()

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from kinoseek.evaluation.labels import PROMPTS
 from kinoseek.evaluation.metrics import Figures, accuracy_figures, ranks_in_rows, retrieval_figures
-from kinoseek.training.batch import Batch
-from kinoseek.training.examples import Example
+from kinoseek.training.batch import TrainingBatch
+from kinoseek.training.examples import TrainingExample
 
 _MAX_VALIDATION_CAPTIONS = 5  # of each clip
 _VALIDATION_BATCH_TEXTS = 64
@@ -25,7 +25,7 @@ PairLoss = Callable[[Tensor, int], Tensor]  # of a (texts, videos) matrix of cos
 class HeldBack:
     """The held-back clips with their vectors."""
 
-    examples: list[Example]
+    examples: list[TrainingExample]
     videos: Tensor
     classes: Sequence[str]  # empty unless the stage classifies
 
@@ -34,7 +34,7 @@ class Objective(ABC):
     """A loss over unit vectors."""
 
     @abstractmethod
-    def loss(self, videos: Tensor, texts: Tensor, batch: Batch) -> Tensor:
+    def loss(self, videos: Tensor, texts: Tensor, batch: TrainingBatch) -> Tensor:
         """The loss of one step. The vectors, and the batch's `classes`, are those of all processes."""
 
     @abstractmethod
@@ -48,7 +48,7 @@ class Matching(Objective):
     def __init__(self, pair_loss: PairLoss) -> None:
         self._pair_loss = pair_loss
 
-    def loss(self, videos: Tensor, texts: Tensor, batch: Batch) -> Tensor:
+    def loss(self, videos: Tensor, texts: Tensor, batch: TrainingBatch) -> Tensor:
         return self._pair_loss(texts @ videos.T, batch.pairs_per_video)
 
     def figures(self, held_back: HeldBack, embed_texts: EmbedTexts) -> Figures:
@@ -77,7 +77,7 @@ class Classifying(Objective):
     def __init__(self, temperature: Tensor) -> None:
         self._temperature = temperature
 
-    def loss(self, videos: Tensor, texts: Tensor, batch: Batch) -> Tensor:
+    def loss(self, videos: Tensor, texts: Tensor, batch: TrainingBatch) -> Tensor:
         assert batch.classes is not None
         classes = texts[: len(batch.texts)]  # every process listed them all
         return F.cross_entropy(videos @ classes.T / self._temperature, batch.classes)

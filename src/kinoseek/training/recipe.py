@@ -16,7 +16,7 @@ from kinoseek.core.types import PathLike
 Size = Literal["tiny", "base", "large"]
 Share = Annotated[float, Field(ge=0, le=1)]
 ShareBelowOne = Annotated[float, Field(ge=0, lt=1)]
-Batch = Annotated[int, Field(ge=2)]
+BatchSize = Annotated[int, Field(ge=2)]
 _RECIPES = resources.files(__package__) / "recipes"
 
 
@@ -34,7 +34,7 @@ class AdaptSettings(RecipeSettings):
 
     validation_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
     steps: PositiveInt
-    batch_size: Batch
+    batch_size: BatchSize
     lr: PositiveFloat
 
 
@@ -43,7 +43,7 @@ class LoopSettings(RecipeSettings):
 
     epochs: PositiveFloat
     epoch_samples: PositiveInt | None = None
-    batch_size: Batch
+    batch_size: BatchSize
     chunk_size: PositiveInt | None = None
     lr: PositiveFloat
     betas: Annotated[list[ShareBelowOne], Field(min_length=2, max_length=2)] = [0.9, 0.999]
@@ -62,7 +62,7 @@ class PixelSettings(LoopSettings):
     """A stage that learns from frames."""
 
     frames: PositiveInt
-    photo_batch_size: Batch | None = None
+    photo_batch_size: BatchSize | None = None
     image_size: Annotated[int, Field(ge=16, le=1024)] | None = None
     text_length: Annotated[int, Field(ge=4)] | None = None
     expansion: Literal["zeros", "nearest", "bilinear"]
@@ -102,7 +102,7 @@ class HowTo100MSettings(LoopSettings):
     features_3d: str | None = None
     word_vectors: str
     least_seconds: NonNegativeFloat = 0.0
-    videos_per_batch: Batch = 32
+    videos_per_batch: BatchSize = 32
     pairs_per_video: PositiveInt = 1
     same_video_share: ShareBelowOne = 0.5
     positive_share: Annotated[float, Field(gt=0, le=1)] = 1.0

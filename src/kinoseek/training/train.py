@@ -19,7 +19,7 @@ from kinoseek.models.checkpoints.model_folder import read_config
 from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.models.naming import resolve
 from kinoseek.training.adapt import AdaptedModel, adapt
-from kinoseek.training.examples import Examples, split_examples
+from kinoseek.training.examples import SplitExamples, split_examples
 from kinoseek.training.fit import fit
 from kinoseek.training.job import TrainingJob
 from kinoseek.training.job import TrainReport as TrainReport
@@ -29,6 +29,8 @@ from kinoseek.training.run_folder import RunFolder
 from kinoseek.training.tasks import task_for
 
 log = logging.getLogger(__name__)
+
+_SIGNED_FIELDS = ("clip", "captions", "label", "source", "dataset")
 
 
 def train(
@@ -104,10 +106,11 @@ def _cache_folder(stages: Stages, library: PathLike | None) -> Path:
     return library_folder(library) if library or isinstance(stages[0], AdaptSettings) else cache_folder() / "training"
 
 
-def _signature(examples: Examples, *facts: object) -> str:
+def _signature(examples: SplitExamples, *facts: object) -> str:
     """A hash of all that decides a run's result. Stored runs hold it, so its form cannot change."""
     digest = xxhash.xxh3_128(json.dumps(facts, sort_keys=True).encode())
     for side, own in (("training", examples.training), ("validation", examples.validation)):
         for example in own:
-            digest.update(ascii((side, example)).encode())
+            fields = ", ".join(f"{name}={getattr(example, name)!a}" for name in _SIGNED_FIELDS)
+            digest.update(f"({side!a}, Example({fields}))".encode())
     return digest.hexdigest()

@@ -13,7 +13,7 @@ from kinoseek.core.errors import DatasetError
 from kinoseek.core.types import Span
 from kinoseek.data.readers.annotation import Annotation, Record, column_name
 from kinoseek.data.readers.finder import Finder
-from kinoseek.data.readers.table import PATH_BYTES, SCHEMA, STEPS_KEY, Row, Steps, split_name
+from kinoseek.data.readers.table import PATH_BYTES, SCHEMA, STEPS_KEY, ClipRow, Steps, split_name
 from kinoseek.media.endings import MEDIA_SUFFIXES
 from kinoseek.media.files import open_file, shard_members
 from kinoseek.media.find import walk
@@ -54,7 +54,7 @@ def table_steps(file: Annotation) -> Steps:
     return json.loads(file.metadata.get(STEPS_KEY, "{}"))
 
 
-def table_rows(file: Annotation, finder: Finder) -> Iterator[Row]:
+def table_rows(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     has_steps = bool(table_steps(file))  # in any other table, `step` may mean anything
     for record in file.records(is_table_header):
         if all(map(_is_blank, record.values())):
@@ -69,7 +69,7 @@ def table_rows(file: Annotation, finder: Finder) -> Iterator[Row]:
             yield row._replace(gaps=_gaps(record), step=step, extra=extra)
 
 
-def shard_rows(shards: list[Path]) -> Iterator[Row]:
+def shard_rows(shards: list[Path]) -> Iterator[ClipRow]:
     """A sample is a media file, with a .txt caption, a .cls label, or a .json of a table's fields."""
     for shard in shards:
         samples: dict[Path, dict[str, Path]] = {}
@@ -86,7 +86,7 @@ def shard_rows(shards: list[Path]) -> Iterator[Row]:
                 raise DatasetError(f"{sample}: {error}.") from error
 
 
-def _sample_rows(files: dict[str, Path]) -> Iterator[Row]:
+def _sample_rows(files: dict[str, Path]) -> Iterator[ClipRow]:
     media = next((path for ending, path in files.items() if f".{ending}" in MEDIA_SUFFIXES), None)
     if media is None:
         raise ValueError("it has no video or photo")
@@ -102,7 +102,7 @@ def _sample_rows(files: dict[str, Path]) -> Iterator[Row]:
     return _rows_of(record, media)
 
 
-def class_folder_rows(folder: Path) -> Iterator[Row]:
+def class_folder_rows(folder: Path) -> Iterator[ClipRow]:
     """The files of a folder laid out as `LABEL/file` or `SPLIT/LABEL/file`."""
     for path in sorted(walk(folder)):
         *folders, name = path.relative_to(folder).parts
@@ -111,12 +111,12 @@ def class_folder_rows(folder: Path) -> Iterator[Row]:
         if not folders:
             raise DatasetError(f"{path} is in no class folder. Give a table of captions, or one folder a class.")
         if len(folders) > 1 and split_name(folders[0]) in ("train", "val", "test"):
-            yield Row(path, label=folders[1], split=folders[0])
+            yield ClipRow(path, label=folders[1], split=folders[0])
         else:
-            yield Row(path, label=folders[0])
+            yield ClipRow(path, label=folders[0])
 
 
-def _rows_of(record: Record, path: Path, decimal_comma: bool = False) -> Iterator[Row]:
+def _rows_of(record: Record, path: Path, decimal_comma: bool = False) -> Iterator[ClipRow]:
     start, end = _span(record, decimal_comma)
     given = _field(record, "caption")
     texts = given if isinstance(given, list) else [given]
@@ -127,7 +127,7 @@ def _rows_of(record: Record, path: Path, decimal_comma: bool = False) -> Iterato
     source = _field(record, "source")
     split = _tidy(_field(record, "split"))
     for caption in captions or [None]:
-        yield Row(path, caption, start, end, label, None if source is None else _name(source), split)
+        yield ClipRow(path, caption, start, end, label, None if source is None else _name(source), split)
 
 
 def _span(record: Record, decimal_comma: bool) -> Span:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kinoseek.data.readers.annotation import Annotation
 from kinoseek.data.readers.finder import Finder
 from kinoseek.data.readers.plain import seconds
-from kinoseek.data.readers.table import Row
+from kinoseek.data.readers.table import ClipRow
 
 _WEBVID_MAX_CHARACTERS = 350
 
@@ -16,25 +16,27 @@ def url_id(url: str) -> str:
     return str(zlib.crc32(url.encode()))
 
 
-def cc3m(file: Annotation, finder: Finder) -> Iterator[Row]:
+def cc3m(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     for line in file.lines():
         caption, url = line.split("\t")
-        yield Row(finder.by_id(url_id(url.strip())), caption, split=file.split)
+        yield ClipRow(finder.by_id(url_id(url.strip())), caption, split=file.split)
 
 
-def cc12m(file: Annotation, finder: Finder) -> Iterator[Row]:
+def cc12m(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     for line in file.lines():
         url, caption = line.split("\t")
-        yield Row(finder.by_id(url_id(url.strip())), caption, split=file.split)
+        yield ClipRow(finder.by_id(url_id(url.strip())), caption, split=file.split)
 
 
-def webvid(file: Annotation, finder: Finder) -> Iterator[Row]:
+def webvid(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     for record in file.columns("videoid", "name"):
         if record["name"] and record["videoid"]:
-            yield Row(finder.by_id(str(record["videoid"])), record["name"][:_WEBVID_MAX_CHARACTERS], split=file.split)
+            yield ClipRow(
+                finder.by_id(str(record["videoid"])), record["name"][:_WEBVID_MAX_CHARACTERS], split=file.split
+            )
 
 
-def internvid(file: Annotation, finder: Finder) -> Iterator[Row]:
+def internvid(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     """A clip's own file where there is one, else its span of the whole video."""
     for record in file.columns("youtubeid", "caption"):
         video = record["youtubeid"]
@@ -42,12 +44,12 @@ def internvid(file: Annotation, finder: Finder) -> Iterator[Row]:
         end = record["end_timestamp"]
         own_file = finder.by_id(f"{video}_{start}_{end}")
         if own_file.exists():
-            yield Row(own_file, record["caption"], source=video)
+            yield ClipRow(own_file, record["caption"], source=video)
         else:
-            yield Row(finder.by_id(video), record["caption"], seconds(start), seconds(end), source=video)
+            yield ClipRow(finder.by_id(video), record["caption"], seconds(start), seconds(end), source=video)
 
 
-def howto100m(file: Annotation, finder: Finder) -> Iterator[Row]:
+def howto100m(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     """One row a line. Given the list of videos, the raw captions are preferred: transformers want the stop words."""
     captions = file.data or file.beside("raw_caption.json", "caption.json", "caption.pickle").data
     videos = captions if file.data else (record["video_id"] for record in file.columns("video_id"))
@@ -55,4 +57,4 @@ def howto100m(file: Annotation, finder: Finder) -> Iterator[Row]:
         lines = captions.get(video, {"start": [], "end": [], "text": []})
         for text, start, end in zip(lines["text"], lines["start"], lines["end"], strict=True):
             if isinstance(text, str) and text.strip() and end > start:
-                yield Row(finder.by_id(video), text, float(start), float(end), source=video)
+                yield ClipRow(finder.by_id(video), text, float(start), float(end), source=video)

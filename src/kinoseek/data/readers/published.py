@@ -8,7 +8,7 @@ from kinoseek.data.readers import actions, moments, pretraining, retrieval
 from kinoseek.data.readers.annotation import Annotation
 from kinoseek.data.readers.finder import Finder
 from kinoseek.data.readers.pretraining import url_id as url_id
-from kinoseek.data.readers.table import Row, Steps
+from kinoseek.data.readers.table import ClipRow, Steps
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Layout:
 
     name: str
     fits: Callable[[Annotation], bool]
-    rows: Callable[[Annotation, Finder], Iterator[Row]]
+    rows: Callable[[Annotation, Finder], Iterator[ClipRow]]
     steps: Callable[[Annotation], Steps] | None = None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kinoseek.data.readers.annotation import Annotation, Record
 from kinoseek.data.readers.finder import Finder
 from kinoseek.data.readers.plain import seconds, table_rows
-from kinoseek.data.readers.table import Row
+from kinoseek.data.readers.table import ClipRow
 
 _MSRVTT_FIRST_VAL = 6513
 _MSRVTT_FIRST_TEST = 7010
@@ -27,7 +27,7 @@ def _msrvtt_urls(data: Record) -> dict[str, str]:
     return {video["video_id"]: video["url"] for video in data.get("videos", [])}
 
 
-def msrvtt_full(file: Annotation, finder: Finder) -> Iterator[Row]:
+def msrvtt_full(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     urls = _msrvtt_urls(file.data)
     for video, captions in _msrvtt_captions(file.data).items():
         number = int(video.removeprefix("video"))
@@ -38,15 +38,15 @@ def msrvtt_full(file: Annotation, finder: Finder) -> Iterator[Row]:
         else:
             split = "test"
         for caption in captions:
-            yield Row(finder.by_id(video), caption, source=urls.get(video), split=split)
+            yield ClipRow(finder.by_id(video), caption, source=urls.get(video), split=split)
 
 
-def msrvtt_1ka(file: Annotation, finder: Finder) -> Iterator[Row]:
+def msrvtt_1ka(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     for record in file.columns("video_id", "sentence"):
-        yield Row(finder.by_id(record["video_id"]), record["sentence"], split="test")
+        yield ClipRow(finder.by_id(record["video_id"]), record["sentence"], split="test")
 
 
-def msrvtt_list(file: Annotation, finder: Finder) -> Iterator[Row]:
+def msrvtt_list(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     """The 9k and 7k training lists, and Frozen in Time's copy of 1k-A, which indexes each clip's caption."""
     data = file.beside("MSRVTT_data.json", "MSR_VTT.json", "../../annotation/MSR_VTT.json").data
     captions = _msrvtt_captions(data)
@@ -56,7 +56,7 @@ def msrvtt_list(file: Annotation, finder: Finder) -> Iterator[Row]:
     for video in map(str.strip, listed):
         own = [captions[video][query_of[video]]] if query_of else captions[video]
         for caption in own:
-            yield Row(finder.by_id(video), caption, source=urls.get(video), split="test" if query_of else "train")
+            yield ClipRow(finder.by_id(video), caption, source=urls.get(video), split="test" if query_of else "train")
 
 
 def is_msvd(file: Annotation) -> bool:
@@ -65,7 +65,7 @@ def is_msvd(file: Annotation) -> bool:
     return file.named(r"raw-captions\.pkl") or (file.named(".*msvd.*") and file.items_have("video", "caption"))
 
 
-def msvd(file: Annotation, finder: Finder) -> Iterator[Row]:
+def msvd(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     """Every caption is a query of its own."""
     if file.named(r".*\.json"):
         for row in table_rows(file, finder):
@@ -76,10 +76,12 @@ def msvd(file: Annotation, finder: Finder) -> Iterator[Row]:
     for listing in listings:
         for video in map(str.strip, listing.lines()):
             for words in captions[video]:
-                yield Row(finder.by_id(video), " ".join(words), source=video[:_YOUTUBE_ID_LENGTH], split=listing.split)
+                yield ClipRow(
+                    finder.by_id(video), " ".join(words), source=video[:_YOUTUBE_ID_LENGTH], split=listing.split
+                )
 
 
-def didemo(file: Annotation, finder: Finder, proposals: bool = False) -> Iterator[Row]:
+def didemo(file: Annotation, finder: Finder, proposals: bool = False) -> Iterator[ClipRow]:
     """One paragraph a video. With `proposals`, the clip is only the moments that most annotators chose."""
     by_video = collections.defaultdict(list)
     for item in file.data:
@@ -90,7 +92,7 @@ def didemo(file: Annotation, finder: Finder, proposals: bool = False) -> Iterato
         items = by_video[video]
         chunks = _agreed_chunks(items) if proposals else set(range(_DIDEMO_CHUNKS))
         skipped = [chunk for chunk in range(min(chunks), max(chunks)) if chunk not in chunks]
-        yield Row(
+        yield ClipRow(
             finder.by_id(video, video.rpartition(".")[0]),
             " ".join(item["description"].strip() for item in items),
             start=min(chunks) * _DIDEMO_CHUNK_SECONDS,
@@ -109,25 +111,25 @@ def _agreed_chunks(items: list[Record]) -> set[int]:
     return chunks
 
 
-def lsmdc(file: Annotation, finder: Finder) -> Iterator[Row]:
+def lsmdc(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     for line in file.lines():
         clip, *_, sentence = line.split("\t", 5)
-        yield Row(finder.by_id(clip), sentence, source=clip.rpartition("_")[0], split=file.split or "test")
+        yield ClipRow(finder.by_id(clip), sentence, source=clip.rpartition("_")[0], split=file.split or "test")
 
 
-def activitynet(file: Annotation, finder: Finder) -> Iterator[Row]:
+def activitynet(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     """One paragraph a video."""
     for video, item in file.data.items():
         paragraph = " ".join(sentence.strip() for sentence in item["sentences"])
-        yield Row(finder.by_id(video, video.removeprefix("v_")), paragraph, split=file.split)
+        yield ClipRow(finder.by_id(video, video.removeprefix("v_")), paragraph, split=file.split)
 
 
-def activitynet_moments(file: Annotation, finder: Finder) -> Iterator[Row]:
+def activitynet_moments(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     """One row a sentence, with its span."""
     for video, item in file.data.items():
         path = finder.by_id(video, video.removeprefix("v_"))
         for sentence, (start, end) in zip(item["sentences"], item["timestamps"], strict=True):
-            yield Row(path, sentence, start, end, split=file.split)
+            yield ClipRow(path, sentence, start, end, split=file.split)
 
 
 def is_youcook2(file: Annotation) -> bool:
@@ -135,38 +137,38 @@ def is_youcook2(file: Annotation) -> bool:
     return converted or file.has_keys("database") or file.has_columns("end", "start", "task", "text", "video_id")
 
 
-def youcook2(file: Annotation, finder: Finder) -> Iterator[Row]:
+def youcook2(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     """Each step is a clip, and all clips form one pool."""
     if file.has_keys("database"):
         for video, item in file.data["database"].items():
             for step in item["annotations"]:
                 start, end = step["segment"]
-                yield Row(finder.by_id(video), step["sentence"], start, end, split=item["subset"])
+                yield ClipRow(finder.by_id(video), step["sentence"], start, end, split=item["subset"])
     elif file.data:
         yield from activitynet_moments(file, finder)
     else:
         for record in file.columns("video_id", "text"):
             path = finder.by_id(record["video_id"])
-            yield Row(path, record["text"], seconds(record["start"]), seconds(record["end"]), split="val")
+            yield ClipRow(path, record["text"], seconds(record["start"]), seconds(record["end"]), split="val")
 
 
-def flickr_tokens(file: Annotation, finder: Finder) -> Iterator[Row]:
+def flickr_tokens(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     split_of: dict[str, str] = {}
     for listing in map(Annotation, file.path.parent.glob("Flickr_8k.*Images.txt")):  # train, dev and test
         split_of |= dict.fromkeys(map(str.strip, listing.lines()), listing.split or "val")
     for line in file.lines():
         key, caption = line.split("\t", 1)
         name = key.rpartition("#")[0]
-        yield Row(finder.by_id(name), caption, split=split_of.get(name))
+        yield ClipRow(finder.by_id(name), caption, split=split_of.get(name))
 
 
 def is_karpathy(file: Annotation, name: str) -> bool:
     return file.has_keys("images", "dataset") and file.data["dataset"] == name
 
 
-def karpathy(file: Annotation, finder: Finder) -> Iterator[Row]:
+def karpathy(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     for image in file.data["images"]:
         split = "train" if image["split"] == "restval" else image["split"]
         sentences = image["sentences"] if split == "train" else image["sentences"][:_KARPATHY_TEST_CAPTIONS]
         for sentence in sentences:
-            yield Row(finder.by_id(image["filename"]), sentence["raw"], split=split)
+            yield ClipRow(finder.by_id(image["filename"]), sentence["raw"], split=split)

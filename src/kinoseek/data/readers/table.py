@@ -46,7 +46,7 @@ SCHEMA = pa.schema(
 )
 
 
-class Row(NamedTuple):
+class ClipRow(NamedTuple):
     """A clip with one caption or label. A clip with several captions takes several rows."""
 
     path: Path
@@ -86,7 +86,9 @@ class Dataset:
     steps: Steps = field(default_factory=dict)
 
     @classmethod
-    def from_rows(cls, rows: Iterable[Row], origin: Path, *, layout: str = "table", steps: Steps | None = None) -> Self:
+    def from_rows(
+        cls, rows: Iterable[ClipRow], origin: Path, *, layout: str = "table", steps: Steps | None = None
+    ) -> Self:
         tables = []
         rows = iter(rows)
         while batch := list(itertools.islice(rows, _BATCH_ROWS)):
@@ -153,7 +155,7 @@ class Dataset:
         return clips, np.array(clip_of_row, np.int64)
 
 
-def _table_of(rows: list[Row]) -> pa.Table:
+def _table_of(rows: list[ClipRow]) -> pa.Table:
     paths = [as_text(row.path) for row in rows]
     columns = {
         "path": paths,

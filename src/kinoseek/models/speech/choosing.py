@@ -40,7 +40,7 @@ def fastest(
         if linear == "int8 by group":
             return _with_int8_weights(graph)
         bits = 8 if linear == "int8 by token" else 7
-        return quantise_by_token(graph, samples, bits, as_convolutions)  # type: ignore[arg-type]  # several inputs
+        return quantise_by_token(graph, samples, bits, as_convolutions)  # several inputs
 
     def rows(precision: Precision) -> Floats:
         request = compile_graph(rewritten(precision.linear), precision, fuse=fuse).create_infer_request()

@@ -15,7 +15,7 @@ from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.models.naming import folder_of
 from kinoseek.pipeline.stage import Results
 from kinoseek.training.batch import Batches
-from kinoseek.training.examples import Examples
+from kinoseek.training.examples import SplitExamples
 from kinoseek.training.learner import Learner
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import LoopSettings
@@ -31,7 +31,7 @@ Module = TypeVar("Module", bound=VideoTextModel)
 class TrainingData:
     """The readable examples, and each stage's batches of them."""
 
-    examples: Examples
+    examples: SplitExamples
     unreadable: int
     batches: list[Batches]
 
@@ -60,7 +60,13 @@ class Task(ABC, Generic[StageSettings]):
 
     @abstractmethod
     def load_data(
-        self, examples: Examples, model: TorchModel, seed: int, processes: Processes, store: Results, report: OnProgress
+        self,
+        examples: SplitExamples,
+        model: TorchModel,
+        seed: int,
+        processes: Processes,
+        store: Results,
+        report: OnProgress,
     ) -> TrainingData:
         """Decode or extract whatever is not in the store yet."""
 

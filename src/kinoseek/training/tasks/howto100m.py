@@ -22,7 +22,7 @@ from kinoseek.models.words import read_word2vec
 from kinoseek.pipeline.stage import Results
 from kinoseek.training import tiny
 from kinoseek.training.batch import Batches
-from kinoseek.training.examples import Examples, merge_short_lines
+from kinoseek.training.examples import SplitExamples, merge_short_lines
 from kinoseek.training.feature_batches import FeatureBatches, FeatureSource
 from kinoseek.training.learner import Learner
 from kinoseek.training.objectives import Matching
@@ -35,10 +35,16 @@ class HowTo100MTask(Task[HowTo100MSettings]):
     """The `howto100m` recipes."""
 
     def load_data(
-        self, examples: Examples, model: TorchModel, seed: int, processes: Processes, store: Results, report: OnProgress
+        self,
+        examples: SplitExamples,
+        model: TorchModel,
+        seed: int,
+        processes: Processes,
+        store: Results,
+        report: OnProgress,
     ) -> TrainingData:
         min_seconds = self.stages[0].least_seconds
-        merged = Examples(
+        merged = SplitExamples(
             training=merge_short_lines(examples.training, min_seconds),
             validation=merge_short_lines(examples.validation, min_seconds),
         )

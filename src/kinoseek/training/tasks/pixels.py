@@ -10,7 +10,7 @@ from kinoseek.models.architectures.base import SpaceTimeModel
 from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.pipeline.stage import Results
 from kinoseek.training.batch import Batches
-from kinoseek.training.examples import Examples
+from kinoseek.training.examples import SplitExamples
 from kinoseek.training.frame_batches import FrameBatches, FrameSource
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import PixelSettings
@@ -23,7 +23,13 @@ class PixelTask(Task[PixelStage]):
     """Trains on augmented frames, whose number may grow from stage to stage."""
 
     def load_data(
-        self, examples: Examples, model: TorchModel, seed: int, processes: Processes, store: Results, report: OnProgress
+        self,
+        examples: SplitExamples,
+        model: TorchModel,
+        seed: int,
+        processes: Processes,
+        store: Results,
+        report: OnProgress,
     ) -> TrainingData:
         source = FrameSource(examples, self.stages[0], model.spec.framing, store, report)
         batches: list[Batches] = [
@@ -40,7 +46,7 @@ class PixelTask(Task[PixelStage]):
         module_of(model, SpaceTimeModel).set_frames(frames, settings.expansion)
         model.spec = dataclasses.replace(model.spec, frames=frames)
 
-    def _classes(self, examples: Examples, stage: int) -> list[str]:
+    def _classes(self, examples: SplitExamples, stage: int) -> list[str]:
         """The classes that a stage tells apart; none if it matches captions."""
         return []
 

@@ -13,7 +13,7 @@ from kinoseek.models.architectures.viclip import MIN_TEMPERATURE, ViClip, ViClip
 from kinoseek.models.checkpoints import released
 from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.training import tiny
-from kinoseek.training.examples import Examples
+from kinoseek.training.examples import SplitExamples
 from kinoseek.training.learner import Learner
 from kinoseek.training.objectives import Classifying, Matching
 from kinoseek.training.processes import Processes
@@ -68,7 +68,7 @@ class ViClipTask(PixelTask[ViClipSettings]):
                 parameter.data.lerp_(start[name].to(parameter.device), share)
         return True
 
-    def _classes(self, examples: Examples, stage: int) -> list[str]:
+    def _classes(self, examples: SplitExamples, stage: int) -> list[str]:
         if self.stages[stage].objective != "classify":
             return []
         for example in examples.all:
