@@ -22,6 +22,8 @@ def charades_sta(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
 def qvhighlights(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     """One row for each right span of a query. A `vid` names a clip's own file, as `YOUTUBEID_START_END`."""
     for record in file.columns("qid", "query", "vid"):
+        if not (record["query"] or "").strip():
+            raise ValueError("the query is empty")
         path = finder.by_id(record["vid"])
         source = record["vid"].rsplit("_", 2)[0]
         extra = {QUERY_ID: record["qid"]}

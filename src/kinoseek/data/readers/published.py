@@ -40,7 +40,7 @@ LAYOUTS = [  # the first that fits is used
     Layout("youcook2", retrieval.is_youcook2, retrieval.youcook2),
     Layout("activitynet", lambda f: f.items_have("timestamps", "sentences"), retrieval.activitynet),
     Layout("activitynet-moments", _only_by_name, retrieval.activitynet_moments),
-    Layout("charades-sta", lambda f: f.starts_like(r"\S+[ \t]+[\d.]+[ \t]+[\d.]+[ \t]*##"), moments.charades_sta),
+    Layout("charades-sta", lambda f: f.starts_like(r"\S+\s+[\d.]+\s+[\d.]+\s*##"), moments.charades_sta),
     Layout("qvhighlights", lambda f: f.has_columns("qid", "query", "vid"), moments.qvhighlights),
     Layout("crosstask", lambda f: f.named(r"tasks_primary\.txt"), moments.crosstask, moments.crosstask_steps),
     Layout("flickr8k", lambda f: f.starts_like(r"\d+_\w+\.jpg#\d\t"), retrieval.flickr_tokens),
