@@ -59,7 +59,7 @@ def compare(name, ours, our_texts, paths, references):
 
 
 def convert_once():
-    timed(*KINOSEEK, "transcript", DATA / "speech" / ROWS[0]["path"], "--library", scratch())
+    timed(*KINOSEEK, "index", DATA / "speech" / ROWS[0]["path"], "--speech", "--library", scratch())
 
 
 def long():

@@ -37,7 +37,7 @@ def fastest(
     def rewritten(linear: Linear) -> ov.Model:
         if linear == "float":
             return graph
-        if linear == "int8 by group":
+        if linear in ("int8 by group", "int8 weights"):
             return _with_int8_weights(graph)
         bits = 8 if linear == "int8 by token" else 7
         return quantise_by_token(graph, samples, bits, as_convolutions)  # several inputs
@@ -47,9 +47,9 @@ def fastest(
         output = infer(request, *probes)[0]
         return output.reshape(-1, output.shape[-1]).astype(np.float32)
 
-    linears: list[Linear] = ["int8 by token", "int7 by token", "int8 by group"]
+    linears: list[Linear] = ["int8 by token", "int7 by token", "int8 by group", "int8 weights"]
     if as_convolutions and graph.is_dynamic():  # they are quick only at a fixed size
-        linears = ["int8 by group"]
+        linears = ["int8 by group", "int8 weights"]
     expected = rows(Precision("float", "f32"))
     for precision in precisions(linears):
         try:
