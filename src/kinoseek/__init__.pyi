@@ -30,7 +30,7 @@ from .indexing.report import IndexReport as IndexReport
 from .library.assets import Filter as Filter
 from .library.status import FileStatus as FileStatus
 from .library.status import VolumeStatus as VolumeStatus
-from .media.subtitles import Cue as Cue
+from .media.cues import Cue as Cue
 from .searching.hits import Evidence as Evidence
 from .searching.hits import Hit as Hit
 from .signals.cuts.shots import Shot as Shot

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from kinoseek.media.endings import MOVIE_SUFFIXES, SOUND_SUFFIXES, STILL_SUFFIXES, SUBTITLE_SUFFIXES, split_ending
 
-SUFFIXES = SUBTITLE_SUFFIXES
 OWNER_SUFFIXES = MOVIE_SUFFIXES | SOUND_SUFFIXES | {".gif"}
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}([-_][a-z0-9]+)*|english|forced|default")
 _TRUSTED_SECONDS = 10  # object storage has no time of change for a folder

@@ -16,11 +16,9 @@ from av.subtitles.subtitle import AssSubtitle
 from kinoseek.core.errors import KinoseekError, MediaError
 from kinoseek.core.textfile import decode_text
 from kinoseek.media.audio import packets_of, reading_again
-from kinoseek.media.cues import Cue, Origin, Word, pack_cues, unpack_cues
+from kinoseek.media.cues import Cue, Origin
 from kinoseek.media.files import open_file
 from kinoseek.media.readings import are_readings
-
-__all__ = ["Cue", "Word", "embedded_subtitles", "pack_cues", "read_subtitles", "unpack_cues"]
 
 MAX_BYTES = 50_000_000
 _HEAD_BYTES = 200_000

@@ -17,10 +17,11 @@ from kinoseek.library.catalogue import FILE_NAME
 from kinoseek.library.mounts import Mounts
 from kinoseek.library.tracks import EVERY_LOCATION, StoredTrack
 from kinoseek.media.cues import Cue, unpack_cues
+from kinoseek.media.endings import SUBTITLE_SUFFIXES
 from kinoseek.media.identity import stamp
 from kinoseek.media.opening import Media
 from kinoseek.media.readings import are_readings
-from kinoseek.media.sidecars import SUFFIXES, sidecar_of
+from kinoseek.media.sidecars import sidecar_of
 from kinoseek.media.subtitle_writing import check_subtitle_path, write_subtitles
 from kinoseek.media.subtitles import read_subtitles
 from kinoseek.models.naming import resolve
@@ -74,7 +75,7 @@ def transcript(
         check_subtitle_path(target)
     if not path.is_file():
         cues = _offline_cues(path, library, model)
-    elif path.suffix.lower() in SUFFIXES:
+    elif path.suffix.lower() in SUBTITLE_SUFFIXES:
         cues = read_subtitles(path)
     else:
         with contextlib.closing(LibraryCache(library)) as cache:

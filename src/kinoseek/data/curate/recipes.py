@@ -16,8 +16,8 @@ from kinoseek.data.curate.caption_stage import Captions, CaptionStage
 from kinoseek.data.curate.narration import narrate
 from kinoseek.data.curate.rows import UNREADABLE, Candidate, alive
 from kinoseek.data.curate.work import Work, drive_gone, metadata_of
+from kinoseek.media.cues import Cue
 from kinoseek.media.files import is_file
-from kinoseek.media.subtitles import Cue
 from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL, CaptionMerger, FrameCaptioner
 from kinoseek.models.endpoint import Endpoint
 from kinoseek.models.naming import resolve

@@ -23,7 +23,7 @@ from kinoseek.pipeline.extractor import Extraction, Extractor, Track
 from kinoseek.pipeline.stage import Tick
 from kinoseek.signals.speech.phrasing import lines_of
 from kinoseek.signals.speech.tracks import TRANSCRIPT, transcript_method
-from kinoseek.signals.speech.windows import Window, windows_of
+from kinoseek.signals.speech.windows import SpeechWindow, windows_of
 
 _BLOCK_SECONDS = 120
 _WINDOWS_A_CORE = 12  # that one file may have waiting, which bounds memory however long it is
@@ -81,7 +81,7 @@ class SpeechExtractor(Extractor):
 class _Sent(NamedTuple):
     """Windows that Whisper has been given."""
 
-    windows: list[Window]
+    windows: list[SpeechWindow]
     words: Future[list[list[HeardWord]]]
 
 

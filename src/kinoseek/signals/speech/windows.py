@@ -28,7 +28,7 @@ class _Piece(NamedTuple):
     length: int
 
 
-class Window:
+class SpeechWindow:
     """Up to 30 seconds of one channel's speech."""
 
     def __init__(self, channel: Channel) -> None:
@@ -63,9 +63,9 @@ class Window:
         return float(piece.in_file + offsets[0]) / RATE, float(piece.in_file + offsets[1]) / RATE
 
 
-def windows_of(blocks: Iterable[SoundBlock], detect_voice: DetectVoice) -> Iterator[tuple[float, list[Window]]]:
+def windows_of(blocks: Iterable[SoundBlock], detect_voice: DetectVoice) -> Iterator[tuple[float, list[SpeechWindow]]]:
     """For each block, the time reached and the windows that it has filled."""
-    filling: dict[Channel, Window] = {}
+    filling: dict[Channel, SpeechWindow] = {}
     reached = 0.0
     for block in _cut_at_pauses(blocks):
         utterances, sounds = find_speech(block.channels, detect_voice)
@@ -75,7 +75,9 @@ def windows_of(blocks: Iterable[SoundBlock], detect_voice: DetectVoice) -> Itera
             for first, after in _with_margins(runs, len(samples)):
                 if channel in filling and filling[channel].length + after - first > _MAX_WINDOW_SAMPLES:
                     full.append(filling.pop(channel))
-                filling.setdefault(channel, Window(channel)).append(block.first_sample + first, samples[first:after])
+                filling.setdefault(channel, SpeechWindow(channel)).append(
+                    block.first_sample + first, samples[first:after]
+                )
         reached = (block.first_sample + _length(block)) / RATE
         yield reached, full
     yield reached, list(filling.values())

@@ -47,5 +47,5 @@ def _runs(parts: list[Span], probabilities: Floats) -> list[Span]:
     """From the (parts, languages) probabilities."""
     main_language = probabilities.sum(axis=0).argmax()
     is_mixed = probabilities[:, main_language].min() < _MAX_FOREIGN_PROBABILITY
-    changes = np.flatnonzero(np.diff(probabilities.argmax(axis=1))) + 1 if is_mixed else []
+    changes = (np.flatnonzero(np.diff(probabilities.argmax(axis=1))) + 1).tolist() if is_mixed else []
     return list(itertools.pairwise([0.0, *(parts[number][0] for number in changes), parts[-1][1]]))

@@ -29,7 +29,7 @@ _CANDIDATES_A_MATCH = 8
 _MIN_KEPT_VECTORS = 256
 
 
-class _Part(NamedTuple):
+class _ScopedBlock(NamedTuple):
     """A block, as one scope sees it."""
 
     block: PassageBlock
@@ -37,17 +37,17 @@ class _Part(NamedTuple):
     allowed: NDArray[np.bool_] | None  # of each row; None stands for all
 
 
-class _Library(NamedTuple):
+class _ScopedPassages(NamedTuple):
     """The passages of one scope."""
 
-    parts: list[_Part]
+    parts: list[_ScopedBlock]
     size: int
     segments: list[PassageSegment]
 
 
 class _Candidate(NamedTuple):
     similarity: float
-    part: _Part
+    part: _ScopedBlock
     row: int
 
 
@@ -114,7 +114,7 @@ class MeaningRetriever(Retriever):
                 self._vectors = kept | dict(zip(texts, self._model.embed(texts), strict=True))
             return self._vectors
 
-    def _library(self, scope: Scope) -> _Library:
+    def _library(self, scope: Scope) -> _ScopedPassages:
         return scope.remember(self, lambda: _open(self._catalogue, scope))
 
 
@@ -126,7 +126,7 @@ def _is_plain(query: Query) -> bool:
     return bool(query.wording) and not query.example and not query.required
 
 
-def _open(catalogue: Catalogue, scope: Scope) -> _Library:
+def _open(catalogue: Catalogue, scope: Scope) -> _ScopedPassages:
     tracks, assets = catalogue.tracks.ids(PASSAGES)
     is_allowed = scope.allows(assets)
     pending = dict(zip(tracks[is_allowed].tolist(), assets[is_allowed].tolist(), strict=True))
@@ -135,7 +135,9 @@ def _open(catalogue: Catalogue, scope: Scope) -> _Library:
     def take(block: PassageBlock) -> None:
         owners = np.array([pending.pop(track, 0) for track in block.tracks.tolist()], np.int64)
         if owners.any():
-            parts.append(_Part(block, owners, None if owners.all() else np.repeat(owners != 0, np.diff(block.bounds))))
+            parts.append(
+                _ScopedBlock(block, owners, None if owners.all() else np.repeat(owners != 0, np.diff(block.bounds)))
+            )
 
     segments = open_segments(catalogue) if pending else []
     for segment in segments:
@@ -143,10 +145,10 @@ def _open(catalogue: Catalogue, scope: Scope) -> _Library:
     for block in blocks_of(catalogue, np.array(list(pending), np.int64)):
         take(block)
     count = sum(len(part.block.records) if part.allowed is None else int(part.allowed.sum()) for part in parts)
-    return _Library(parts, count, segments)
+    return _ScopedPassages(parts, count, segments)
 
 
-def _nearest(parts: list[_Part], vector: Floats, min_similarity: float, max_count: int) -> list[_Candidate]:
+def _nearest(parts: list[_ScopedBlock], vector: Floats, min_similarity: float, max_count: int) -> list[_Candidate]:
     """The most similar first. Signs choose the candidates: the share that differ tells the angle."""
     max_differing = min(255, round(DIM * math.acos(np.clip(min_similarity, -1, 1)) / math.pi) + _SIGN_MARGIN)
     near_rows = []
