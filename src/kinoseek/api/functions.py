@@ -46,13 +46,13 @@ def volumes(*, library: PathLike | None = None) -> list[VolumeStatus]:
         return opened.volumes()
 
 
-def forget(paths: Paths, *, library: PathLike | None = None) -> int:
-    """Remove files and folders from the library, not from the disk. Returns the number of files."""
+def forget(paths: Paths, *, yes: bool = False, library: PathLike | None = None) -> int:
+    """Remove files and folders from the library, not from the disk. See `Library.forget`."""
     with Library(library) as opened:
-        return opened.forget(paths)
+        return opened.forget(paths, yes=yes)
 
 
-def prune(*, dry_run: bool = False, library: PathLike | None = None) -> list[Path]:
+def prune(*, dry_run: bool = False, yes: bool = False, library: PathLike | None = None) -> list[Path]:
     """Forget the files that are gone from a drive which is there, and return them."""
     with Library(library) as opened:
-        return opened.prune(dry_run=dry_run)
+        return opened.prune(dry_run=dry_run, yes=yes)

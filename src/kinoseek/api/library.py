@@ -8,6 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from kinoseek.api.browse import Browser
+from kinoseek.api.history import History
+from kinoseek.api.log import Log
+from kinoseek.api.narrowing import Narrowing
+from kinoseek.api.projects import Projects
+from kinoseek.api.searches import SavedSearches
+from kinoseek.api.stakes import Stakes
 from kinoseek.core.errors import KinoseekError, LibraryBusyError, NothingIndexedError, UsageError
 from kinoseek.core.folders import library_folder
 from kinoseek.core.progress import OnProgress, no_progress
@@ -20,6 +27,7 @@ from kinoseek.library.catalogue import FILE_NAME, Catalogue, only_writer
 from kinoseek.library.locations import Location
 from kinoseek.library.mounts import Mounts
 from kinoseek.library.status import FileStatus, VolumeStatus
+from kinoseek.library.work.file import WorkFile
 from kinoseek.models.encoder import Encoder, frame_model
 from kinoseek.models.naming import DEFAULT_MODEL, resolve
 from kinoseek.searching.hits import Hits, Per
@@ -47,6 +55,11 @@ class Library:
     def __init__(self, folder: PathLike | None = None, *, model: PathLike | None = None) -> None:
         self.folder = library_folder(folder)
         self._model = model
+        self.work = WorkFile(self.folder)
+        self.projects = Projects(self)
+        self.log = Log(self)
+        self.searches = SavedSearches(self)
+        self.history = History(self.work)
 
     def __enter__(self) -> Self:
         return self
@@ -55,6 +68,8 @@ class Library:
         self.close()
 
     def close(self) -> None:
+        self.work.close()
+        vars(self).pop("browse", None)
         vars(self).pop("searcher", None)
         catalogue = vars(self).pop("catalogue", None)
         if catalogue:
@@ -81,6 +96,10 @@ class Library:
     @cached_property
     def searcher(self) -> Searcher:
         return Searcher(self.catalogue, self.encoder)
+
+    @cached_property
+    def browse(self) -> Browser:
+        return Browser(self)
 
     def index(self, paths: Paths, *, on_progress: OnProgress = no_progress, **options: Any) -> "IndexReport":
         """Add what is new under `paths` and redo what has changed. Nothing is ever dropped.
@@ -119,12 +138,15 @@ class Library:
         per: Per = "moment",
         top: int | None = None,
         all: bool = False,
+        save: str | None = None,
+        saved: str | None = None,
         on_progress: OnProgress = no_progress,
     ) -> Hits:
         """The `top` hits of each query in turn, or `all` that are not weak. With filters alone, it lists the files.
 
         A query may be joined or replaced by an example `like`, a phrase `said`, or `text` on screen. `paths` are
-        indexed first. They, `within` and `only` each restrict the search, before ranking.
+        indexed first. They, `within` and `only` each restrict the search, before ranking. `save` keeps the search
+        under a name, and `saved` runs one that was kept.
         """
         if per not in ("moment", "file") or (top is not None and top < 1):
             raise UsageError(f"Expected per='moment' or 'file' and top >= 1, got per={per!r} and top={top}.")
@@ -135,17 +157,28 @@ class Library:
         places = tuple(tuple(path.absolute() for path in group) for group in groups if group)
         restriction = Restriction(places, only or Filter())
         is_listing = not (texts or phrases or like is not None)
+        if saved is not None:
+            if not is_listing or restriction != Restriction() or save is not None:
+                raise UsageError("A saved search is run as it was kept, with no other query or filter.")
+            return self.searches.run(saved, top=top, all=all)
         if is_listing and restriction == Restriction():
             raise UsageError("Say what to look for: a description, an example with --like, or words with --said.")
         for each in texts:
             parse(each)  # a senseless query is refused before any indexing
 
         self._catch_up(paths, on_progress)
+        if save is not None:
+            if len(texts) > 1 or isinstance(like, Example) or len(places) > 1:
+                raise UsageError("A saved search has one query, one list of folders, and only a file as its example.")
+            folders = places[0] if places else ()
+            first = texts[0] if texts else None
+            self.searches.save(save, first, said=said, text=text, like=like, within=folders, only=only, per=per)
+        narrowing = Narrowing(self.searcher, self.catalogue, self.work)
         if is_listing:
-            return self.searcher.list_files(restriction, top)
+            return narrowing.search([], restriction, top)
         example = like if like is None or isinstance(like, Example) else embed_example(as_path(like), self.encoder)
         queries = [parse(each, example, phrases, one_per_asset=per == "file") for each in texts or [""]]
-        return self.searcher.search(queries, restriction, None if all else top or DEFAULT_TOP)
+        return narrowing.search(queries, restriction, None if all else top or DEFAULT_TOP)
 
     def warm_up(self) -> None:
         """Load now what the first search would."""
@@ -156,7 +189,7 @@ class Library:
         files = status.file_statuses(self.catalogue) if self.exists else []
         if hits is None:
             return files
-        mounts = Mounts(self._existing())
+        mounts = Mounts(self.existing_catalogue())
         paths = {as_path(hit["path"] if isinstance(hit, Mapping) else hit.path) for hit in hits}
         locations = [location for path in paths for location in mounts.locations_under(path)]
         wanted = {place.path for place in mounts.places(locations)}
@@ -167,7 +200,7 @@ class Library:
 
     def rename_volume(self, volume: PathLike, name: str) -> None:
         """`volume` is its present name, or its path."""
-        mounts = Mounts(self._existing())
+        mounts = Mounts(self.existing_catalogue())
         path = os.path.abspath(as_path(volume))
         meant = [own for own in mounts.volumes.values() if own.name == str(volume) or mounts.of(own.id).root == path]
         if not meant or not name.strip():
@@ -177,9 +210,12 @@ class Library:
         with self.catalogue.transaction():
             self.catalogue.volumes.rename(max(meant, key=lambda own: mounts.of(own.id).is_online).id, name.strip())
 
-    def forget(self, paths: Paths) -> int:
-        """Remove files and folders from the library, not from the disk. Returns the number of files."""
-        catalogue = self._existing()
+    def forget(self, paths: Paths, *, yes: bool = False) -> int:
+        """Remove files and folders from the library, not from the disk. Returns the number of files.
+
+        If that would take out selects or notes, it raises a `WorkAtStakeError` that lists them, unless `yes`.
+        """
+        catalogue = self.existing_catalogue()
         with only_writer(self.folder):
             mounts = Mounts(catalogue)
             locations: dict[Location, None] = {}
@@ -188,27 +224,35 @@ class Library:
                 if not under:
                     raise KinoseekError(f"The library holds no videos or photos at {path}.")
                 locations |= dict.fromkeys(under)
-            self._forget(locations)
+            self._forget(list(locations), yes)
         return len(locations)
 
-    def prune(self, *, dry_run: bool = False) -> list[Path]:
-        """Forget the files that are gone from a drive which is there, and return them. Unplugged drives are safe."""
+    def prune(self, *, dry_run: bool = False, yes: bool = False) -> list[Path]:
+        """Forget the files that are gone from a drive which is there, and return them. Unplugged drives are safe.
+
+        `yes` is as for `forget`.
+        """
         from kinoseek.indexing.forgetting import really_gone
 
-        catalogue = self._existing()
+        catalogue = self.existing_catalogue()
         with only_writer(self.folder):
             gone = really_gone(catalogue)
-            if gone and not dry_run:
-                self._forget(place.location for place in gone)
+            locations = [place.location for place in gone]
+            if dry_run:
+                for line in Stakes(self.work, catalogue, locations).lines():
+                    log.info("This would take out %s.", line)
+            elif gone:
+                self._forget(locations, yes)
         return [place.path for place in gone]
 
-    def _forget(self, locations: Iterable[Location]) -> None:
+    def _forget(self, locations: list[Location], yes: bool) -> None:
         from kinoseek.indexing.forgetting import forget_locations
 
+        Stakes(self.work, self.catalogue, locations).take_out(yes=yes)
         vars(self).pop("searcher", None)  # it has the index's files open, and Windows would not let them go
         forget_locations(self.catalogue, locations)
 
-    def _existing(self) -> Catalogue:
+    def existing_catalogue(self) -> Catalogue:
         if not self.exists:
             raise KinoseekError(f"There is no library at {self.folder}.")
         return self.catalogue

@@ -6,7 +6,21 @@ import sys
 
 import typer
 
-from kinoseek.cli import collection, curation, doctor, evaluation, exporting, library, searching, speech, training, web
+from kinoseek.cli import (
+    browsing,
+    collection,
+    curation,
+    doctor,
+    evaluation,
+    exporting,
+    library,
+    log,
+    projects,
+    searching,
+    speech,
+    training,
+    web,
+)
 from kinoseek.cli.output import LogToTerminal, say
 from kinoseek.core.errors import KinoseekError, UsageError
 
@@ -19,6 +33,9 @@ app = typer.Typer(
 app.add_typer(searching.app)
 app.add_typer(library.app)
 app.add_typer(web.app)
+app.add_typer(browsing.app)
+app.add_typer(projects.app)
+app.add_typer(log.app)
 app.add_typer(exporting.app)
 app.add_typer(collection.app)
 app.add_typer(curation.app)
@@ -31,10 +48,10 @@ app.add_typer(doctor.app)
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal that lacks a character must not end the run
-    log = logging.getLogger("kinoseek")
-    log.addHandler(LogToTerminal())
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    logger = logging.getLogger("kinoseek")
+    logger.addHandler(LogToTerminal())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
     try:
         app(prog_name="kinoseek")
     except (KinoseekError, OSError) as error:

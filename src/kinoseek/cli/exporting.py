@@ -20,6 +20,7 @@ _HOW = 'Pipe them in: kinoseek search "a dog" --json | kinoseek export --editor 
 @app.command()
 def export(
     out: Annotated[Path, Option(metavar="PATH", help="A new file, or a folder for clips.", readable=False)],
+    project: Annotated[str | None, Option(metavar="NAME", help="A project, in place of standard input.")] = None,
     editor: Annotated[Editor | None, Option(help="Write the timeline that this program reads.")] = None,
     format: Annotated[Format | None, Option(help="Default: by the ending of --out; none means clips.")] = None,
     handles: Annotated[float, Option(metavar="SECONDS", help="Extra time before and after each hit.")] = 0.0,
@@ -34,13 +35,9 @@ def export(
 
     kinoseek search "a dog" --json | kinoseek export --editor premiere --out selects
     """
-    from kinoseek.exporting.hits import read_json_lines
+    from kinoseek.exporting.logged import selects_of
 
-    if sys.stdin is None or sys.stdin.isatty():
-        raise UsageError(f"Hits are read from standard input. {_HOW}")
-    hits = read_json_lines(sys.stdin.buffer.read(), "standard input")
-    if not hits:
-        raise UsageError(f"There are no hits on standard input. {_HOW}")
+    hits = _piped_hits() if project is None else selects_of(project, library)
     with progress_bar() as on_progress:
         try:
             report = kinoseek.export(
@@ -65,3 +62,14 @@ def export(
         say(note)
     written = short(report.files[0]) if len(report.files) == 1 else f"{len(report.files)} files"
     say(f"Wrote {written}. Hits: {len(hits)}, of which {len(report.problems)} with problems.")
+
+
+def _piped_hits() -> list[object]:
+    from kinoseek.exporting.hits import read_json_lines
+
+    if sys.stdin is None or sys.stdin.isatty():
+        raise UsageError(f"Hits are read from standard input. {_HOW}")
+    hits = read_json_lines(sys.stdin.buffer.read(), "standard input")
+    if not hits:
+        raise UsageError(f"There are no hits on standard input. {_HOW}")
+    return hits

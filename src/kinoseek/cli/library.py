@@ -8,12 +8,14 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Exit, Option, Typer
 
 import kinoseek
+from kinoseek.cli.changes import once_confirmed
 from kinoseek.cli.options import AddressOption, CpuOption, EngineOption, JsonOption, LibraryOption, ModelOption
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say, short
 
 app = Typer()
 
 PathsArgument = Annotated[list[Path], Argument(metavar="PATH...", help="Folders or files.", readable=False)]
+YesOption = Annotated[bool, Option("--yes", help="Also take their selects and notes out, without asking.")]
 
 
 @app.command()
@@ -132,9 +134,11 @@ def volumes(
 
 
 @app.command()
-def forget(paths: PathsArgument, library: LibraryOption = None, as_json: JsonOption = False) -> None:
+def forget(
+    paths: PathsArgument, yes: YesOption = False, library: LibraryOption = None, as_json: JsonOption = False
+) -> None:
     """Remove files from the library. The files themselves are not touched."""
-    count = kinoseek.forget(paths, library=library)
+    count = once_confirmed(lambda agreed: kinoseek.forget(paths, yes=agreed, library=library), yes)
     if as_json:
         print_json([{"forgotten": count}])
     say(f"{count} forgotten")
@@ -143,11 +147,12 @@ def forget(paths: PathsArgument, library: LibraryOption = None, as_json: JsonOpt
 @app.command()
 def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="Only list what would be forgotten.")] = False,
+    yes: YesOption = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Forget the files that are gone from a drive which is there. Unplugged drives are left alone."""
-    gone = kinoseek.prune(dry_run=dry_run, library=library)
+    gone = once_confirmed(lambda agreed: kinoseek.prune(dry_run=dry_run, yes=agreed, library=library), yes)
     if as_json:
         print_json({"path": path} for path in gone)
     elif gone:

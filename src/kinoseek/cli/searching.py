@@ -46,12 +46,18 @@ def search(
     min_size: Annotated[int | None, Option(metavar="PIXELS", min=0, help="Of the shorter side, as 1080.")] = None,
     max_size: Annotated[int | None, Option(metavar="PIXELS", min=0, help="Of the shorter side.")] = None,
     rate: Annotated[float | None, Option(metavar="FPS", min=0, help="Only this frame rate, as 29.97.")] = None,
+    tag: Annotated[str | None, Option(help="Only the moments that have this tag.")] = None,
+    min_rating: Annotated[
+        int | None, Option(min=1, max=5, help="Only the moments that are rated this or more.")
+    ] = None,
     per: Annotated[Literal["moment", "file"], Option(help="One hit a moment, or one a file.")] = "moment",
     top: Annotated[int | None, Option(min=1, help="Hits for each query. Default: 10.")] = None,
     every: Annotated[bool, Option("--all", help="Every hit that is not weak.")] = False,
     queries: Annotated[
         Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="One query a line.")
     ] = None,
+    save: Annotated[str | None, Option(metavar="NAME", help="Also keep this search under a name.")] = None,
+    saved: Annotated[str | None, Option(metavar="NAME", help="Run a search that was kept.")] = None,
     model: ModelOption = None,
     library: LibraryOption = None,
     as_json: JsonOption = False,
@@ -77,6 +83,8 @@ def search(
         min_size=min_size,
         max_size=max_size,
         rate=rate,
+        tag=tag,
+        min_rating=min_rating,
     )
     with progress_bar() as on_progress:
         hits = kinoseek.search(
@@ -90,6 +98,8 @@ def search(
             per=per,
             top=top,
             all=every,
+            save=save,
+            saved=saved,
             library=library,
             model=model,
             on_progress=on_progress,

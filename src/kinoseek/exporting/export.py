@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kinoseek.core import atomic
-from kinoseek.core.errors import KinoseekError, UsageError
+from kinoseek.core.errors import KinoseekError, MediaError, UsageError
 from kinoseek.core.progress import OnProgress, no_progress
 from kinoseek.core.types import PathLike
 from kinoseek.exporting.edl import write_edl
@@ -17,6 +17,7 @@ from kinoseek.exporting.fcpxml import write_fcpxml
 from kinoseek.exporting.formats import SUFFIXES, USUAL_EDITOR, Editor, Format, choose_format
 from kinoseek.exporting.hits import BadHitError, check_hit, path_of
 from kinoseek.exporting.job import ExportJob, ExportProblem
+from kinoseek.exporting.logged import selects_of, with_log
 from kinoseek.exporting.movies import write_clips, write_reel
 from kinoseek.exporting.otio import write_otio
 from kinoseek.exporting.placing import place_hits
@@ -58,9 +59,10 @@ class ExportReport:
 
 
 def export(
-    hits: Iterable[object],
-    out: PathLike,
+    hits: Iterable[object] | None = None,
+    out: PathLike | None = None,
     *,
+    project: int | str | None = None,
     format: Format | None = None,
     editor: Editor | None = None,
     handles: float = 0.0,
@@ -69,20 +71,23 @@ def export(
     library: "Library | PathLike | None" = None,
     on_progress: OnProgress = no_progress,
 ) -> ExportReport:
-    """Write hits, in their order, to `out`, which must not exist yet.
+    """Write hits, or the selects of a `project`, in their order, to `out`, which must not exist yet.
 
     A hit is an object or a mapping with `path`, `start` and `end`. `format` defaults to what `editor` reads, else to
     what the suffix of `out` says; none means a folder of clips. `handles` adds seconds on both sides. `max_size` limits
     the shorter side of a reel or a sequence. With `copy`, clips are not re-encoded. Footage that has moved or is
-    offline is looked up in `library`, by default the one that the hits came from, else the user's.
+    offline is looked up in `library`, by default the one that the hits came from, else the user's. Its tags, notes
+    and ratings become markers and columns.
 
     Hits that cannot be exported are listed in the report; if none can, that is an error. Raising from `on_progress`
     cancels the export, which then leaves nothing.
     """
+    if out is None or (hits is None) == (project is None):
+        raise UsageError("Give either hits or a project, and `out` to write them to.")
     format, out = choose_format(Path(out).expanduser().absolute(), format, editor)
     _check_options(format, handles, max_size, copy)
     library = library or getattr(hits, "_library", None)
-    hits = list(hits)
+    hits = list((hits or ()) if project is None else selects_of(project, library))
     if not hits:
         raise UsageError("There are no hits to export.")
     check_free(out, as_folder=format == "clips")
@@ -100,7 +105,7 @@ def export(
             stored=stack.enter_context(contextlib.closing(StoredFootage(library))),
             on_progress=on_progress,
         )
-        drafts = _write_drafts(job, hits, format)
+        drafts = _write_drafts(job, hits, format, library)
         files = publish_clips(drafts, out) if format == "clips" else publish(drafts, out.parent)
     return ExportReport(files, job.problems, job.notes)
 
@@ -116,7 +121,9 @@ def _check_options(format: Format, handles: float, max_size: int | None, copy: b
         raise UsageError(f"Only clips can be cut without re-encoding, not the format {format}.")
 
 
-def _write_drafts(job: ExportJob, hits: list[object], format: Format) -> list[Path]:
+def _write_drafts(
+    job: ExportJob, hits: list[object], format: Format, library: "Library | PathLike | None"
+) -> list[Path]:
     has_bad_hits = False
     for number, given in enumerate(hits, 1):
         job.check()
@@ -127,7 +134,10 @@ def _write_drafts(job: ExportJob, hits: list[object], format: Format) -> list[Pa
             has_bad_hits = True
             continue
         with job.attempt(hit):
+            if getattr(given, "state", None) == "changed":
+                raise MediaError("its footage is not in the library, and other footage has taken its name")
             job.hits.append(dataclasses.replace(hit, path=job.stored.present_path(hit)))
+    job.hits[:] = with_log(job.hits, library)
     place_hits(job, needs_files=format in _MOVIE_FORMATS)
     has_rows = format == "csv" and bool(job.hits)
     drafts = _WRITERS[format](job) if job.selects or has_rows else []

@@ -3,7 +3,9 @@
 import datetime
 import re
 from dataclasses import dataclass
-from typing import get_args
+from typing import NamedTuple, get_args
+
+import numpy as np
 
 from kinoseek.core.database import Database, number_of
 from kinoseek.core.errors import UsageError
@@ -18,7 +20,9 @@ SCHEMA = [
     "CREATE INDEX assets_by_kind ON assets (kind, duration)",
     "CREATE INDEX assets_by_timecode ON assets (timecode) WHERE timecode NOT NULL",
 ]
+MAX_RATING = 5
 _DAY = "coalesce(day, date(modified, 'unixepoch', 'localtime'))"
+_AMONG = "FROM json_each(?) CROSS JOIN assets ON assets.id = value"
 _RATE_TOLERANCE = 0.012  # tells 29.97 from 30, and takes 23.98 for 23.976
 _ID = re.compile("[0-7][0-9a-f]{15}")
 
@@ -39,6 +43,7 @@ class Filter:
 
     A file's date is the day on which it says it was shot, else that of its last change; both ends count. Lengths are
     in seconds. Sizes are of the shorter side, as in "1080p". `camera` and `reel` may be any part of the name.
+    `tag` and `min_rating` let through only the files and spans that were logged so.
     """
 
     kind: Kind | None = None
@@ -51,10 +56,28 @@ class Filter:
     min_size: int | None = None
     max_size: int | None = None
     rate: float | None = None
+    tag: str | None = None
+    min_rating: int | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in (None, *get_args(Kind)):
             raise UsageError(f"The kind is one of {', '.join(get_args(Kind))}, not {self.kind!r}.")
+        if self.min_rating is not None:
+            check_rating(self.min_rating)
+
+
+class AssetFormat(NamedTuple):
+    """The values of an asset that a filter can pick from."""
+
+    kind: Kind
+    camera: str | None
+    size: int | None
+    rate: float | None
+
+
+def check_rating(rating: object) -> None:
+    if isinstance(rating, bool) or rating not in range(1, MAX_RATING + 1):
+        raise UsageError(f"A rating is a whole number from 1 to {MAX_RATING}, not {rating!r}.")
 
 
 def asset_name(asset_id: int) -> str:
@@ -117,6 +140,7 @@ class Assets:
         return self._database.integers("SELECT id AS n FROM assets WHERE fingerprint IS NULL")
 
     def matching(self, only: Filter) -> Integers:
+        """By all of a filter but its tag and rating, which the log holds."""
         rules = {
             "kind = ?": only.kind,
             f"{_DAY} >= ?": only.since and only.since.isoformat()[:10],
@@ -133,6 +157,28 @@ class Assets:
         condition = " AND ".join(given) or "1"
         return self._database.integers(f"SELECT id AS n FROM assets WHERE {condition}", list(given.values()))
 
+    def days(self, ids: Integers) -> dict[int, str]:
+        """The dates that a filter goes by."""
+        return dict(self._database.execute(f"SELECT assets.id, {_DAY} {_AMONG}", [_as_json(ids)]))
+
+    def date_keys(self, ids: Integers) -> Integers:
+        """For each id, a number that rises with its date, and within a day with the time of its last change."""
+        key = f"(CAST(coalesce(julianday({_DAY}), 0) AS INTEGER) << 34) + max(modified, 0)"
+        order = np.argsort(ids)  # in which the table is quickest to read
+        listing = f"SELECT key AS a, {key} AS b {_AMONG}"
+        places, found = self._database.integer_pairs(listing, [_as_json(ids[order])])
+        keys = np.zeros(len(ids), np.int64)
+        keys[order[places]] = found
+        return keys
+
+    def formats(self, ids: Integers) -> dict[AssetFormat, int]:
+        """How many of the ids have each format."""
+        columns = "kind, camera, min(width, height), round(rate, 3)"
+        rows = self._database.execute(
+            f"SELECT {columns}, count(*) {_AMONG} GROUP BY 1, 2, 3, 4", [_as_json(np.sort(ids))]
+        )
+        return {AssetFormat(*format): count for *format, count in rows}
+
     def running_at(self, timecode: float) -> list[int]:
         """The assets whose timecode, in seconds after midnight, may pass this one. A label can lag by a thousandth."""
         covering = "SELECT id FROM assets WHERE timecode <= ?1 + 1 AND ?1 <= timecode + 1.002 * duration + 1"
@@ -145,6 +191,10 @@ class Assets:
         columns = "id, fingerprint, sample, kind, duration, width, height, damage, day"
         rows = self._database.execute(f"SELECT {columns} FROM assets {condition}", parameters)
         return [Asset(asset_id, fingerprint, sample, MediaInfo(*info)) for asset_id, fingerprint, sample, *info in rows]
+
+
+def _as_json(ids: Integers) -> str:
+    return str(ids.tolist())
 
 
 def _columns_of(info: MediaInfo) -> dict[str, object]:

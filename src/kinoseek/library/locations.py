@@ -68,6 +68,12 @@ class Sighting(NamedTuple):
     companions: int | None  # stands for their names and versions; None until they have been read
 
 
+class Subfolder(NamedTuple):
+    name: str
+    files: int  # at any depth
+    has_subfolders: bool
+
+
 class Locations:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -92,6 +98,23 @@ class Locations:
         """The ids of the searchable locations at or below a path, and those of their assets."""
         listing = f"SELECT id AS a, asset AS b FROM locations WHERE {_AT_OR_UNDER} AND asset NOT NULL"
         return self._database.integer_pairs(listing, _bounds(volume, path))
+
+    def ids_in(self, volume: int, path: str, *, recursive: bool, by_name: bool) -> tuple[Integers, Integers]:
+        """As `ids_under`, in the order of their paths; `by_name`, without regard to case."""
+        depth = "" if recursive else f"AND NOT instr(substr(path, {_name_offset(path)}), x'2f')"
+        order = "CAST(path AS TEXT) COLLATE NOCASE" if by_name else "path"
+        listing = f"SELECT id AS a, asset AS b FROM locations WHERE {_AT_OR_UNDER} {depth} AND asset NOT NULL"
+        return self._database.integer_pairs(f"{listing} ORDER BY {order}", _bounds(volume, path))
+
+    def subfolders(self, volume: int, path: str, limit: int = -1) -> list[Subfolder]:
+        """Those directly in a folder that hold anything searchable."""
+        rest = f"substr(path, {_name_offset(path)})"
+        nested = f"""SELECT {rest} AS rest, instr({rest}, x'2f') AS slash FROM locations
+            WHERE {_AT_OR_UNDER} AND slash AND asset NOT NULL LIMIT ?"""
+        grouping = f"""SELECT substr(rest, 1, slash - 1), count(*), max(instr(substr(rest, slash + 1), x'2f'))
+            FROM ({nested}) GROUP BY 1"""
+        rows = self._database.execute(grouping, [*_bounds(volume, path), limit])
+        return [Subfolder(os.fsdecode(name), count, bool(deeper)) for name, count, deeper in rows]
 
     def with_inode(self, inode: str) -> list[Location]:
         return self._select("WHERE inode = ?", inode)
@@ -181,6 +204,11 @@ class Locations:
 def _location_of(row: Row) -> Location:
     location_id, volume, path, *facts, source = row
     return Location._make([location_id, volume, os.fsdecode(path), *facts, source and os.fsdecode(source)])
+
+
+def _name_offset(folder: str) -> int:
+    """Where, counting bytes from 1, the paths in a folder go on after it."""
+    return len(os.fsencode(folder)) + 2 if folder else 1
 
 
 def _bounds(volume: int, path: str) -> list[object]:

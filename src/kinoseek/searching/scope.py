@@ -18,6 +18,7 @@ class Restriction:
 
     places: tuple[tuple[Path, ...], ...] = ()  # a file must lie under some path of every group
     filter: Filter = field(default_factory=Filter)
+    assets: frozenset[int] | None = None  # those that have the filter's tag and rating
 
     def __str__(self) -> str:
         return " and ".join(" or ".join(map(str, group)) for group in self.places) or "the library"
@@ -52,6 +53,9 @@ def select(catalogue: Catalogue, restriction: Restriction) -> Selection:
     if restriction.filter != Filter():
         matching = catalogue.assets.matching(restriction.filter)
         assets = matching if assets is None else assets[np.isin(assets, matching)]
+    if restriction.assets is not None:
+        logged = np.fromiter(restriction.assets, np.int64)
+        assets = logged if assets is None else assets[np.isin(assets, logged)]
     return Selection(None if assets is None else np.sort(assets), locations)
 
 

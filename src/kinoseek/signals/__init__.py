@@ -15,6 +15,7 @@ FOLDERS = [
     "kinoseek.signals.names",
     "kinoseek.signals.speech",
     "kinoseek.signals.text",
+    "kinoseek.signals.notes",
 ]
 
 

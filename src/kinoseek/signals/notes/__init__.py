@@ -1,0 +1,1 @@
+"""What people typed about footage: tags, notes, and the notes of selects."""
