@@ -21,16 +21,16 @@ class Features(NamedTuple):
     """What tells a real match from the nearest thing. A second `Features` holds the weight of each."""
 
     score: float  # in spreads, above what a picture's nearest captions of the bank reach
-    familiarity: float  # how like the bank's captions the query is; strange words score high for anything
+    distance: float  # of the query from the bank's mean caption; those far from it score high for anything
     length: float  # the logarithm of its number of words
     library: float  # the logarithm of the number of records searched, among which the best chance match rises
     constant: float = 1.0
 
 
-WEIGHTS = Features(score=3.77, familiarity=0.37, length=0.66, library=-0.62, constant=2.6)
+WEIGHTS = Features(score=3.77, distance=0.37, length=0.66, library=-0.62, constant=2.6)
 
-_NEAREST_CAPTIONS = 16
-_MAX_FAMILIARITY = 3.0  # deviations
+_MIN_DISTANCE = 0.8  # the bank's own captions average 1
+_MAX_DISTANCE = 1.5
 _MAX_WORDS = 16
 _MIN_RECORDS = 20
 _FITTED_RECORDS = 4000
@@ -60,17 +60,15 @@ class Yardstick:
         is_default = encoder.given.name == DEFAULT_MODEL
         self._typical = 0.0857 if is_default else float(sample["typical"].mean())
         self._spread = 0.0376 if is_default else float(sample["spread"].mean())
-        self._bank = encoder.bank
-        own_levels = [self._likeness_to_bank(caption, skipped=1) for caption in self._bank[::8]]
-        self._usual_likeness = float(np.mean(own_levels))
-        self._likeness_deviation = max(float(np.std(own_levels)), 1e-6)
+        self._mean_caption = encoder.bank.mean(0)
+        self._usual_distance = max(float(np.linalg.norm(encoder.bank - self._mean_caption, axis=1).mean()), 1e-6)
 
     def features(self, query: Query, description: Floats, score: float, records: int) -> Features:
-        familiarity = (self._likeness_to_bank(description) - self._usual_likeness) / self._likeness_deviation
+        distance = float(np.linalg.norm(description - self._mean_caption)) / self._usual_distance
         beyond = math.log(max(1.0, records / _FITTED_RECORDS))
         return Features(
             score=self._in_spreads(score),
-            familiarity=min(max(familiarity, -_MAX_FAMILIARITY), _MAX_FAMILIARITY),
+            distance=min(max(distance, _MIN_DISTANCE), _MAX_DISTANCE),
             length=math.log(min(len(query.description.split()), _MAX_WORDS)),
             library=math.log(max(records, _MIN_RECORDS)) - (1 - _LARGE_LIBRARY_SHARE) * beyond,
         )
@@ -95,7 +93,3 @@ class Yardstick:
 
     def _in_spreads(self, score: float) -> float:
         return (score - (1 - HUB_CORRECTION) * self._typical) / self._spread
-
-    def _likeness_to_bank(self, vector: Floats, skipped: int = 0) -> float:
-        nearest = np.sort(np.vecdot(self._bank, vector))[::-1]
-        return float(nearest[skipped : skipped + _NEAREST_CAPTIONS].mean())

@@ -42,14 +42,14 @@ def texts_by(encoder: Encoder) -> EmbedTexts:
 
 
 def embed_example(path: Path, encoder: Encoder) -> Example:
-    from kinoseek.pipeline.engine import process
+    from kinoseek.pipeline.engine import isolated
     from kinoseek.signals.picture.views import ClipStage
 
     if not path.is_file():
         raise MediaError(f"The example {path} is not a file.")
     try:
         with ClipStage(encoder, bulk=False) as stage:
-            result = process(stage, Clip(path))()
+            result = isolated(stage, Clip(path))
     except MediaError as error:
         raise MediaError(f"The example {path} cannot be used: {error}.") from error
     return Example(str(path), np.frombuffer(result.data, np.float32))
