@@ -53,7 +53,7 @@ def captions_by_file():
     captions = defaultdict(list)
     for table in (CLIPS / "captions.csv", CLIPS / "captions_all.csv", PHOTOS / "captions.csv"):
         for row in read_csv(table):
-            captions[table.parent / row["path"]].append(row["caption"])
+            captions[table.parent / row["path"]].append(row["caption"].replace('"', ""))  # quotes would require words
     return captions
 
 

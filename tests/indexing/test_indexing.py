@@ -190,5 +190,8 @@ def test_a_pipe_as_subtitles_or_in_place_of_a_file_is_reported_and_search_goes_o
     (folder / "photos2" / "coins.jpg").unlink()
     os.mkfifo(folder / "photos2" / "coins.jpg")
 
-    assert opened.index(folder).left_out == {"not a regular file": 2}
+    report = opened.index(folder)
+
+    assert report.left_out == {"not a regular file": 1}
+    assert [problem.path.name for problem in report.problems] == ["trip.srt"]
     assert opened.search("coins", folder)[0].path.name == "coins.jpg"

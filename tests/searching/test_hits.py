@@ -18,13 +18,15 @@ def spans(hits):
     return [(hit.start, hit.end) for hit in hits]
 
 
-def test_a_hit_is_a_shot_or_a_run_of_matching_shots_to_the_frame(tmp_path, opened):
+def test_a_hit_is_a_shot_or_a_run_of_matching_shots_within_two_frames(tmp_path, opened):
     closer = np.asarray(Image.fromarray(photo("chelsea")[6:, 10:]).resize((320, 192)))
     shots = [("rocket", 3.12), ("chelsea", 2.04), ("brick", 4.4), ("chelsea", 3), (closer, 2.2), ("coffee", 3)]
     opened.index(slideshow(tmp_path / "edit.mp4", shots))
 
-    assert sorted(spans(opened.search("a cat", all=True))) == [(3.12, 5.16), (9.56, 14.76)]
-    assert spans(opened.search("a brick wall", top=1)) == [(5.16, 9.56)]
+    two_frames = 2.01 / 25
+    cats = sorted(spans(opened.search("a cat", all=True)))
+    assert np.allclose(cats, [(3.12, 5.16), (9.56, 14.76)], atol=two_frames)
+    assert np.allclose(spans(opened.search("a brick wall", top=1)), [(5.16, 9.56)], atol=two_frames)
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)

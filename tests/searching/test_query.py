@@ -20,6 +20,7 @@ from kinoseek.searching.query import parse
         ("a t-shirt - close-up at -10 degrees", "a t-shirt - close-up at -10 degrees", [], []),
         ('a 27" screen beside a 12" record', 'a 27" screen beside a 12" record', [], []),
         ('an "unclosed quote', 'an "unclosed quote', [], []),
+        ("a street without black and white", "a street", [], ["black and white"]),
         ("without a trace", "without a trace", [], []),
     ],
 )

@@ -134,7 +134,8 @@ class Indexer:
     ) -> None:
         from kinoseek.pipeline.runner import run
 
-        name_of = {self._clip(name): name for name in names}
+        uses_proxy = not any(requirement.needs_original for requirement in requirements)
+        name_of = {self._clip(name, uses_proxy): name for name in names}
 
         def on_outcome(outcome: Outcome, stamp: Stamp | None) -> None:
             name = name_of[outcome.clip]
@@ -161,9 +162,9 @@ class Indexer:
         exports = frozenset(map(as_path, self._named)) if is_new else None
         return IndexStage(extractors, [requirement.media for requirement in requirements], exports)
 
-    def _clip(self, name: str) -> Clip:
+    def _clip(self, name: str, uses_proxy: bool) -> Clip:
         found = self._files[name]
-        return Clip(as_path(found.source or name), proxy=as_path(found.proxy) if found.proxy else None)
+        return Clip(as_path(found.source or name), proxy=as_path(found.proxy) if found.proxy and uses_proxy else None)
 
     def _record_coarse(self, name: str, outcome: Outcome, stamp: Stamp | None) -> None:
         if outcome.result and stamp:  # a failure is left for the full pass to judge

@@ -20,7 +20,7 @@ _CLAUSE_END = r"[,;.!?()]|$|\b(?:in|on|at|by|near|under|over|with|while|but|duri
 _WITHOUT = re.compile(
     rf"(?<=\S) +(?:but +)?(?:without|with no|but no|but not) +(?P<words>\w.*?)(?= *(?:{_CLAUSE_END}))", re.I
 )
-_ALTERNATIVES = re.compile(r" +(?:or|nor|and) +", re.I)
+_ALTERNATIVES = re.compile(r" +(?:or|nor|and(?<!black and)) +", re.I)
 _DETERMINER = re.compile(r"^(?:an?|the|any|his|her|their|its) +", re.I)
 
 

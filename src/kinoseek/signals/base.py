@@ -36,6 +36,7 @@ class Requirement:
     extractor: "Callable[[], Extractor]"  # called only when there is work, so it may import and download
     media: tuple[Kind, ...] = ("video", "photo")
     task: str | None = None  # if set, it is made only where the user asked for the signal, in a later pass of this name
+    needs_original: bool = False  # a camera's small proxy will not do
     counter: str | None = None  # the field of the report that counts the files done
     exempt: Callable[[], Integers] | None = None  # the assets that can do without
     preview: "Callable[[], Extractor] | None" = None  # a rough, quick extractor, for the coarse pass

@@ -27,14 +27,14 @@ class Features(NamedTuple):
     constant: float = 1.0
 
 
-WEIGHTS = Features(score=3.77, distance=0.37, length=0.66, library=-0.62, constant=2.6)
+WEIGHTS = Features(score=3.13, distance=-6.53, length=0.87, library=-0.26, constant=6.33)
 
 _MIN_DISTANCE = 0.8  # the bank's own captions average 1
 _MAX_DISTANCE = 1.5
 _MAX_WORDS = 16
 _MIN_RECORDS = 20
-_FITTED_RECORDS = 4000
-_LARGE_LIBRARY_SHARE = 0.25  # past the sizes fitted; a larger library holds more real matches too
+_FITTED_RECORDS = 2000
+_LARGE_LIBRARY_SHARE = 0.5  # past the sizes fitted; a larger library holds more real matches too
 _EXAMPLE_BORDER = 0.75  # similarity to an example picture
 _MIXED_EXAMPLE_BORDER = 0.65  # words that come with an example ask for something that differs from it
 _EXAMPLE_UNIT = 0.03
@@ -57,7 +57,7 @@ class Yardstick:
 
     def __init__(self, encoder: Encoder, sample: Records) -> None:
         """Only the default model's levels are known beforehand. Another's are taken from a `sample` of the library."""
-        is_default = encoder.given.name == DEFAULT_MODEL
+        is_default = encoder.ref.name == DEFAULT_MODEL and encoder.adapter is None
         self._typical = 0.0857 if is_default else float(sample["typical"].mean())
         self._spread = 0.0376 if is_default else float(sample["spread"].mean())
         self._mean_caption = encoder.bank.mean(0)

@@ -31,7 +31,7 @@ class TextSignal(Signal):
     name = KIND
 
     def requirements(self, run: IndexRun) -> list[Requirement]:
-        return [Requirement(KIND, METHOD.__eq__, _extractor, task="Reading words on screen")]
+        return [Requirement(KIND, METHOD.__eq__, _extractor, task="Reading words on screen", needs_original=True)]
 
     def derive(self, catalogue: Catalogue, asset: int, locations: Sequence[Location]) -> None:
         track = catalogue.tracks.get(asset, KIND)
