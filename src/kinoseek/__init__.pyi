@@ -10,6 +10,8 @@ from .api.functions import volumes as volumes
 from .api.library import Library as Library
 from .api.log import LogEntry as LogEntry
 from .api.projects import ProjectSelect as ProjectSelect
+from .api.upkeep import backup as backup
+from .api.upkeep import repair as repair
 from .api.work_functions import browse as browse
 from .api.work_functions import history as history
 from .api.work_functions import log as log
@@ -49,6 +51,8 @@ from .evaluation.steps import locate as locate
 from .exporting.export import ExportReport as ExportReport
 from .exporting.export import export as export
 from .indexing.report import IndexReport as IndexReport
+from .indexing.upkeep.backups import BackupReport as BackupReport
+from .indexing.upkeep.repairing import RepairReport as RepairReport
 from .library.assets import Filter as Filter
 from .library.status import FileStatus as FileStatus
 from .library.status import VolumeStatus as VolumeStatus

@@ -11,6 +11,7 @@ from kinoseek.api.library import Library
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.folders import cache_folder
 from kinoseek.core.types import PathLike
+from kinoseek.indexing.upkeep.checking import Damage, check_library
 from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL
 from kinoseek.models.encoder import Encoder, frame_model
 from kinoseek.models.naming import DEFAULT_MODEL, ModelRef, downloaded, resolve
@@ -49,15 +50,18 @@ class Diagnosis:
     models: list[ModelUse]
     folders: list[FolderUse]
     extras: dict[str, bool]
+    problems: list[Damage]  # of the library; `repair` mends them
 
 
 def doctor(*, library: PathLike | None = None, model: PathLike | None = None) -> Diagnosis:
-    """What hardware, precision, models and disk will be used. Nothing is downloaded or converted."""
+    """What is damaged, and what hardware, precision, models and disk will be used. Nothing is downloaded."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
     with Library(library) as opened:
-        own = opened.catalogue.settings.model if opened.exists else None
-        files = opened.catalogue.locations.count_searchable() if opened.exists else 0
+        problems = check_library(opened.folder)
+        is_readable = opened.exists and not any(problem.part == "catalogue" for problem in problems)
+        own = opened.catalogue.settings.model if is_readable else None
+        files = opened.catalogue.locations.count_searchable() if is_readable else 0
     name = str(model or (own.name if own else DEFAULT_MODEL))
     at_hand = _is_at_hand(name, own.revision if own and not model else None)
     ref: ModelRef | None = (own if own and not model else resolve(name)) if at_hand else None
@@ -74,6 +78,7 @@ def doctor(*, library: PathLike | None = None, model: PathLike | None = None) ->
         models=[ModelUse("search", name, at_hand), *(ModelUse(job, m, _is_at_hand(m)) for job, m in others.items())],
         folders=[_folder_use(job, path) for job, path in folders.items()],
         extras={extra: importlib.util.find_spec(module) is not None for extra, module in _EXTRAS.items()},
+        problems=problems,
     )
 
 

@@ -19,6 +19,7 @@ from kinoseek.cli import (
     searching,
     speech,
     training,
+    upkeep,
     web,
 )
 from kinoseek.cli.output import LogToTerminal, say
@@ -43,6 +44,7 @@ app.add_typer(speech.app)
 app.add_typer(evaluation.app)
 app.add_typer(training.app)
 app.add_typer(doctor.app)
+app.add_typer(upkeep.app)
 
 
 def main() -> None:

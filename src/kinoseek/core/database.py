@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import shlex
 import sqlite3
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -26,9 +28,18 @@ class DamagedError(LibraryError):
     """A database file is not what was written."""
 
     def __init__(self, path: Path, cause: object) -> None:
-        super().__init__(
-            f"{path} is damaged: {cause}. Run `kinoseek repair --library {path.parent}` to salvage the rest."
-        )
+        super().__init__(f"{path} is damaged: {cause}. Run `{repair_command(path.parent)}` to salvage the rest.")
+        self.path = path
+        self.cause = str(cause)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path, self.cause)
+
+
+def repair_command(folder: Path) -> str:
+    """As it can be pasted into a shell."""
+    quoted = f'"{folder}"' if sys.platform == "win32" else shlex.quote(str(folder))
+    return f"kinoseek repair --library {quoted}"
 
 
 def number_of(*names: str | bytes) -> int:
@@ -99,7 +110,7 @@ class Database:
 
     def execute(self, sql: str, parameters: Sequence[object] | dict[str, object] = ()) -> list[Row]:
         with self._lock, self._explained():
-            return self._connection.execute(sql, parameters).fetchall()
+            return self._patiently(sql, parameters).fetchall()
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self._lock, self._explained():
@@ -109,7 +120,7 @@ class Database:
         """Returns the new row's id."""
         sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
         with self._lock, self._explained():
-            return self._connection.execute(sql, list(columns.values())).lastrowid or 0
+            return self._patiently(sql, list(columns.values())).lastrowid or 0
 
     def update(self, table: str, row_id: int, **columns: object) -> None:
         changes = ", ".join(f"{name} = ?" for name in columns)
@@ -150,6 +161,63 @@ class Database:
     def give_space_back(self) -> None:
         with self._lock, self._explained():
             self._connection.executescript("PRAGMA incremental_vacuum")  # `execute` would free a single page
+
+    @contextlib.contextmanager
+    def writers_paused(self) -> Iterator[None]:
+        """For reading the whole file. Other connections go on reading, and wait to write however long it takes."""
+        from filelock import FileLock
+
+        with contextlib.ExitStack() as held:
+            if os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK):
+                held.enter_context(FileLock(self._pause_lock))
+                held.enter_context(self._lock)
+                with self._explained():
+                    self._connection.execute("BEGIN IMMEDIATE")
+                held.callback(self._connection.rollback)
+            yield
+
+    def copy_to(self, target: Path) -> None:
+        """Write a consistent copy to a new file."""
+        # SQLite cannot copy from the connection that holds the pause.
+        with (
+            self.writers_paused(),
+            contextlib.closing(Database(self.path)) as reader,
+            contextlib.closing(Database(target)) as copy,
+            copy._explained(),
+        ):
+            reader._connection.backup(copy._connection)
+
+    def damage(self) -> str | None:
+        """What SQLite's own check finds first, if anything. It reads the whole file."""
+        try:
+            finding = self.value("PRAGMA integrity_check(1)")
+        except DamagedError as error:
+            return error.cause
+        return None if finding == "ok" else finding.splitlines()[-1]
+
+    @property
+    def _pause_lock(self) -> Path:
+        return self.path.with_suffix(".pause")
+
+    def _patiently(self, sql: str, parameters: Sequence[object] | dict[str, object]) -> sqlite3.Cursor:
+        while True:
+            try:
+                return self._connection.execute(sql, parameters)
+            except sqlite3.OperationalError as error:
+                is_busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+                if not is_busy or self._connection.in_transaction or not self._is_paused():
+                    raise
+
+    def _is_paused(self) -> bool:
+        from filelock import FileLock, Timeout
+
+        try:
+            with FileLock(self._pause_lock, blocking=False):
+                return False
+        except Timeout:
+            return True
+        except OSError:
+            return False
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:

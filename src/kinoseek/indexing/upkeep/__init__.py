@@ -1,0 +1,1 @@
+"""Check a library, back it up, and salvage it."""
