@@ -2,10 +2,12 @@
 
 import csv
 import json
+import math
 
 import opentimelineio as otio
 import pytest
 from commands import run
+from footage import ffmpeg
 from work import span
 
 import kinoseek
@@ -110,3 +112,14 @@ def test_the_commands_tag_piped_hits_and_name_the_filter_that_leaves_nothing(ope
 
     assert [(row["start"], row["end"]) for row in run("search", "--tag", "two", "--json").rows] == [(7, 9)]
     assert "the filter tag (three)" in run("search", "--tag", "three", "--kind", "video").errors
+
+
+def test_a_note_with_part_of_a_query_is_a_weak_hit_where_there_is_no_picture(opened, drive):
+    ffmpeg("-f", "lavfi", "-i", "sine=d=5", drive / "tone.wav")
+    opened.index(drive)
+    kinoseek.note(span(drive / "tone.wav", 1, 2), "hum")
+
+    [hit] = opened.search("distant hum", within=drive / "tone.wav")
+
+    assert (hit.start, hit.weak) == (1, True)
+    assert math.isfinite(hit.score) and hit.confidence > 0

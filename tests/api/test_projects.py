@@ -1,12 +1,14 @@
 """Projects keep their order and their footage, whoever writes to them and whatever happens to the files."""
 
 import json
+import os
 import random
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from commands import run
+from commands import command, run
 from footage import ffmpeg, save_photo, slideshow
 from work import span
 
@@ -190,6 +192,8 @@ def test_a_select_follows_new_metadata_but_not_new_footage_under_its_name(opened
     opened.index(drive)
     assert [(own.asset, own.state) for own in opened.projects.selects("Cut")] == [(followed.asset, "changed")]
     assert "has changed" in caplog.text
+    opened.projects.append("Copy", opened.projects.selects("Cut"))
+    assert [(own.asset, own.state) for own in opened.projects.selects("Copy")] == [(followed.asset, "changed")]
     with pytest.raises(kinoseek.KinoseekError, match="other footage has taken its name"):
         kinoseek.export(out=tmp_path / "cut.otio", project="Cut")
 
@@ -273,3 +277,17 @@ def test_the_commands_take_hits_from_a_pipe_to_a_timeline(opened, drive, tmp_pat
     refused = run("forget", drive)
     assert refused.status == 1 and "1 select of the project Cut" in refused.errors and "--yes" in refused.errors
     assert len(kinoseek.status()) == 4
+
+
+def test_forget_asks_on_a_terminal(opened, drive):
+    pty = pytest.importorskip("pty")
+    fill(opened, drive)
+    for answer, files_left in [(b"n\n", 4), (b"y\n", 0)]:
+        keyboard, terminal = pty.openpty()
+        os.write(keyboard, answer)
+        done = subprocess.run(command("forget", drive), stdin=terminal, capture_output=True, text=True)
+        os.close(keyboard)
+        os.close(terminal)
+
+        assert "3 selects of the project Cut" in done.stderr
+        assert (len(kinoseek.status()), bool(done.returncode)) == (files_left, bool(files_left))

@@ -8,12 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from kinoseek.api.browse import Browser
-from kinoseek.api.history import History
-from kinoseek.api.log import Log
 from kinoseek.api.narrowing import Narrowing
-from kinoseek.api.projects import Projects
-from kinoseek.api.searches import SavedSearches
 from kinoseek.api.stakes import Stakes
 from kinoseek.core.errors import KinoseekError, LibraryBusyError, NothingIndexedError, UsageError
 from kinoseek.core.folders import library_folder
@@ -37,7 +32,12 @@ from kinoseek.searching.searcher import Searcher
 from kinoseek.signals.picture.queries import embed_example
 from kinoseek.signals.retrieval import Example, Phrase
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a search need not load these
+    from kinoseek.api.browse import Browser
+    from kinoseek.api.history import History
+    from kinoseek.api.log import Log
+    from kinoseek.api.projects import Projects
+    from kinoseek.api.searches import SavedSearches
     from kinoseek.indexing.report import IndexReport
 
 log = logging.getLogger(__name__)
@@ -56,10 +56,6 @@ class Library:
         self.folder = library_folder(folder)
         self._model = model
         self.work = WorkFile(self.folder)
-        self.projects = Projects(self)
-        self.log = Log(self)
-        self.searches = SavedSearches(self)
-        self.history = History(self.work)
 
     def __enter__(self) -> Self:
         return self
@@ -98,7 +94,33 @@ class Library:
         return Searcher(self.catalogue, self.encoder)
 
     @cached_property
-    def browse(self) -> Browser:
+    def projects(self) -> "Projects":
+        from kinoseek.api.projects import Projects
+
+        return Projects(self)
+
+    @cached_property
+    def log(self) -> "Log":
+        from kinoseek.api.log import Log
+
+        return Log(self)
+
+    @cached_property
+    def searches(self) -> "SavedSearches":
+        from kinoseek.api.searches import SavedSearches
+
+        return SavedSearches(self)
+
+    @cached_property
+    def history(self) -> "History":
+        from kinoseek.api.history import History
+
+        return History(self.work)
+
+    @cached_property
+    def browse(self) -> "Browser":
+        from kinoseek.api.browse import Browser
+
         return Browser(self)
 
     def index(self, paths: Paths, *, on_progress: OnProgress = no_progress, **options: Any) -> "IndexReport":

@@ -114,11 +114,11 @@ class Log:
         if not self._work.exists:
             return []
         catalogue = self._library.catalogue
-        selects = None if hits is None else targets_of(catalogue, hits).selects
+        selects = None if hits is None else targets_of(catalogue, self._work, hits).selects
         with self._work.reading() as tables:
             rows = tables.entries.all() if selects is None else []
             for select in selects or ():
-                own = tables.entries.of_asset(select.reference.asset)
+                own = tables.entries.near(select.reference.asset, span_of(select))
                 rows += [row for row in own if touches(row.span, span_of(select))]
             references = {footage: tables.references.get(footage) for footage in {row.footage for row in rows}}
         whereabouts = Follower(catalogue).whereabouts(references)
@@ -145,10 +145,13 @@ class Log:
     def about(self, hits: Sequence[Spanning]) -> list[Logged]:
         """For each hit, the tags, rating, notes and markers that an export gives it."""
         has_log = self._work.exists and self._library.exists
-        assets = assets_of(self._library.catalogue, hits) if has_log else [None] * len(hits)
+        assets = assets_of(self._library.catalogue, self._work, hits) if has_log else [None] * len(hits)
+        spans = [(hit.start, hit.end) for hit in hits]
         with self._work.reading() as tables:
-            entries = {asset: tables.entries.of_asset(asset) if asset else [] for asset in set(assets)}
-        return [logged_on(entries[asset], (hit.start, hit.end)) for asset, hit in zip(assets, hits, strict=True)]
+            return [
+                logged_on(tables.entries.near(asset, span) if asset else [], span)
+                for asset, span in zip(assets, spans, strict=True)
+            ]
 
     def tags(self) -> dict[str, int]:
         """Each tag, with the number of files and spans that have it."""
@@ -163,7 +166,7 @@ class Log:
         summary: str,
     ) -> Change:
         """`put` is given each hit's footage and span, and the entries of this kind that the span has."""
-        selects, problems = targets_of(self._library.existing_catalogue(), hits)
+        selects, problems = targets_of(self._library.existing_catalogue(), self._work, hits)
         with self._work.writing() as tables:
             for select in selects:
                 span = span_of(select)
@@ -173,12 +176,12 @@ class Log:
         return dataclasses.replace(change, problems=problems)
 
     def _take_off(self, hits: GivenHits, kind: EntryKind, is_meant: Callable[[EntryRow], bool]) -> Change:
-        selects, problems = targets_of(self._library.existing_catalogue(), hits)
+        selects, problems = targets_of(self._library.existing_catalogue(), self._work, hits)
         with self._work.writing() as tables:
             ids = set()
             for select in selects:
                 span = span_of(select)
-                for entry in tables.entries.of_asset(select.reference.asset):
+                for entry in tables.entries.near(select.reference.asset, span):
                     is_reached = span is None or (entry.span is not None and touches(entry.span, span))
                     if entry.kind == kind and is_reached and is_meant(entry):
                         ids.add(entry.id)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 
+from kinoseek.core.errors import UsageError
 from kinoseek.core.types import Span
 from kinoseek.library.assets import Filter, asset_id_of
 from kinoseek.library.catalogue import Catalogue
@@ -36,8 +37,13 @@ class Narrowing:
             return hits
 
         def has_any(wider: Restriction) -> bool:
-            has_files = has_any_file(self._catalogue, self._work, wider)
-            return has_files and (not queries or bool(self._hits(queries, wider, 1 if top else None)))
+            if not has_any_file(self._catalogue, self._work, wider):
+                return False
+            try:
+                best = self._hits(queries, wider, 1)
+            except UsageError:  # a phrase that is in too many places
+                return True
+            return any(top or not hit.weak for hit in best)
 
         names = culprits(restriction, lambda wider: has_any_file(self._catalogue, self._work, wider))
         hits.notes[:0] = blame(restriction, names or culprits(restriction, has_any))

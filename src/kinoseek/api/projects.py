@@ -115,7 +115,7 @@ class Projects:
         """At the end, or before a select. A name that is new makes the project. `ids` are those of the new selects."""
         if isinstance(project, str):
             project = checked_name(project, "A project")
-        selects, problems = targets_of(self._library.existing_catalogue(), hits)
+        selects, problems = targets_of(self._library.existing_catalogue(), self._work, hits)
         with self._work.writing() as tables:
             if isinstance(project, str) and tables.projects.find(project) is None:
                 tables.changes.record(f"Made the project {project}", project=tables.projects.add(project))

@@ -13,6 +13,7 @@ from kinoseek.library.catalogue import Catalogue
 from kinoseek.library.locations import Location
 from kinoseek.library.mounts import Mounts
 from kinoseek.library.work.exchange import PortableSelect
+from kinoseek.library.work.file import WorkFile
 from kinoseek.library.work.following import Follower
 from kinoseek.library.work.references import Reference
 from kinoseek.library.work.spans import covers
@@ -32,9 +33,9 @@ class Targets(NamedTuple):
     problems: tuple[str, ...]
 
 
-def targets_of(catalogue: Catalogue, hits: GivenHits) -> Targets:
+def targets_of(catalogue: Catalogue, work: WorkFile, hits: GivenHits) -> Targets:
     """A folder stands for each file under it. If no hit is any good, that is an error."""
-    finder = _TargetFinder(catalogue)
+    finder = _TargetFinder(catalogue, work)
     selects = []
     problems = []
     for number, hit in enumerate(_as_list(hits), 1):
@@ -47,9 +48,9 @@ def targets_of(catalogue: Catalogue, hits: GivenHits) -> Targets:
     return Targets(selects, tuple(problems))
 
 
-def assets_of(catalogue: Catalogue, hits: Iterable[object]) -> list[int | None]:
+def assets_of(catalogue: Catalogue, work: WorkFile, hits: Iterable[object]) -> list[int | None]:
     """The asset that each hit names, or that lies at its path; None if there is none."""
-    finder = _TargetFinder(catalogue)
+    finder = _TargetFinder(catalogue, work)
     assets: list[int | None] = []
     for hit in hits:
         try:
@@ -89,7 +90,8 @@ def _field(hit: object, name: str) -> object:
 
 
 class _TargetFinder:
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, work: WorkFile) -> None:
+        self._work = work
         self._catalogue = catalogue
         self._mounts = Mounts(catalogue)
         self._follower = Follower(catalogue)
@@ -113,8 +115,12 @@ class _TargetFinder:
         if len(locations) > 1 and path:
             named = self._follower.locations_at(path)
             locations.sort(key=lambda location: location not in named)
-        if asset_name and not locations and path and self._catalogue.assets.get(asset_id_of(asset_name)):
-            raise UsageError(f"{path} has changed, or left the library, since the hit was found.")
+        if asset_name and not locations:  # as in a select whose footage is missing
+            with self._work.reading() as tables:
+                row = tables.references.find(asset_id_of(asset_name))
+                remembered = tables.references.get(row) if row else None
+            if remembered:
+                return [self._follower.updated(remembered)]
         if not locations and path:
             locations = self._under(path)
         references: dict[int, Reference] = {}

@@ -11,6 +11,7 @@ import kinoseek
 from kinoseek.cli.changes import once_confirmed
 from kinoseek.cli.options import AddressOption, CpuOption, EngineOption, JsonOption, LibraryOption, ModelOption
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say, short
+from kinoseek.core.memory import share_one_heap
 
 app = Typer()
 
@@ -47,6 +48,7 @@ def index(
     as_json: JsonOption = False,
 ) -> None:
     """Add or refresh videos, photos and sound."""
+    share_one_heap()
     options: dict[str, Any] = {
         "speech": speech,
         "text": text,

@@ -86,7 +86,7 @@ def export(
         raise UsageError("Give either hits or a project, and `out` to write them to.")
     format, out = choose_format(Path(out).expanduser().absolute(), format, editor)
     _check_options(format, handles, max_size, copy)
-    library = library or getattr(hits, "_library", None)
+    library = library or getattr(hits, "library", None)
     hits = list((hits or ()) if project is None else selects_of(project, library))
     if not hits:
         raise UsageError("There are no hits to export.")

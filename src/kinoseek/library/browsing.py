@@ -11,8 +11,9 @@ import numpy as np
 
 from kinoseek.core.remote import as_path
 from kinoseek.core.types import Integers, Kind, as_text
-from kinoseek.library.assets import Filter, asset_name
+from kinoseek.library.assets import AssetFormat, Filter, asset_name
 from kinoseek.library.catalogue import Catalogue
+from kinoseek.library.locations import Subfolder
 from kinoseek.library.mounts import Mount, Mounts
 from kinoseek.library.work.errors import NotFoundError
 from kinoseek.library.work.file import WorkFile
@@ -20,6 +21,7 @@ from kinoseek.library.work.spans import logged_spans
 
 Order = Literal["date", "name"]
 _LISTINGS_KEPT = 8
+_COUNTS_KEPT = 256
 
 
 class FolderView(NamedTuple):
@@ -87,12 +89,14 @@ class _Files(NamedTuple):
 
 
 class Tree:
-    """Threads may share it. It keeps its last listings until the catalogue changes, so that paging is quick."""
+    """Threads may share it. It keeps its last listings and counts until the catalogue changes."""
 
     def __init__(self, catalogue: Catalogue, work: WorkFile) -> None:
         self._catalogue = catalogue
         self._work = work
         self._sorted = functools.lru_cache(_LISTINGS_KEPT)(self._sort)
+        self._subfolders = functools.lru_cache(_COUNTS_KEPT)(self._count_subfolders)
+        self._formats = functools.lru_cache(_COUNTS_KEPT)(self._count_formats)
 
     def folders(self, view: FolderView) -> list[BrowsedFolder]:
         mounts = Mounts(self._catalogue)
@@ -106,7 +110,7 @@ class Tree:
                     _folder(mount, mount.volume.name, "", locations.count_searchable(volume), has_subfolders)
                 )
                 continue
-            for name, count, has_subfolders in locations.subfolders(volume, inside):
+            for name, count, has_subfolders in self._subfolders(self._catalogue.database.generation, volume, inside):
                 folders.append(_folder(mount, as_text(name), posixpath.join(inside, name), count, has_subfolders))
         return sorted(folders, key=lambda folder: folder.name.casefold())
 
@@ -145,7 +149,7 @@ class Tree:
     def facets(self, view: FolderView) -> Facets:
         assets = self._listing(Mounts(self._catalogue), view, Filter(), None).assets
         counts: dict[str, collections.Counter[object]] = collections.defaultdict(collections.Counter)
-        for format, count in self._catalogue.assets.formats(assets).items():
+        for format, count in self._formats(self._catalogue.database.generation, view).items():
             for name, value in format._asdict().items():
                 if value:
                     counts[name][value] += count
@@ -155,6 +159,12 @@ class Tree:
         for tag, owners in tagged.items():
             counts["tag"][tag] = sum(files_of[asset] for asset in set(owners))
         return Facets(*(dict((+counts[name]).most_common()) for name in ("kind", "camera", "size", "rate", "tag")))  # type: ignore[arg-type]
+
+    def _count_subfolders(self, generation: object, volume: int, path: str) -> list[Subfolder]:
+        return self._catalogue.locations.subfolders(volume, path)
+
+    def _count_formats(self, generation: object, view: FolderView) -> dict[AssetFormat, int]:
+        return self._catalogue.assets.formats(self._listing(Mounts(self._catalogue), view, Filter(), None).assets)
 
     def _listing(self, mounts: Mounts, view: FolderView, only: Filter, order: Order | None) -> _Files:
         places = self._places(mounts, view)

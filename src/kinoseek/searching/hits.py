@@ -52,14 +52,14 @@ class Hits(list[Hit]):
 
     def __init__(self, hits: Iterable[Hit] = (), library: Path | None = None, notes: Iterable[str] = ()) -> None:
         super().__init__(hits)
-        self._library = library
+        self.library = library  # the folder of the one that they came from
         self.notes = list(notes)
 
     def __getitem__(self, at: Any) -> Any:
         found = super().__getitem__(at)
-        return Hits(found, self._library) if isinstance(at, slice) else found
+        return Hits(found, self.library) if isinstance(at, slice) else found
 
     def _repr_html_(self) -> str:
         from kinoseek.searching.notebook import as_html
 
-        return as_html(self, self._library)
+        return as_html(self, self.library)

@@ -1,13 +1,13 @@
 """The log: tags, notes and ratings, each on a whole file or on a span of one."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
 from kinoseek.core.database import Database
 from kinoseek.core.types import Integers, Span
 from kinoseek.library.work.changes import COMMON_COLUMNS, MAX_ID, Changes
 from kinoseek.library.work.texts import name_key
-from kinoseek.library.work.wordings import Wordings
+from kinoseek.library.work.wordings import HAS_WORDING, Worded, Wordings
 
 SCHEMA = [
     f"""CREATE TABLE entries (
@@ -20,6 +20,7 @@ SCHEMA = [
 ]
 SLACK_SECONDS = 0.002  # hits give their times in milliseconds
 _LIVE_ENTRIES = "FROM entries JOIN footage ON footage.id = entries.footage WHERE NOT removed"
+_OF_ASSET = "entries.footage IN (SELECT id FROM footage WHERE asset = ?)"
 
 EntryKind = Literal["tag", "note", "rating"]
 
@@ -56,16 +57,24 @@ class EntryTable:
         return self._select("1")
 
     def of_asset(self, asset: int) -> list[EntryRow]:
-        return self._select("entries.footage IN (SELECT id FROM footage WHERE asset = ?)", asset)
+        return self._select(_OF_ASSET, asset)
 
     def at(self, asset: int, kind: EntryKind, span: Span | None) -> list[EntryRow]:
         """Those of a kind on this very span."""
-        of_kind = "entries.footage IN (SELECT id FROM footage WHERE asset = ?) AND entries.kind = ?"
+        of_kind = f"{_OF_ASSET} AND entries.kind = ?"
         if span is None:
             return self._select(f"{of_kind} AND start IS NULL", asset, kind)
         start, end = span
         on_span = f"start BETWEEN ? AND ? AND abs(end - ?) <= {SLACK_SECONDS}"
         return self._select(f"{of_kind} AND {on_span}", asset, kind, start - SLACK_SECONDS, start + SLACK_SECONDS, end)
+
+    def near(self, asset: int, span: Span | None) -> list[EntryRow]:
+        """Those that may touch a span, the file's own among them."""
+        if span is None:
+            return self.of_asset(asset)
+        start, end = span
+        reaching = "(start IS NULL OR (start <= ? AND end >= ?))"
+        return self._select(f"{_OF_ASSET} AND {reaching}", asset, end + SLACK_SECONDS, start - SLACK_SECONDS)
 
     def with_tag(self, tag: str) -> list[EntryRow]:
         return self._select("tag = ?", name_key(tag))
@@ -73,8 +82,10 @@ class EntryTable:
     def with_min_rating(self, rating: int) -> list[EntryRow]:
         return self._select("rating >= ?", rating)
 
-    def with_wording(self, wording: int) -> list[EntryRow]:
-        return self._select("wording = ?", wording)
+    def worded(self, wordings: Collection[int]) -> list[Worded]:
+        """The tags and notes that have any of some wordings."""
+        reading = f"SELECT wording, asset, start, end, text {_LIVE_ENTRIES} AND {HAS_WORDING}"
+        return self._database.execute(reading, [str(list(wordings))])
 
     def assets(self) -> Integers:
         return self._database.integers(f"SELECT DISTINCT asset AS n {_LIVE_ENTRIES}")

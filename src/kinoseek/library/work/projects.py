@@ -1,6 +1,6 @@
 """Projects, and the selects in them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from kinoseek.library.work.changes import COMMON_COLUMNS, MAX_ID, Changes
 from kinoseek.library.work.errors import ConflictError, NotFoundError
 from kinoseek.library.work.ordering import keys_between
 from kinoseek.library.work.texts import name_key
-from kinoseek.library.work.wordings import Wordings
+from kinoseek.library.work.wordings import HAS_WORDING, Worded, Wordings
 
 SCHEMA = [
     f"CREATE TABLE projects ({COMMON_COLUMNS}, name TEXT NOT NULL, key TEXT NOT NULL, note TEXT NOT NULL)",
@@ -139,8 +139,10 @@ class SelectTable:
     def of_asset(self, asset: int) -> list[SelectRow]:
         return self._select("selects.footage IN (SELECT id FROM footage WHERE asset = ?)", asset)
 
-    def with_wording(self, wording: int) -> list[SelectRow]:
-        return self._select("wording = ?", wording)
+    def worded(self, wordings: Collection[int]) -> list[Worded]:
+        """The selects' notes that have any of some wordings."""
+        reading = f"SELECT wording, asset, start, end, selects.note {_LIVE_SELECTS} AND {HAS_WORDING}"
+        return self._database.execute(reading, [str(list(wordings))])
 
     def assets(self) -> Integers:
         return self._database.integers(f"SELECT DISTINCT asset AS n {_LIVE_SELECTS}")

@@ -40,10 +40,12 @@ class References:
         reference = Reference._make(columns)
         return reference._replace(path=os.fsdecode(reference.path))
 
+    def find(self, asset: int) -> int | None:
+        return self._database.value("SELECT id FROM footage WHERE asset = ?", [asset])
+
     def row_for(self, reference: Reference) -> int:
         """Adds one if need be."""
-        row = self._database.value("SELECT id FROM footage WHERE asset = ?", [reference.asset])
-        return row or self._database.insert("footage", **_columns_of(reference))
+        return self.find(reference.asset) or self._database.insert("footage", **_columns_of(reference))
 
     def set(self, row: int, reference: Reference) -> None:
         self._database.update("footage", row, **_columns_of(reference))

@@ -6,6 +6,10 @@ from kinoseek.core.database import Database, number_of
 from kinoseek.library.terms import terms_of
 
 SCHEMA = ["CREATE TABLE words (term TEXT, wording INTEGER, PRIMARY KEY (term, wording)) WITHOUT ROWID"]
+HAS_WORDING = "wording IN (SELECT value FROM json_each(?))"
+
+# A wording, an asset, a start and an end (None for a whole file), and the text. Plain, as a search may read thousands.
+Worded = tuple[int, int, float | None, float | None, str]
 
 
 class Wordings:

@@ -1,6 +1,8 @@
 """Tags and notes as a way to find footage. They are read from the work file at each search, so they are never stale."""
 
+import collections
 import functools
+import heapq
 import logging
 import math
 from collections.abc import Iterable, Iterator
@@ -32,16 +34,17 @@ _PARTIAL_CONFIDENCE = 0.6
 _MIN_MATCHING_SHARE = 0.75
 _MIN_LIFTING_SHARE = 0.25
 _MAX_LIFT = 1.5  # log odds, for a text that has half of the query
+_HINT_LOG_ODDS = -5.0  # a span is a moment of its own where no other signal speaks of it, as in a sound file
 _EXCLUSIONS_KEPT = 64
 
 
 class _Jotting(NamedTuple):
-    """A text on a span, or on a whole asset, with the share of some terms that it has."""
+    """A text on a span, or on a whole asset."""
 
     asset: int
     span: Span | None
     text: str
-    share: float
+    terms: int  # a bit for each of the terms asked for that it has
 
 
 class NoteSignal(Signal):
@@ -73,16 +76,12 @@ class NoteRetriever(Retriever):
         terms = (content_terms(query.wording) or phrase)[:_MAX_TERMS]
         if query.example or not terms:
             return []
-        is_exact = functools.cache(lambda text: terms_of(text) == phrase)
-        found = []
-        for jotting in self._jottings(terms, _MIN_LIFTING_SHARE, scope):
-            if jotting.share == 1:
-                found.append(_match(jotting, log_odds_of(_CONFIDENCE) + _EXACT_LOG_ODDS * is_exact(jotting.text)))
-            elif jotting.share >= _MIN_MATCHING_SHARE:
-                found.append(_match(jotting, log_odds_of(_PARTIAL_CONFIDENCE)))
-            else:
-                found.append(_match(jotting, -math.inf, _MAX_LIFT * min(1.0, 2 * jotting.share)))
-        return sorted(found, key=lambda match: (-match.log_odds, -match.lift))[:count]
+        longest_exact = 2 * len(query.wording)  # spares splitting long notes into terms
+        is_exact = functools.cache(lambda text: len(text) <= longest_exact and terms_of(text) == phrase)
+        jottings = _joined(self._jottings(terms, scope))
+        best = heapq.nlargest(count, jottings, key=lambda own: (own.terms.bit_count(), is_exact(own.text)))
+        shares = [(jotting, jotting.terms.bit_count() / len(terms)) for jotting in best]
+        return [_judged(own, share, is_exact(own.text)) for own, share in shares if share >= _MIN_LIFTING_SHARE]
 
     def find(self, words: str, scope: Scope) -> Iterator[Match]:
         for jotting in self._saying(words, scope):
@@ -101,7 +100,8 @@ class NoteRetriever(Retriever):
     def _saying(self, words: str, scope: Scope) -> list[_Jotting]:
         """Those that have the words in a row, in any inflection."""
         phrase = terms_of(words)
-        jottings = self._jottings(list(dict.fromkeys(phrase))[:_MAX_TERMS], 1.0, scope)
+        wanted = list(dict.fromkeys(phrase))[:_MAX_TERMS]
+        jottings = [own for own in self._jottings(wanted, scope) if own.terms.bit_count() == len(wanted)]
         forms = [forms_of(term) for term in phrase] if jottings else []
 
         @functools.cache
@@ -112,41 +112,50 @@ class NoteRetriever(Retriever):
 
         return [jotting for jotting in jottings if has_phrase(jotting.text)]
 
-    def _jottings(self, terms: list[str], min_share: float, scope: Scope) -> list[_Jotting]:
+    def _jottings(self, terms: list[str], scope: Scope) -> list[_Jotting]:
         if not terms or not self._work.exists:
             return []
         try:
             try:
-                found = self._read(terms, min_share)
+                found = self._read(terms)
             except RestoredError:
-                found = self._read(terms, min_share)
+                found = self._read(terms)
         except LibraryError as error:
             log.warning("Notes and tags were not searched. %s", error)
             return []
         allowed = scope.allows(np.array([jotting.asset for jotting in found], np.int64))
         return [jotting for jotting, is_allowed in zip(found, allowed, strict=True) if is_allowed]
 
-    def _read(self, terms: list[str], min_share: float) -> list[_Jotting]:
-        """A span's tags and notes count together, so "sunset beach" finds what has both tags."""
-        terms_at: dict[tuple[int, Span | None], set[str]] = {}
-        texts_at: dict[tuple[int, Span | None], dict[str, None]] = {}
+    def _read(self, terms: list[str]) -> list[_Jotting]:
+        terms_in: dict[int, int] = collections.defaultdict(int)  # by wording
         with self._work.reading() as tables:
-            terms_in: dict[int, set[str]] = {}
-            for term in terms:
+            for bit, term in enumerate(terms):
                 for wording in tables.wordings.with_any(forms_of(term)):
-                    terms_in.setdefault(wording, set()).add(term)
-            for wording, own_terms in terms_in.items():
-                texts = [(row.asset, row.span, row.text) for row in tables.entries.with_wording(wording)]
-                texts += [(row.asset, (row.start, row.end), row.note) for row in tables.selects.with_wording(wording)]
-                for asset, span, text in texts:
-                    terms_at.setdefault((asset, span), set()).update(own_terms)
-                    texts_at.setdefault((asset, span), {})[text] = None
-        shares = {place: len(own) / len(terms) for place, own in terms_at.items()}
+                    terms_in[wording] |= 1 << bit
+            worded = tables.entries.worded(terms_in) + tables.selects.worded(terms_in) if terms_in else []
         return [
-            _Jotting(*place, "; ".join(sorted(texts_at[place])), share)
-            for place, share in shares.items()
-            if share >= min_share
+            _Jotting(asset, None if start is None or end is None else (start, end), text, terms_in[wording])
+            for wording, asset, start, end, text in worded
         ]
+
+
+def _joined(jottings: list[_Jotting]) -> Iterable[_Jotting]:
+    """A span's tags and notes count together, so "sunset beach" finds what has both tags."""
+    places: dict[tuple[int, Span | None], _Jotting] = {}
+    for jotting in jottings:
+        place = (jotting.asset, jotting.span)
+        held = places.setdefault(place, jotting)
+        if jotting.terms & ~held.terms:
+            places[place] = held._replace(text=f"{held.text}; {jotting.text}", terms=held.terms | jotting.terms)
+    return places.values()
+
+
+def _judged(jotting: _Jotting, share: float, is_exact: bool) -> Match:
+    if is_exact:
+        return _match(jotting, log_odds_of(_CONFIDENCE) + _EXACT_LOG_ODDS)
+    if share >= _MIN_MATCHING_SHARE:
+        return _match(jotting, log_odds_of(_CONFIDENCE if share == 1 else _PARTIAL_CONFIDENCE))
+    return _match(jotting, _HINT_LOG_ODDS if jotting.span else -math.inf, _MAX_LIFT * min(1.0, 2 * share))
 
 
 def _match(jotting: _Jotting, log_odds: float, lift: float = 0.0) -> Match:
