@@ -139,6 +139,8 @@ def test_a_bad_hit_is_named_and_stops_no_other(opened, drive):
     assert [(own.start, own.end) for own in opened.projects.selects("Cut")] == [(1, 2), (3, 20)]
     with pytest.raises(UsageError, match=r"no\.mp4"):
         opened.projects.append("Other", hits[1])
+    with pytest.raises(UsageError, match="has changed since"):
+        opened.projects.append("Other", span(video, 1, 2, asset="0123456789abcdef"))
     assert len(opened.projects.all()) == 1
 
 

@@ -121,7 +121,9 @@ class _TargetFinder:
                 remembered = tables.references.get(row) if row else None
             if remembered:
                 return [self._follower.updated(remembered)]
-        if not locations and path:
+            if path and self._under(path):
+                raise UsageError(f"{path} has changed since the hit was found. Search again, or leave out its asset.")
+        if path and not asset_name:
             locations = self._under(path)
         references: dict[int, Reference] = {}
         for location in locations:

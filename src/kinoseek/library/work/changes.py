@@ -42,7 +42,7 @@ class _Cell(NamedTuple):
     new: object
 
 
-class Changes:
+class ChangeTable:
     """The tables' owners write through this. `record` then makes one step of all that they wrote."""
 
     def __init__(self, database: Database) -> None:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from kinoseek.core.database import Database
 from kinoseek.core.types import Integers, Span
-from kinoseek.library.work.changes import COMMON_COLUMNS, MAX_ID, Changes
+from kinoseek.library.work.changes import COMMON_COLUMNS, MAX_ID, ChangeTable
 from kinoseek.library.work.texts import name_key
 from kinoseek.library.work.wordings import HAS_WORDING, Worded, Wordings
 
@@ -45,7 +45,7 @@ class EntryRow(NamedTuple):
 class EntryTable:
     """It sees only the entries that are not removed."""
 
-    def __init__(self, database: Database, changes: Changes, wordings: Wordings) -> None:
+    def __init__(self, database: Database, changes: ChangeTable, wordings: Wordings) -> None:
         self._database = database
         self._changes = changes
         self._wordings = wordings

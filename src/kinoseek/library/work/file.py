@@ -32,7 +32,7 @@ class WorkTables:
     """The tables, for the length of one transaction."""
 
     def __init__(self, database: Database) -> None:
-        self.changes = changes.Changes(database)
+        self.changes = changes.ChangeTable(database)
         self.references = references.References(database)
         self.wordings = wordings.Wordings(database)
         self.projects = projects.ProjectTable(database, self.changes)

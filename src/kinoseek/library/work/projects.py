@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kinoseek.core.database import Database
 from kinoseek.core.types import Integers
-from kinoseek.library.work.changes import COMMON_COLUMNS, MAX_ID, Changes
+from kinoseek.library.work.changes import COMMON_COLUMNS, MAX_ID, ChangeTable
 from kinoseek.library.work.errors import ConflictError, NotFoundError
 from kinoseek.library.work.ordering import keys_between
 from kinoseek.library.work.texts import name_key
@@ -63,7 +63,7 @@ class SelectRow(NamedTuple):
 
 
 class ProjectTable:
-    def __init__(self, database: Database, changes: Changes) -> None:
+    def __init__(self, database: Database, changes: ChangeTable) -> None:
         self._database = database
         self._changes = changes
 
@@ -117,7 +117,7 @@ class ProjectTable:
 class SelectTable:
     """It sees only the selects that are there: not removed, and in a project that is not deleted."""
 
-    def __init__(self, database: Database, changes: Changes, wordings: Wordings) -> None:
+    def __init__(self, database: Database, changes: ChangeTable, wordings: Wordings) -> None:
         self._database = database
         self._changes = changes
         self._wordings = wordings

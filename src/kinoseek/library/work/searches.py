@@ -11,7 +11,7 @@ from typing import Literal
 from kinoseek.core.database import Database
 from kinoseek.core.remote import as_path
 from kinoseek.library.assets import Filter
-from kinoseek.library.work.changes import COMMON_COLUMNS, Changes
+from kinoseek.library.work.changes import COMMON_COLUMNS, ChangeTable
 from kinoseek.library.work.errors import ConflictError, NotFoundError
 from kinoseek.library.work.texts import name_key
 
@@ -33,7 +33,7 @@ class SavedSearch:
 
 
 class SearchTable:
-    def __init__(self, database: Database, changes: Changes) -> None:
+    def __init__(self, database: Database, changes: ChangeTable) -> None:
         self._database = database
         self._changes = changes
 
