@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from kinoseek.models.naming import ModelRef
 
 _HEADLINE_IOU = 0.5
 _MAX_SCRATCH_LIBRARIES = 4
+_QUOTATION_MARKS = re.compile(r'["\u201c\u201d\u201e\u00ab\u00bb]')
 
 
 @dataclass(frozen=True)
@@ -98,8 +100,9 @@ def moments(queries: Sequence[MomentQuery], library: Library, on_progress: OnPro
 
 
 def _first_hit(library: Library, query: MomentQuery) -> Clip | None:
+    sentence = _QUOTATION_MARKS.sub("", query.sentence)  # an annotator's quotes are not a demand for those words
     try:
-        hits = library.search(query.sentence, within=query.video.resolve(), top=1)
+        hits = library.search(sentence, within=query.video.resolve(), top=1)
     except UsageError:  # a sentence that `search` refuses is one that a user could not find either
         return None
     return Clip(query.video, hits[0].start, hits[0].end) if hits else None

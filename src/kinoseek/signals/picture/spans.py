@@ -18,14 +18,15 @@ Flags = NDArray[np.bool_]
 # Scores are in units of the records' `spread`.
 _MIN_DEVIATION = 0.3
 _EVEN_RANGE = 0.35  # a take that stays this near the best score matches all along
-_SHOT_SLACK = 0.6  # another shot may join if it comes this near the best score, or is above the file's mean
+_SHOT_SLACK = 1.1  # another shot may join if it comes this near the best score
+_SHOT_SHARE = 0.35  # or this far on the way to it from the file's mean
 _WHOLE_SHOT_SECONDS = 12.0  # a shot up to this long is never divided
 _SLIVER_SECONDS = 3.0  # nor is less than this left of a longer one, or taken from it
 _CONTRAST_WEIGHT = 1.5
 _USUAL_SECONDS = 18.0  # of a moment in a file of `_USUAL_FILE_SECONDS`; it grows slowly with the file
 _USUAL_FILE_SECONDS = 150.0
 _LENGTH_GROWTH = 0.35
-_CHANGE_WEIGHT = 9.0
+_CHANGE_WEIGHT = 15.0
 _MAX_CHANGE = 0.25  # one less the cosine of two neighbouring vectors
 _LIKELY_SPANS = 96
 
@@ -87,7 +88,7 @@ class _Shots:
     def reach(self, peak: int) -> tuple[int, int]:
         """The first and last record that a span round the peak may have."""
         best = self.stretches.scores[peak]
-        matches = self._take_best >= min(best - _SHOT_SLACK, self.mean)
+        matches = self._take_best >= min(best - _SHOT_SLACK, self.mean + _SHOT_SHARE * (best - self.mean))
         is_open = matches & self.stretches.is_free
         is_barred = self._is_broken | ~is_open[:-1] | ~is_open[1:]  # between each record and the next
         bars = np.flatnonzero(is_barred)
