@@ -16,10 +16,11 @@ EmbedTexts = Callable[[Sequence[str]], Floats]
 
 EXAMPLE_WEIGHT = 0.3  # pictures resemble each other far more than they do text, and would drown it
 _STEERING = 0.4  # how far "a dog" is moved away from "a dog with grass"
+_NEGATION = 0.5  # how far from "with" towards "without", which is understood in set phrases: "without a shirt"
 
 
 class Exclusion(NamedTuple):
-    """Something that must not be seen. These models do not understand "without", so it is embedded apart."""
+    """Something that must not be seen. These models seldom understand "without", so it is embedded apart."""
 
     alone: Floats
     added: Floats  # what naming it too does to the description's vector
@@ -58,23 +59,28 @@ def embed_example(path: Path, encoder: Encoder) -> Example:
 def _texts_of(query: Query) -> list[str]:
     if not query.description:
         return list(query.excluded)
-    return [query.description, *query.excluded, *(_joined(query, words) for words in query.excluded)]
+    joined = [_joined(query, link, words) for words in query.excluded for link in ("with", "without")]
+    return [query.description, *query.excluded, *joined]
 
 
-def _joined(query: Query, words: str) -> str:
-    return f"{query.description} with {words}"
+def _joined(query: Query, link: str, words: str) -> str:
+    return f"{query.description} {link} {words}"
 
 
 def _embedded(query: Query, vector_of: dict[str, Floats]) -> EmbeddedQuery:
     description = vector_of[query.description] if query.description else None
     exclusions = {}
+    steps = []
     for words in query.excluded:
         alone = vector_of[words]
-        added = np.zeros_like(alone) if description is None else vector_of[_joined(query, words)] - description
-        exclusions[words] = Exclusion(alone, added)
-    vector = description
-    if vector is not None and exclusions:
-        vector = unit(vector - _STEERING * np.mean([exclusion.added for exclusion in exclusions.values()], axis=0))
+        if description is None:
+            exclusions[words] = Exclusion(alone, np.zeros_like(alone))
+            continue
+        having = vector_of[_joined(query, "with", words)]
+        lacking = vector_of[_joined(query, "without", words)]
+        exclusions[words] = Exclusion(alone, having - description)
+        steps.append(_NEGATION * (lacking - having) - _STEERING * (having - description))
+    vector = unit(description + np.mean(steps, axis=0)) if steps else description
     if query.example:
         vector = query.example.vector if vector is None else unit(vector + EXAMPLE_WEIGHT * query.example.vector)
     vectors = None if vector is None else QueryVectors(vector[None], from_text=query.example is None)
