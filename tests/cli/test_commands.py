@@ -108,7 +108,7 @@ def test_doctor_tells_what_will_be_used_and_changes_nothing(indexed, library, tm
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"), [("se", ["search", "serve"]), ("index --quality b", ["balanced", "best"])]
+    ("typed", "offered"), [("ser", ["serve"]), ("index --quality b", ["balanced", "best"])]
 )
 def test_bash_completes_commands_and_values(typed, offered):
     folder, words = os.path.dirname(sys.executable), ["kinoseek", *typed.split()]

@@ -28,7 +28,7 @@ class Exclusion(NamedTuple):
 
 class EmbeddedQuery(NamedTuple):
     vectors: QueryVectors | None  # None if the query says nothing of what is to be seen
-    description: Floats | None
+    description: Floats | None  # steered away from what is excluded
     exclusions: dict[str, Exclusion]
 
 
@@ -80,7 +80,9 @@ def _embedded(query: Query, vector_of: dict[str, Floats]) -> EmbeddedQuery:
         lacking = vector_of[_joined(query, "without", words)]
         exclusions[words] = Exclusion(alone, having - description)
         steps.append(_NEGATION * (lacking - having) - _STEERING * (having - description))
-    vector = unit(description + np.mean(steps, axis=0)) if steps else description
+    if steps:
+        description = unit(description + np.mean(steps, axis=0))
+    vector = description
     if query.example:
         vector = query.example.vector if vector is None else unit(vector + EXAMPLE_WEIGHT * query.example.vector)
     vectors = None if vector is None else QueryVectors(vector[None], from_text=query.example is None)
