@@ -1,10 +1,14 @@
-"""From a keystroke to thumbnails on a 100-hour library; twenty clients during indexing; disk space an hour.
+"""The page's figures, on a 2,000-hour library; searches under load; twenty clients; disk space an hour.
 
-python benchmarks/web.py [typing] [load] [clients] [disk]
+python benchmarks/web.py [typing] [browsing] [project] [prores] [load] [clients] [disk]
+
+KINOSEEK_HOURS sets another size for the library.
 """
 
+import contextlib
 import http.client
 import json
+import os
 import shutil
 import statistics
 import sys
@@ -16,51 +20,159 @@ import urllib3
 from archive import archive
 from common import DATA, HERE, KINOSEEK, WORK, ffmpeg, hd_video, parts, read_csv, scratch, timed
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 import kinoseek
 
 sys.path.append(str(HERE.parent / "tests" / "support"))
+from browsers import chromium
 from commands import serving
 
 QUERIES = [row["caption"] for row in read_csv(DATA / "msrvtt_1ka" / "captions.csv")[::10]]
-# From the key's event until every new thumbnail has loaded, and until the frame that shows them is painted.
+HOURS = int(os.environ.get("KINOSEEK_HOURS", 2000))
+# `timed(isDone)` gives the milliseconds from the next key or click until the frame is painted in which `isDone` holds.
 STOPWATCH = """() => {
+  const nextFrame = () => new Promise(requestAnimationFrame);
   let pressed;
-  addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
-  window.shown = () => new Promise((done) => new MutationObserver(async (_, observer) => {
-    observer.disconnect();
-    const loading = [...document.querySelectorAll("#grid img")].filter((image) => !image.complete);
-    await Promise.all(loading.map((image) => new Promise((loaded) => (image.onload = loaded))));
-    const loaded = performance.now() - pressed;
-    requestAnimationFrame(() => setTimeout(() => done([loaded, performance.now() - pressed])));
-  }).observe(document.querySelector("#grid"), { childList: true }));
+  for (const type of ["keydown", "click"]) addEventListener(type, (event) => (pressed = event.timeStamp), true);
+  window.timed = async (isDone) => {
+    pressed = null;
+    while (pressed === null || !isDone()) await nextFrame();
+    await new Promise((done) => setTimeout(done));
+    return performance.now() - pressed;
+  };
+  window.resultsAreShown = () =>
+    document.querySelector("main").ariaBusy === "false" &&
+    [...document.querySelectorAll(".card img")].every((image) => image.complete);
+}"""
+# Scrolls as a quick wheel does, and gives the milliseconds between frames and the share that showed a blank card.
+SCROLLING = """async () => {
+  const main = document.querySelector("main");
+  const gaps = [];
+  let blank = 0;
+  let last = await new Promise(requestAnimationFrame);
+  for (let frame = 0; frame < 600; frame++) {
+    main.scrollTop += 50;
+    const now = await new Promise(requestAnimationFrame);
+    gaps.push(now - last);
+    last = now;
+    const boxes = [...document.querySelectorAll(".blank")].map((card) => card.getBoundingClientRect());
+    blank += boxes.some((box) => box.top < innerHeight && box.bottom > 0);
+  }
+  return [gaps, blank / 600];
 }"""
 
 
+@contextlib.contextmanager
+def page_of(library):
+    with serving("--library", library) as address, chromium(scratch()) as browser, browser.tab() as tab:
+        tab.address = address
+        visit(tab, "/")
+        yield tab
+
+
+def visit(tab, route):
+    tab.open(tab.address + route)
+    tab.run(STOPWATCH)
+    tab.box(".card")
+    time.sleep(1)
+
+
+def milliseconds(tab, action, is_done):
+    tab.run(f"() => {{ window.measured = timed(() => {is_done}) }}")
+    action()
+    taken = tab.run("measured")
+    time.sleep(0.15)
+    return taken
+
+
 def typing():
-    folder, encoding, keystrokes = archive(100, stills=True), [], []
+    """From a keystroke to 30 painted thumbnails, beside the text encoder alone."""
+    folder = archive(HOURS, stills=True)
+    encoding = []
     with kinoseek.Library(folder) as library:
         library.warm_up()
         for query in QUERIES:
             started = time.perf_counter()
             library.encoder.embed_text([query])
             encoding.append(1000 * (time.perf_counter() - started))
-    with serving("--library", folder) as address, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(address)
-        page.evaluate(STOPWATCH)
+    keystrokes = []
+    with page_of(folder) as tab:
         for query in QUERIES:
-            page.evaluate(
-                "text => { document.querySelector('[name=q]').value = text; window.next = shown() }", query[:-1]
-            )
-            page.keyboard.press(query[-1])
-            keystrokes.append(page.evaluate("next"))
-            time.sleep(0.15)
+            tab.page.evaluate("text => { document.querySelector('#query').value = text }", query[:-1])
+            keystrokes.append(milliseconds(tab, lambda: tab.press(query[-1]), "resultsAreShown()"))
     floor = statistics.median(encoding)
-    print(f"the text encoder: {floor:.0f} ms")
-    for name, times in zip(("loaded", "painted"), zip(*keystrokes, strict=True), strict=True):
-        print(f"keystroke to 30 thumbnails {name}: {(ms := statistics.median(times)):.0f} ms ({ms / floor:.1f}x)")
+    median = statistics.median(keystrokes)
+    print(f"keystroke to painted hits: {median:.0f} ms, {median / floor:.1f}x the text encoder's {floor:.0f} ms")
+
+
+def browsing():
+    """Open the library's largest folder from the tree, and scroll through it."""
+    with page_of(archive(HOURS, stills=True)) as tab:
+        opening = []
+        for _ in range(5):
+            visit(tab, "/?q=a+dog")
+            opened = "resultsAreShown() && !document.querySelector('#hits .card')"
+            tab.click("#folders .row")
+            tab.click("#query")
+            tab.press("Control+a")
+            opening.append(milliseconds(tab, lambda: tab.press("Backspace"), opened))
+        [summary] = tab.texts("#summary")
+        gaps, blank_share = tab.run(SCROLLING)
+        tab.click("#query")
+        tab.press("ArrowDown")
+        time.sleep(0.5)
+        to_end = milliseconds(tab, lambda: tab.press("End"), "resultsAreShown() && !document.querySelector('.blank')")
+    print(f"a folder ({summary}) opens in {opening[0]:.0f} ms at first, then {statistics.median(opening[1:]):.0f} ms")
+    print(f"scrolling: median {statistics.median(gaps):.0f} ms a frame, longest {max(gaps):.0f} ms")
+    print(f"frames with a blank card in view: {blank_share:.0%}; jumping to the last file: {to_end:.0f} ms")
+
+
+def project():
+    """Add, move and remove a select, and open the project, with ten selects and with 1,000."""
+    count = "document.querySelector('#project-count').textContent"
+    medians = {}
+    with page_of(archive(HOURS, stills=True)) as tab:
+        api = f"{tab.address}/api"
+        files = urllib3.request("GET", f"{api}/files?limit=1000").json()["files"]
+        for size in (10, 1000):
+            made = urllib3.request("POST", f"{api}/projects", json={"name": f"{size} {time.time()}"}).json()["id"]
+            urllib3.request("POST", f"{api}/projects/{made}/selects", json={"selects": files[:size]})
+            tab.run(f"[localStorage.setItem('project', {made}), localStorage.setItem('project-shown', true)]")
+            visit(tab, "/?q=a+dog")
+            taken = {"add": [], "move": [], "remove": []}
+            for _ in range(10):
+                before = json.dumps(tab.run(count))
+                tab.each(".card:first-child", "element.focus()")
+                taken["add"].append(milliseconds(tab, lambda: tab.press("s"), f"{count} !== {before}"))
+                tab.each(".select:last-child .open", "element.focus()")
+                has_moved = "document.activeElement.closest('.select')?.nextSibling"
+                taken["move"].append(milliseconds(tab, lambda: tab.press("Alt+ArrowUp"), has_moved))
+                taken["remove"].append(milliseconds(tab, lambda: tab.press("Delete"), f"{count} === {before}"))
+            started = time.perf_counter()
+            urllib3.request("GET", f"{api}/projects/{made}/selects")
+            taken["fetch the project"] = [1000 * (time.perf_counter() - started)]
+            medians[size] = {action: statistics.median(times) for action, times in taken.items()}
+            urllib3.request("DELETE", f"{api}/projects/{made}")
+    for action, few in medians[10].items():
+        many = medians[1000][action]
+        print(f"{action}: {few:.0f} ms with 10 selects, {many:.0f} ms with 1,000 ({many / few:.1f}x)")
+
+
+def prores():
+    """From Enter on a 1080p ProRes file until it plays; then pauses in half a minute, which crosses a join."""
+    is_playing = "document.querySelector('#video').played.length && document.querySelector('#screen-image').hidden"
+    starting = []
+    with page_of(prores_library()) as tab:
+        for _ in range(3):
+            tab.press("Escape")
+            time.sleep(1)
+            tab.each(".card", "element.focus()")
+            starting.append(milliseconds(tab, lambda: tab.press("Enter"), is_playing))
+        tab.run("() => { window.pauses = 0; document.querySelector('#video').onwaiting = () => pauses++ }")
+        time.sleep(30)
+        pauses, reached = tab.run("[pauses, document.querySelector('#video').currentTime]")
+    print(f"1080p ProRes plays after {starting[0]:.0f} ms at first, then {statistics.median(starting[1:]):.0f} ms")
+    print(f"{pauses} pauses in 30 s, in which it reached {reached:.1f} s")
 
 
 def prores_library():
@@ -108,17 +220,26 @@ def send(address, method, path, body=None):
 
 
 def time_searches(address):
-    """The milliseconds of each of 100 searches, and the most megabytes resident meanwhile."""
-    milliseconds, megabytes = [], 0
+    """The milliseconds of each search, and the most megabytes resident meanwhile."""
+    taken = []
+    megabytes = 0
     for query in QUERIES:
         started = time.perf_counter()
         assert urllib3.request("GET", f"{address}/api/search", fields={"q": query}).status == 200
-        milliseconds.append(1000 * (time.perf_counter() - started))
+        taken.append(1000 * (time.perf_counter() - started))
         for _ in range(5):
-            processes = psutil.Process().children(recursive=True)
-            megabytes = max(megabytes, sum(process.memory_info().rss for process in processes) / 1e6)
+            megabytes = max(megabytes, resident_megabytes())
             time.sleep(0.03)
-    return milliseconds, megabytes
+    return taken, megabytes
+
+
+def resident_megabytes():
+    """Of the server and its workers. What they share is counted once for each."""
+    total = 0
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += process.memory_info().rss
+    return total / 1e6
 
 
 def clients():
@@ -154,4 +275,4 @@ def report(name, folder):
 
 
 if __name__ == "__main__":
-    parts(typing, load, clients, disk)
+    parts(typing, browsing, project, prores, load, clients, disk)

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import string
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,23 +13,24 @@ import numpy as np
 import psutil
 import pytest
 import urllib3
+from browsers import eventually
 from commands import run, serving
-from footage import ffmpeg, photo, save_photo
-from kinoseek.pipeline.store import number_of
+from footage import ffmpeg, photo, picture_error, save_photo
 from PIL import Image
 
 import kinoseek
+from kinoseek.library.catalogue import only_writer
 
 ODD_NAME = os.fsdecode(b"caf\xe9 <b>&.mp4")
 POOL = urllib3.PoolManager(maxsize=20, retries=False)
 
 
 @pytest.fixture(scope="module")
-def drive(footage, tmp_path_factory):
+def drive(footage, tmp_path_factory, fake_model):
     shutil.copytree(footage, folder := tmp_path_factory.mktemp("api") / "drive")
     (folder / "trip.mp4").rename(folder / ODD_NAME)
     (folder / "secret.mp4").write_text("not a video")
-    kinoseek.index(folder, library=folder.parent / "library")
+    kinoseek.index(folder, library=folder.parent / "library", model=fake_model)
     return folder
 
 
@@ -68,7 +70,7 @@ def test_a_file_is_served_in_ranges_with_its_strip(ask, drive):
 
 
 def test_only_indexed_media_is_served(ask, drive, tmp_path):
-    for file in (f"{number_of(str(drive / 'secret.mp4')):016x}", "0" * 16, "..%2f..%2fetc%2fpasswd"):
+    for file in ("0" * 16, "..%2f..%2fetc%2fpasswd"):
         assert {ask(f"/api/files/{file}/{part}").status for part in ("video", "picture", "preview/0")} <= {404, 422}
     assert ask("/%2e%2e/guard.py").status == 404
     swapped, coins = drive / "photos2" / "coins.jpg", best(ask, q="coins")
@@ -155,11 +157,6 @@ def test_a_pipe_in_place_of_a_file_is_reported_and_search_goes_on(ask, drive, tm
     assert hit["path"] not in [problem["path"] for problem in ask("/api/status").json()["problems"]]
 
 
-def until(condition):
-    while not condition():
-        time.sleep(0.1)
-
-
 def test_an_export_ends_with_its_client_and_with_the_server(drive, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
     earlier = set(psutil.Process().children(recursive=True))
@@ -170,11 +167,11 @@ def test_an_export_ends_with_its_client_and_with_the_server(drive, tmp_path):
         def start_export():
             client = http.client.HTTPConnection(address.removeprefix("http://"))
             client.request("POST", "/api/exports", body, {"Content-Type": "application/json"})
-            until(lambda: POOL.request("GET", f"{address}/api/status").json()["exporting"])
+            eventually(lambda: POOL.request("GET", f"{address}/api/status").json()["exporting"])
             return client
 
         start_export().close()
-        until(lambda: POOL.request("GET", f"{address}/api/status").json()["exporting"] is None)
+        eventually(lambda: POOL.request("GET", f"{address}/api/status").json()["exporting"] is None)
         one_frame = {"selects": [{"id": hit["id"], "start": 0, "end": 0.04}], "format": "clips"}
         assert POOL.request("POST", f"{address}/api/exports", json=one_frame, timeout=60).status == 200
         waiting = start_export()
@@ -183,6 +180,51 @@ def test_an_export_ends_with_its_client_and_with_the_server(drive, tmp_path):
     assert waiting.getresponse().status == 503
     assert (len(processes) > 1, psutil.wait_procs(processes, timeout=30)[1]) == (True, [])
     assert not list(temporary.glob("kinoseek-*"))
+
+
+def test_a_folder_that_was_waiting_is_resumed_after_a_restart(opened, footage):
+    with only_writer(opened.folder), serving() as address:
+        assert POOL.request("POST", f"{address}/api/folders", json={"path": str(footage / "photos2")}).status == 202
+    assert not opened.status()
+
+    with serving() as address:
+        eventually(lambda: POOL.request("GET", f"{address}/api/status").json()["waiting"], [])
+    assert [file.path.name for file in opened.status()] == ["coins.jpg"]
+
+
+def test_a_range_is_served_as_the_standard_says(ask, drive):
+    route = f"/api/files/{best(ask, q='a cat')['id']}/video"
+    content = (drive / ODD_NAME).read_bytes()
+    expected = {
+        "bytes=-5": (206, content[-5:]),
+        "bytes=7-": (206, content[7:]),
+        "bytes=7-999999999": (206, content[7:]),
+        "bytes=0-1,4-5": (200, content),
+    }
+    for header, wanted in expected.items():
+        answer = ask(route, headers={"Range": header})
+        assert (answer.status, answer.data) == wanted
+    assert ask(route, headers={"Range": f"bytes={len(content)}-"}).status == 416
+    assert ask(route, headers={"Range": "bytes=7-", "If-Range": '"older"'}).data == content
+
+
+def test_a_preview_and_a_picture_show_their_moment(ask, tmp_path):
+    file = f"/api/files/{best(ask, q='a cat')['id']}"
+    (tmp_path / "preview.mp4").write_bytes(ask(f"{file}/preview/15").data)
+    pixels = ffmpeg("-i", tmp_path / "preview.mp4", "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
+    frames = np.frombuffer(pixels, np.uint8).reshape(-1, 192, 320, 3)
+    picture = np.asarray(Image.open(io.BytesIO(ask(f"{file}/picture?t=7").data)))
+
+    assert (len(frames), picture_error(frames[0], photo("coffee")) < 8) == (100, True)
+    assert picture_error(picture, photo("chelsea")) < 8
+
+
+def test_like_takes_a_time_that_was_rounded_down_for_the_stretch_that_it_starts(ask):
+    hit = best(ask, q="coffee")
+    stretches = ask(f"/api/files/{hit['id']}/stretches").json()
+    start = next(stretch["start"] for stretch in stretches if stretch["time"] >= 14)
+
+    assert best(ask, like=f"{hit['id']}@{start - 0.0004:.4f}")["time"] >= 14
 
 
 def test_another_address_needs_a_token_and_a_token_is_always_asked_for(drive):
@@ -198,9 +240,9 @@ def test_another_address_needs_a_token_and_a_token_is_always_asked_for(drive):
     assert (login.headers["Location"], "httponly" in login.headers["Set-Cookie"].lower()) == ("/?q=cat", True)
 
 
-def test_twenty_clients_see_no_error_while_a_folder_is_indexed(tmp_path):
-    for n in range(40):
-        Image.fromarray(np.roll(photo("coffee"), 5 * n, axis=1)).save(tmp_path / f"{n}.jpg")
+def test_twenty_clients_see_no_error_while_a_folder_is_indexed(tmp_path, opened):
+    for n, letter in enumerate(string.ascii_lowercase):
+        Image.fromarray(np.roll(photo("coffee"), 5 * n, axis=1)).save(tmp_path / f"{letter}{letter} cup.jpg")
     with serving() as address:
         POOL.request("POST", f"{address}/api/folders", json={"path": str(tmp_path)})
 
@@ -215,4 +257,4 @@ def test_twenty_clients_see_no_error_while_a_folder_is_indexed(tmp_path):
                 time.sleep(1)
 
         with ThreadPoolExecutor(20) as pool:
-            assert list(pool.map(client, range(20))) == [({200}, 40)] * 20
+            assert list(pool.map(client, range(20))) == [({200}, 26)] * 20

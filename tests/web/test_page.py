@@ -1,160 +1,247 @@
-"""The page, used in Chromium as an editor would."""
+"""Searching, browsing and the library panel in real browsers, as an editor would use them."""
 
-import io
+import json
+import os
 import shutil
 
 import numpy as np
-import opentimelineio as otio
 import pytest
+from browsers import eventually
 from commands import serving
-from footage import ffmpeg, photo, picture_error, save_photo
+from footage import photo, picture_error, save_photo
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
 
 import kinoseek
 
+in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
+
 MARKUP = "<img src=x onerror=document.title=1>"
-HDR = "-vf zscale=tin=1:pin=1:min=1:t=arib-std-b67:p=2020:m=2020_ncl:npl=203 -pix_fmt yuv420p10le"
-FORMATS = {
-    "hevc.mp4": "-c:v libx265 -preset ultrafast -x265-params log-level=0",
-    "prores.mov": "-c:v prores -profile:v 0",
-    "xvid.avi": "-c:v mpeg4 -q:v 3",
-    "camcorder.mts": "-c:v libx264 -preset ultrafast -flags +ildct -f mpegts",
-    "hdr.mkv": f"{HDR} -c:v libx265 -preset ultrafast -x265-params log-level=0",
-}
-expect.set_options(timeout=30_000)
+MANY = 130
+FIRST_DAY = 1_700_000_000
 
 
 @pytest.fixture(scope="module")
-def site(footage, tmp_path_factory):
-    shutil.copytree(footage, folder := tmp_path_factory.mktemp("page") / "main")
-    (folder / "trip.mp4").rename(folder / f"{MARKUP}.mp4")
-    (folder / f"{MARKUP}.srt").write_text(f"1\n00:00:15,000 --> 00:00:17,000\nfresh espresso {MARKUP}\n")
-    (formats := folder.with_name("formats")).mkdir()
-    for name, options in FORMATS.items():
-        ffmpeg("-i", footage / "trip.mp4", "-r", 10, *options.split(), formats / name)
-    kinoseek.index([folder, formats], library=folder.with_name("library"))
-    with serving("--library", folder.with_name("library")) as address:
-        yield address, folder
+def drive(footage, tmp_path_factory, fake_model):
+    folder = tmp_path_factory.mktemp("page") / "drive"
+    shutil.copytree(footage, folder / "main")
+    (folder / "main" / "trip.mp4").rename(folder / "main" / f"{MARKUP}.mp4")
+    (folder / "main" / f"{MARKUP}.srt").write_text(f"1\n00:00:15,000 --> 00:00:17,000\nfresh espresso {MARKUP}\n")
+    shutil.copy(folder / "main" / "photos2" / "coins.jpg", folder / "main" / "photos" / "money.jpg")
+    (folder / "lawns").mkdir()
+    rng = np.random.default_rng(0)
+    for number in range(MANY):
+        path = folder / "lawns" / f"{number} lawn.jpg"
+        patches = Image.fromarray(rng.integers(0, 256, (6, 10, 3), np.uint8)).resize((80, 48))
+        Image.blend(Image.fromarray(photo("grass", (80, 48))), patches, 0.2).save(path)
+        os.utime(path, (FIRST_DAY + 86_400 * number,) * 2)
+    kinoseek.index(folder, library=folder.with_name("library"), model=fake_model)
+    return folder
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-quic"])
+def address(drive):
+    with serving("--library", drive.with_name("library")) as served:
+        yield served
 
 
-@pytest.fixture
-def page(browser):
-    page, faults = browser.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("request", lambda r: r.url.startswith(("http://127.0.0.1:", "blob:", "data:")) or faults.append(r.url))
-    yield page
-    page.close()
-    assert not faults
-
-
-def shows(locator, name):
-    picture = Image.open(io.BytesIO(locator.screenshot())).convert("RGB")
-    middle = picture.crop((picture.width * 0.3, picture.height * 0.3, picture.width * 0.7, picture.height * 0.7))
-    errors = {
-        other: picture_error(
-            np.asarray(middle.resize((16, 10))),
-            np.asarray(Image.fromarray(photo(other)[58:134, 96:224]).resize((16, 10))),
-        )
-        for other in ("rocket", "chelsea", "coffee")
+def pictured(tab, selector):
+    """Which of the film's photos an image shows."""
+    box = tab.box(selector)
+    middle = {
+        "x": box["x"] + 0.3 * box["width"],
+        "y": box["y"] + 0.3 * box["height"],
+        "width": 0.4 * box["width"],
+        "height": 0.4 * box["height"],
     }
-    return min(errors, key=errors.get) == name
+    seen = np.asarray(Image.fromarray(tab.pixels(middle)).resize((16, 10)))
+
+    def error(name):
+        return picture_error(seen, np.asarray(Image.fromarray(photo(name)[58:134, 96:224]).resize((16, 10))))
+
+    return min(("rocket", "chelsea", "coffee", "astronaut"), key=error)
 
 
-def plays_past(page, seconds):
-    expect(page.locator("#player [name=clock]")).to_contain_text(f"0:{seconds:02}.")
-    expect(page.locator("#player .screen img")).to_be_hidden()
+def first_name(tab, name):
+    eventually(lambda: tab.texts(".card .name")[:1], [name])
 
 
-def test_type_play_trim_and_export(page, site):
-    address, folder = site
-    page.goto(f"{address}/?folder={folder}")
-    page.get_by_label("Describe a moment").press_sequentially("a cat")
-    expect(page.locator(".card .time").first).to_have_text("0:06 \N{EN DASH} 0:14")
-    expect(page.locator(".card .name").first).to_have_text(f"{MARKUP}.mp4")
-
-    page.keyboard.press("ArrowDown")
-    page.keyboard.press("Enter")
-    plays_past(page, 7)
-    page.keyboard.press("Space")
-    strip = page.locator(".strip").bounding_box()
-    page.locator("[data-edge=end]").drag_to(page.locator(".strip"), target_position={"x": strip["width"] * 0.6, "y": 9})
-    page.get_by_label("In, in seconds").fill("8")
-    page.get_by_role("button", name="Add to selects").last.click()
-    page.reload()
-    page.locator("#show-selects").click()
-    page.locator("#export select").select_option("otio")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Export").click()
-
-    [clip] = otio.adapters.read_from_file(str(download.value.path()), "otio_json").video_tracks()[0]
-    span = clip.source_range
-    assert (span.start_time.to_seconds(), span.end_time_exclusive().to_seconds()) == (8, pytest.approx(12, abs=0.1))
-    assert page.title() == "a cat · kinoseek"
+def scroll(tab):
+    return tab.run("document.querySelector('main').scrollTop")
 
 
-@pytest.mark.parametrize("name", FORMATS)
-def test_formats_that_browsers_lack_play_from_the_moment(page, site, name):
-    address, folder = site
-    page.goto(f"{address}/?q=a+cat&folder={folder.with_name('formats') / name}")
-    page.locator(".card").first.click()
+@in_both_browsers
+def test_typing_is_one_step_of_history_and_back_closes_the_player(tab, address):
+    tab.open(address)
+    tab.sees("#summary", "files")
+    steps = tab.run("history.length")
+    tab.click("#query")
+    tab.press(*"a cat", "Enter")
+    first_name(tab, f"{MARKUP}.mp4")
+    eventually(lambda: tab.run("document.activeElement.className"), "card")
+    assert tab.run("history.length") == steps + 1
 
-    plays_past(page, 11 if name == "xvid.avi" else 7)  # that one runs on into the next preview
-    page.keyboard.press("Space")
-    assert shows(page.locator("#player video"), "chelsea")
-
-
-def test_hovering_scrubs_and_likeness_has_a_history(page, site):
-    address, folder = site
-    page.goto(f"{address}/?q=a+cat&folder={folder}")
-    picture = page.locator(".card .picture").first
-    with page.expect_response(lambda response: "/still" in response.url):
-        picture.hover(position={"x": picture.bounding_box()["width"] * 0.9, "y": 80})
-    page.wait_for_function("() => document.querySelector('.card img').complete")
-    assert shows(picture, "coffee")
-
-    page.locator(".card", has_text="coins.jpg").press("m")
-    expect(page.locator(".card .name").first).to_have_text("coins.jpg")
-    page.go_back()
-    expect(page.locator(".card .name").first).to_contain_text(".mp4")
+    tab.press("Enter")
+    tab.sees("#why .kind", "picture")
+    tab.reload()
+    tab.sees("#player-title", [f"{MARKUP}.mp4"])
+    tab.run("history.back()")
+    tab.sees("#player-title", [])
+    assert tab.run("[document.title, location.search]") == ["a cat · kinoseek", "?q=a+cat"]
+    tab.run("history.back()")
+    tab.sees("#summary", "files")
 
 
-def test_a_dropped_picture_filters_speech_and_weak_hits(page, site, tmp_path):
-    address, folder = site
-    page.goto(f"{address}/?folder={folder}")
-    dropped = page.evaluate_handle(
-        "bytes => { const d = new DataTransfer(); d.items.add(new File([new Uint8Array(bytes)], 'a.jpg')); return d }",
-        list(save_photo(tmp_path / "a.jpg", "astronaut").read_bytes()),
+def test_more_hits_and_the_place_among_them_outlast_a_reload_and_a_likeness(tab, address):
+    tab.open(f"{address}/?q=grass")
+    for count in (30, 90):
+        eventually(lambda: len(tab.texts(".card")), count)
+        tab.click("#more")
+    names = eventually(lambda: tab.texts(".card .name"), lambda names: len(names) > MANY)
+    assert (len({name for name in names if "lawn" in name}), tab.texts("#more")) == (MANY, [])
+
+    tab.each(".card", "element.focus()", text=names[100])
+    place = eventually(lambda: scroll(tab))
+    eventually(lambda: tab.run("history.state?.scroll"), place)
+    tab.reload()
+    eventually(lambda: scroll(tab), place)
+    tab.each(".card", "element.focus()", text=names[100])
+    tab.press("m")
+    first_name(tab, names[100])
+    assert scroll(tab) == 0
+    tab.run("history.back()")
+    eventually(lambda: scroll(tab), place)
+
+
+def test_hovering_scrubs_and_a_hit_shows_its_evidence_and_copies(tab, address):
+    tab.open(f"{address}/?q=a+cat")
+    box = tab.box(".card .picture")
+    tab.move(box["x"] + 0.9 * box["width"], box["y"] + 80)
+    eventually(lambda: pictured(tab, ".card .picture"), "coffee")
+
+    tab.fill("#query", '"espresso"')
+    tab.sees(".card .evidence", [f"speech fresh espresso {MARKUP}"])
+    tab.fill("#query", "coins")
+    tab.sees(".card:first-child .caption", "\N{MULTIPLICATION SIGN}2")
+    tab.click(".card")
+    tab.sees("#details dd", "money.jpg")
+    tab.sees("#details dd", "coins.jpg")
+
+
+def test_a_dropped_picture_keeps_its_thumbnail_through_a_reload(tab, address, tmp_path):
+    tab.open(address)
+    content = json.dumps(list(save_photo(tmp_path / "a.jpg", "astronaut").read_bytes()))
+    tab.run(
+        f"""(() => {{
+          const dataTransfer = new DataTransfer();
+          dataTransfer.items.add(new File([new Uint8Array({content})], "a.jpg"));
+          document.body.dispatchEvent(new DragEvent("drop", {{ dataTransfer, bubbles: true }}));
+        }})()"""
     )
-    page.dispatch_event("main", "drop", {"dataTransfer": dropped})
-    expect(page.locator(".card .name").first).to_have_text("astronaut.jpg")
-
-    page.get_by_label("Kind").select_option("video")
-    expect(page.locator(".card", has_text=".jpg")).to_have_count(0)
-    expect(page.locator("#notice")).to_contain_text("Nothing matches well")
-    page.locator("#example").click()
-    page.get_by_label("Said").fill("espresso")
-    expect(page.locator(".card .said")).to_have_text([f"“fresh espresso {MARKUP}”"])
+    first_name(tab, "astronaut.jpg")
+    tab.reload()
+    eventually(lambda: pictured(tab, "#example-image"), "astronaut")
+    tab.choose("[name=kind]", "video")
+    tab.sees("#notice", "Nothing matches well")
 
 
-def test_an_empty_library_says_what_to_do_and_takes_a_folder(page, tmp_path):
-    save_photo(tmp_path / "new" / "cat.jpg", "chelsea")
-    (tmp_path / "new" / "broken.mp4").write_text("?")
+@in_both_browsers
+def test_any_file_is_reached_through_the_tree_and_by_keyboard(tab, address):
+    tab.open(address)
+    tab.click("#folders .row", "lawns")
+    tab.sees("#summary", [f"{MANY} files, newest first"])
+    first_name(tab, f"{MANY - 1} lawn.jpg")
+    assert len(tab.texts(".card")) < MANY / 2
+
+    tab.click("#query")
+    tab.press("ArrowDown")
+    eventually(lambda: tab.run("document.activeElement.ariaLabel"), f"{MANY - 1} lawn.jpg")
+    tab.press("End")
+    eventually(lambda: tab.run("document.activeElement.ariaLabel"), "0 lawn.jpg")
+    tab.press("ArrowLeft", "Enter")
+    tab.sees("#player-title", ["1 lawn.jpg"])
+
+
+def test_a_list_too_long_to_lay_out_still_reaches_every_row(tab, address):
+    tab.open(address)
+    reached = tab.run(
+        """(async () => {
+          const { LongList } = await import("/core/long-list.js");
+          const scroller = document.body.appendChild(document.createElement("div"));
+          Object.assign(scroller.style, { position: "fixed", inset: 0, overflow: "auto", zIndex: 9 });
+          const row = (index) => Object.assign(document.createElement("div"), { textContent: index });
+          const list = new LongList(scroller, scroller.appendChild(document.createElement("div")), row);
+          Object.assign(list.items.style, { gridAutoRows: "100px" });
+          list.count = 1000000;
+          return [999999, 654321, 0].map((index) => {
+            list.reveal(index);
+            return [...list.items.children].some((element) => {
+              const { top, bottom } = element.getBoundingClientRect();
+              return element.textContent === String(index) && top >= -1 && bottom <= innerHeight + 1;
+            });
+          });
+        })()"""
+    )
+    assert reached == [True] * 3
+
+
+def test_on_a_phone_an_empty_result_names_its_filter_and_nothing_overflows(tab, address, drive):
+    tab.resize(375, 700)
+    tab.open(f"{address}/?q=cat&folder={drive / 'main'}&since=2999-01-01&kind=video")
+    tab.sees("#notice button", ["Remove “From Jan 1, 2999”"])
+    assert len(tab.texts(".chip")) == 3
+    tab.click("#notice button")
+    tab.click(".card")
+    tab.box("#strip")
+    overflow = "element.getBoundingClientRect().right > 375.5"
+    assert not any(tab.each("header button, .bar button, #player button, #player input", overflow))
+    tab.click("#player .close")
+    tab.click("#chips button", "Clear filters")
+    tab.sees(".chip", [])
+
+
+def test_a_search_is_saved_for_any_browser(tab, browser, address):
+    tab.open(f"{address}/?q=rocket&kind=video")
+    tab.click("#save-search")
+    tab.fill("#question-field", MARKUP)
+    tab.press("Enter")
+    with browser.tab() as other:
+        other.open(address)
+        other.click("#saved .row", MARKUP)
+        other.sees("#query, .chip", ["rocket", "Kind: video"])
+
+
+def test_the_library_panel_adds_rescans_prunes_and_removes(tab, opened, tmp_path):
+    folder = tmp_path / "new"
+    save_photo(folder / "cat.jpg", "chelsea")
+    (folder / "broken.mp4").write_text("?")
+    (folder / "notes.docx").write_text("?")
     with serving() as address:
-        page.goto(f"{address}/?q=a+cat")
-        page.get_by_role("button", name="Add a folder").click()
-        page.get_by_label("A folder's full path").fill(f'"{tmp_path / "new"}"')
-        page.keyboard.press("Enter")
-        expect(page.locator(".card .name")).to_have_text(["cat.jpg"])
+        tab.open(f"{address}/?q=a+cat")
+        tab.click("#first-folder")
+        assert tab.each("#add-folder [type=checkbox]", "element.checked") == [True, True]
+        tab.click("#add-speech")
+        tab.click("#add-text")
+        tab.fill("#add-path", f'"{folder}"')
+        tab.press("Enter")
+        tab.sees(".card .name", ["cat.jpg"])
 
-        (tmp_path / "new" / "cat.jpg").unlink()
-        (tmp_path / "new" / "broken.mp4").rename(tmp_path / "broken.mp4")
-        expect(page.locator("#activity")).to_contain_text("Offline")
-        page.get_by_role("button", name="Library").click()
-        expect(page.locator(".problems")).to_contain_text("broken.mp4")
+        save_photo(folder / "cup.jpg", "coffee")
+        tab.click("#show-library")
+        tab.sees("#problems li", "broken.mp4failed: ")
+        tab.sees("#problems li", "1 .docx")
+        tab.click("#library button", "Scan again")
+        tab.press("Escape")
+        tab.move(*tab.middle(".card"))
+        tab.sees(".card .name", ["cat.jpg", "cup.jpg"])
+
+        (folder / "cat.jpg").unlink()
+        tab.sees("#activity", [])
+        tab.click("#show-library")
+        tab.click("#prune")
+        tab.sees("#question-title", "1 missing file")
+        tab.click("#question-yes")
+        tab.sees(".card .name", ["cup.jpg"])
+        tab.click("#library button", "Remove")
+        tab.click("#question-yes")
+        tab.sees("#library-folders li, #problems li, .card", [])
+    assert (opened.status(), (folder / "cup.jpg").exists()) == ([], True)

@@ -15,14 +15,15 @@ import worker_jobs
 import kinoseek.web
 from kinoseek.core.errors import MissingExtraError
 from kinoseek.web import drives
-from kinoseek.web.pool import ServerStoppingError, WorkerCrashError, WorkerPool
+from kinoseek.web.jobs import IndexedFile
+from kinoseek.web.pool import JobPool, ServerStoppingError, WorkerCrashError
 from kinoseek.web.responses import PageFiles
 from kinoseek.web.scratch import RecentFiles, Scratch
 
 
 def with_pool(scenario, **options):
     async def main():
-        pool = WorkerPool(1, niceness=3, **options)
+        pool = JobPool(1, niceness=3, **options)
         try:
             await scenario(pool)
         finally:
@@ -94,18 +95,16 @@ def test_a_hung_share_takes_no_thread_from_other_routes_and_is_reported(tmp_path
     path.write_bytes(b"video")
     share_is_back = threading.Event()
     monkeypatch.setattr(drives, "open_file", lambda path: share_is_back.wait() and path.open("rb"))
-    monkeypatch.setattr(drives, "is_at_hand", lambda path: share_is_back.wait())
     monkeypatch.setattr(drives, "READ_SECONDS", 0.3)
 
     async def scenario():
-        reader = drives.Drives()
-        reads = [asyncio.create_task(reader.version(path)) for _ in range(41)]
+        reader = drives.FileReader()
+        reads = [asyncio.create_task(reader.version(IndexedFile(path, path, None, 1.0, True))) for _ in range(41)]
         await asyncio.sleep(0.05)
         assert anyio.to_thread.current_default_thread_limiter().borrowed_tokens == 0
         errors = await asyncio.gather(*reads, return_exceptions=True)
         assert {str(error) for error in errors} == {f"{path} cannot be read: its drive does not answer."}
         assert list(reader.problems) == [path]
-        assert not drives.is_online(path)
 
     try:
         asyncio.run(scenario())

@@ -15,17 +15,17 @@ import anyio.to_thread
 
 from kinoseek.core import patience
 from kinoseek.core.errors import KinoseekError
-from kinoseek.core.remote import is_at_hand
 from kinoseek.media.files import open_file
 from kinoseek.media.identity import stamp
+from kinoseek.web.jobs import IndexedFile
 from kinoseek.web.pool import WorkerCrashError
 
 Answer = TypeVar("Answer")
 
 READ_SECONDS = 15.0  # a sleeping disk needs up to ten to spin up
-_GLANCE_SECONDS = 0.25
 _RETRY_SECONDS = 30.0
 _MAX_READERS = 16
+_OFFLINE = "The file is offline. Plug in its drive."
 
 
 class UnreadableError(KinoseekError):
@@ -38,15 +38,7 @@ class FileVersion:
     tag: str  # differs after any write
 
 
-def is_online(path: Path) -> bool:
-    """Quick enough for a search: a folder that does not answer at once counts as offline until it does."""
-    try:
-        return patience.within(_GLANCE_SECONDS, ("glance", path.parent), functools.partial(is_at_hand, path))
-    except TimeoutError:
-        return False
-
-
-class Drives:
+class FileReader:
     """Reads in threads of its own, so that a hung share takes none from the other routes."""
 
     def __init__(self) -> None:
@@ -54,8 +46,11 @@ class Drives:
         self._stuck_until: dict[Path, float] = {}
         self._readers = anyio.CapacityLimiter(_MAX_READERS)
 
-    async def version(self, path: Path) -> FileVersion:
+    async def version(self, file: IndexedFile) -> FileVersion:
         """Also shows that the file can be opened and read."""
+        path = file.path
+        if not file.is_present:
+            raise FileNotFoundError(_OFFLINE)
         self.check(path)
         version = await self._patiently(path, functools.partial(_probe, path))
         self.problems.pop(path, None)
@@ -68,7 +63,7 @@ class Drives:
     def check(self, path: Path) -> None:
         """Fail at once for a file that has just kept somebody waiting."""
         if time.monotonic() < self._stuck_until.get(path, 0.0):
-            raise self._unreadable(path, "its drive does not answer")
+            raise self._unreadable(path, str(patience.no_answer().strerror))
 
     @contextlib.contextmanager
     def reporting(self, path: Path) -> Iterator[None]:
@@ -76,7 +71,7 @@ class Drives:
         try:
             yield
         except (FileNotFoundError, NotADirectoryError):
-            raise FileNotFoundError("The file is offline. Plug in its drive.") from None
+            raise FileNotFoundError(_OFFLINE) from None
         except WorkerCrashError as error:
             raise self._unreadable(path, "it crashed the decoder") from error
         except OSError as error:

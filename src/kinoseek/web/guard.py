@@ -11,10 +11,11 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_UPLOAD_BYTES = 50_000_000
+_TOO_LARGE = f"An upload may have at most {MAX_UPLOAD_BYTES // 10**6} MB."
 _COOKIE = "kinoseek_token"
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'; "
-    "base-uri 'none'; form-action 'self'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; media-src 'self' blob:; "
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -29,10 +30,14 @@ def is_loopback(host: str | None) -> bool:
 
 
 class Guard:
-    """Without a token, only loopback names are answered, which stops DNS rebinding. With one, it is always needed."""
+    """Middleware that refuses strangers and oversized uploads.
+
+    Without a token, only loopback names are answered, which stops DNS rebinding. With one, it is always needed.
+    """
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+        self._app = app
+        self._token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -42,7 +47,8 @@ class Guard:
         async def counted() -> Message:
             nonlocal received
             message = await receive()
-            if (received := received + len(message.get("body", b""))) > MAX_UPLOAD_BYTES:
+            received += len(message.get("body", b""))
+            if received > MAX_UPLOAD_BYTES:
                 raise HTTPException(413, _TOO_LARGE)
             return message
 
@@ -51,10 +57,13 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        return await (self._own_answer(Request(scope)) or self._app)(scope, counted, with_headers)
+        answerer = self._own_answer(Request(scope)) or self._app
+        return await answerer(scope, counted, with_headers)
 
     def _own_answer(self, request: Request) -> Response | None:
-        headers, host = request.headers, request.headers.get("host", "")
+        """A refusal, or the redirect that swaps a token for a cookie. None lets the request through."""
+        headers = request.headers
+        host = headers.get("host", "")
         if not self._token and not is_loopback(_name_in(host)):
             return _refusal(403, "This server answers only to localhost.")
         opens_page = request.scope["path"] == "/" and headers.get("sec-fetch-dest", "document") == "document"
@@ -69,13 +78,12 @@ class Guard:
         given = request.cookies.get(_COOKIE), headers.get("authorization", "").removeprefix("Bearer ")
         if self._token and not any(map(self._is_token, given)):
             return _refusal(401, "Open /?token=TOKEN once, or send the header `Authorization: Bearer TOKEN`.")
-        return _refusal(413, _TOO_LARGE) if int(headers.get("content-length", 0)) > MAX_UPLOAD_BYTES else None
+        if int(headers.get("content-length", 0)) > MAX_UPLOAD_BYTES:
+            return _refusal(413, _TOO_LARGE)
+        return None
 
     def _is_token(self, given: str | None) -> bool:
         return bool(self._token and given and secrets.compare_digest(given.encode(), self._token.encode()))
-
-
-_TOO_LARGE = f"An upload may have at most {MAX_UPLOAD_BYTES // 10**6} MB."
 
 
 def _name_in(host: str) -> str | None:

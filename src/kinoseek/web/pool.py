@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import errno
 import logging
 import os
 import pickle
@@ -13,6 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from kinoseek.core.errors import KinoseekError
+from kinoseek.core.patience import no_answer
 from kinoseek.web.worker import Caller, Raised, Reply
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,10 @@ OnPart = Callable[[Any], None]
 
 _MAIN = "from kinoseek.web.worker import main; main()"
 _GRACE_SECONDS = 2.0  # for a cancelled job to stop by itself, which spares starting another process
-_IDLE_SECONDS = 600.0  # then a worker gives its memory back
+
+
+def ignore_part(part: object) -> None:
+    pass
 
 
 class WorkerCrashError(KinoseekError):
@@ -34,16 +37,20 @@ class ServerStoppingError(KinoseekError):
         super().__init__("The server is stopping.")
 
 
-class WorkerPool:
+class JobPool:
     """At most `size` jobs run at once; the rest wait in turn. Cancelling a task withdraws or stops its job.
 
     A job that says nothing for `silence_seconds` is taken to be stuck in a read, and raises `TimeoutError`.
+    A worker that has had no job for `idle_seconds` ends, which gives its memory back.
     """
 
-    def __init__(self, size: int, *, niceness: int, silence_seconds: float | None = None) -> None:
+    def __init__(
+        self, size: int, *, niceness: int, silence_seconds: float | None = None, idle_seconds: float | None = None
+    ) -> None:
         self._turns = asyncio.Semaphore(size)
         self._niceness = niceness
         self._silence_seconds = silence_seconds
+        self._idle_seconds = idle_seconds
         self._idle: list[_WorkerProcess] = []
         self._busy: set[_WorkerProcess] = set()
         self._stopping: set[asyncio.Task[None]] = set()
@@ -53,7 +60,7 @@ class WorkerPool:
         self,
         job: Callable[[Caller], Result],
         *,
-        on_part: OnPart = lambda part: None,
+        on_part: OnPart = ignore_part,
         before: Callable[[], None] = lambda: None,
     ) -> Result:
         """`job` must be picklable. `before` is called when its turn has come, and may raise to withdraw it."""
@@ -108,7 +115,8 @@ class WorkerPool:
         self._turns.release()
         if reusable:
             self._idle.append(worker)
-            worker.retire_in(_IDLE_SECONDS)
+            if self._idle_seconds is not None:
+                worker.retire_in(self._idle_seconds)
         else:
             worker.kill()
 
@@ -118,7 +126,7 @@ class WorkerPool:
                 async with asyncio.timeout(self._silence_seconds):
                     reply = await worker.replies.get()
             except TimeoutError:
-                raise TimeoutError(errno.ETIMEDOUT, "its drive does not answer") from None
+                raise no_answer() from None
             if reply.kind == "part":
                 on_part(reply.value)
             elif reply.kind == "log":
@@ -138,7 +146,7 @@ class WorkerPool:
         stopped = False
         try:
             with contextlib.suppress(TimeoutError, KinoseekError):
-                await asyncio.wait_for(self._outcome(worker, lambda part: None), _GRACE_SECONDS)
+                await asyncio.wait_for(self._outcome(worker, ignore_part), _GRACE_SECONDS)
                 stopped = True
         finally:
             self._release(worker, reusable=stopped)

@@ -1,20 +1,24 @@
 """Ways to answer that Starlette lacks."""
 
 import asyncio
+import contextlib
+import dataclasses
 import json
 import os
 import re
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
-from starlette.types import Scope
+from starlette.types import Receive, Scope, Send
 
-from kinoseek.web.drives import Drives, FileVersion, UnreadableError
+from kinoseek.core.errors import KinoseekError
+from kinoseek.web.drives import FileReader, FileVersion, UnreadableError
 
 Answer = TypeVar("Answer")
 
@@ -32,7 +36,15 @@ class AsciiJSON(JSONResponse):
     """JSON whose escapes let a file name that is not valid text through."""
 
     def render(self, content: Any) -> bytes:
-        return json.dumps(content, default=str, allow_nan=False, separators=(",", ":")).encode()
+        return json.dumps(content, default=_plain, allow_nan=False, separators=(",", ":")).encode()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, BaseModel):
+        return vars(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return str(value)
 
 
 class PageFiles(StaticFiles):
@@ -66,7 +78,7 @@ async def _disconnection(request: Request) -> None:
         pass
 
 
-def users_file(request: Request, drives: Drives, path: Path, version: FileVersion, mime: str) -> Response:
+def users_file(request: Request, drives: FileReader, path: Path, version: FileVersion, mime: str) -> Response:
     """A file, or the one range of it that was asked for. Starlette's own would wait for ever on a hung share."""
     headers = {"Accept-Ranges": "bytes", "ETag": f'"{version.tag}"'}
     is_same_file = request.headers.get("if-range", headers["ETag"]) == headers["ETag"]
@@ -90,11 +102,18 @@ def users_file(request: Request, drives: Drives, path: Path, version: FileVersio
 class BreakableStream(StreamingResponse):
     """A stream that is broken off if its source fails after the status was sent, as nothing else tells the client."""
 
-    async def stream_response(self, send: Any) -> None:
+    on_end: Callable[[], object] | None = None  # called however it ends
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
+            await super().__call__(scope, receive, send)
+        finally:
+            if self.on_end:
+                self.on_end()
+
+    async def stream_response(self, send: Send) -> None:
+        with contextlib.suppress(KinoseekError, FileNotFoundError):
             await super().stream_response(send)
-        except (UnreadableError, FileNotFoundError):
-            return
 
 
 def _byte_range(header: str, size: int) -> range | None:

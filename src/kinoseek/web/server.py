@@ -21,12 +21,14 @@ from starlette.requests import ClientDisconnect
 from kinoseek.api.library import Library
 from kinoseek.core.errors import KinoseekError, LibraryError, MediaError, ModelError, UsageError
 from kinoseek.core.types import PathLike, Paths, as_paths
+from kinoseek.library.work.errors import NotFoundError
 from kinoseek.pipeline.engine import LocalEngine
-from kinoseek.web import playing, searching, selects
 from kinoseek.web.drives import UnreadableError
+from kinoseek.web.folder_queue import FolderScan
 from kinoseek.web.guard import Guard, is_loopback
 from kinoseek.web.pool import ServerStoppingError
 from kinoseek.web.responses import AsciiJSON, PageFiles
+from kinoseek.web.routes import browsing, exports, files, logs, projects, search, upkeep
 from kinoseek.web.state import State
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ _TOKEN = re.compile(r"[\w.~-]{16,}", re.ASCII)
 _STATUSES = {
     UsageError: 400,
     FileNotFoundError: 404,
+    NotFoundError: 404,
     MediaError: 415,
     LibraryError: 503,
     ModelError: 503,
@@ -66,26 +69,27 @@ def serve(
             "the output of `python -c 'import secrets; print(secrets.token_hex())'`."
         )
     LocalEngine(cpu)  # refuses a senseless limit now, not when a folder is added
-    if missing := [path for path in as_paths(paths) if not path.exists()]:
-        raise KinoseekError(f"{missing[0]} is not a file or folder. If it is on a drive, plug that in.")
+    for path in as_paths(paths):
+        if not path.exists():
+            raise KinoseekError(f"{path} is not a file or folder. If it is on a drive, plug that in.")
     with _listening(host, port) as listener, Library(library, model=model) as opened:
         opened.warm_up()
-        with contextlib.closing(state := State(opened, cpu)):
+        with contextlib.closing(State(opened, cpu)) as state:
             for path in as_paths(paths):
-                state.folders.add(path.absolute(), speech=False)
-            name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-            address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/"
-            log.info("Serving %s at %s%s (Ctrl-C stops it)", opened.folder, address, "?token=TOKEN" * bool(token))
+                state.folders.add(FolderScan(str(path.absolute())))
+            address = _address(host, listener.getsockname()[1])
+            log.info(
+                "Serving %s at %s (Ctrl-C stops it)", opened.folder, f"{address}?token=TOKEN" if token else address
+            )
             if open:
-                page = address + (f"?token={token}" if token else "")
+                page = f"{address}?token={token}" if token else address
                 threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()  # some browsers block
-            # No access log: it would keep every query.
             config = uvicorn.Config(
                 make_app(state, token),
-                log_level="warning",
+                log_level="warning",  # an access log would keep every query
                 ws="none",
                 timeout_graceful_shutdown=2,
-                h11_max_incomplete_event_size=1 << 19,
+                h11_max_incomplete_event_size=1 << 19,  # the longest query, percent-encoded
             )
             _Uvicorn(config, state).run([listener])
 
@@ -105,9 +109,10 @@ class _Uvicorn(uvicorn.Server):
 def make_app(state: State, token: str | None) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        indexing = asyncio.create_task(state.folders.work())
+        tasks = [asyncio.create_task(state.folders.work()), asyncio.create_task(state.warm_up())]
         yield
-        indexing.cancel()
+        for task in tasks:
+            task.cancel()
         state.close()  # here, as after SIGTERM the server ends the process itself
 
     # FastAPI's own documentation pages load scripts from elsewhere.
@@ -115,7 +120,7 @@ def make_app(state: State, token: str | None) -> FastAPI:
         title="kinoseek", version=metadata.version("kinoseek"), docs_url=None, redoc_url=None, lifespan=lifespan
     )
     app.state.kinoseek = state
-    for routes in (searching, playing, selects):
+    for routes in (search, browsing, files, projects, logs, exports, upkeep):
         app.include_router(routes.router)
     app.mount("/", PageFiles(directory=Path(__file__).with_name("page"), html=True))
     for kind in (KinoseekError, OSError, RequestValidationError):
@@ -127,12 +132,20 @@ def make_app(state: State, token: str | None) -> FastAPI:
 
 def _explained(request: Request, error: Exception) -> AsciiJSON:
     if isinstance(error, RequestValidationError):
-        return AsciiJSON({"detail": "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors())}, 422)
-    return AsciiJSON({"detail": str(error)}, next((n for kind, n in _STATUSES.items() if isinstance(error, kind)), 409))
+        causes = [f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()]
+        return AsciiJSON({"detail": "; ".join(causes)}, 422)
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
+    return AsciiJSON({"detail": str(error)}, status)
 
 
 def _unheard(request: Request, error: Exception) -> Response:
     return Response(status_code=499)
+
+
+def _address(host: str, port: int) -> str:
+    """Where a browser on this machine finds the server."""
+    name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{name}]:{port}/" if ":" in name else f"http://{name}:{port}/"
 
 
 def _listening(host: str, port: int | None) -> socket.socket:

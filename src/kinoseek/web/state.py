@@ -1,100 +1,142 @@
 """What the server keeps between requests."""
 
 import asyncio
+import contextlib
 import functools
 import secrets
-import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, TypeVar
 
+import anyio
 from fastapi import Depends, HTTPException, Request
 
 from kinoseek.api.library import Library
 from kinoseek.core.progress import Progress
+from kinoseek.core.remote import as_path
+from kinoseek.library.assets import Asset, asset_id_of
 from kinoseek.library.mounts import Mounts
 from kinoseek.signals.retrieval import Example
-from kinoseek.web.drives import Drives
-from kinoseek.web.folders import FolderQueue
-from kinoseek.web.jobs import IndexedFile
-from kinoseek.web.pool import OnPart, WorkerPool
+from kinoseek.web import jobs
+from kinoseek.web.drives import FileReader
+from kinoseek.web.folder_queue import FolderQueue
+from kinoseek.web.jobs import FileInspection, IndexedFile
+from kinoseek.web.pool import JobPool, OnPart, ServerStoppingError, ignore_part
 from kinoseek.web.scratch import RecentFiles, Scratch
 from kinoseek.web.worker import Caller
 
 Result = TypeVar("Result")
 
 GONE = "That is no longer kept. Please send it again."
-_MAX_EXAMPLES = 100
+_NO_SUCH_FILE = "The library has no such file."
+_MAX_UPLOADS = 100
 _MAX_PREVIEWS = 200
 _MAX_EXPORTS = 4
+_MAX_SEARCHES = 8  # at once
 _WATCHED = 10  # the niceness of work that somebody is looking at
 _UNWATCHED = 19
+_SILENCE_SECONDS = 60
 
 
-class Examples:
-    """The vectors of the last few uploads, under names that cannot be guessed."""
+@dataclass(frozen=True, slots=True)
+class Upload:
+    example: Example
+    thumbnail: bytes
+
+
+class RecentUploads:
+    """The last few uploads, under names that cannot be guessed."""
 
     def __init__(self) -> None:
-        self._examples: dict[str, Example] = {}
-        self._lock = threading.Lock()
+        self._uploads: dict[str, Upload] = {}
 
-    def add(self, example: Example) -> str:
+    def add(self, upload: Upload) -> str:
         name = secrets.token_hex(12)
-        with self._lock:
-            self._examples[name] = example
-            if len(self._examples) > _MAX_EXAMPLES:
-                del self._examples[next(iter(self._examples))]
+        self._uploads[name] = upload
+        if len(self._uploads) > _MAX_UPLOADS:
+            del self._uploads[next(iter(self._uploads))]
         return name
 
-    def get(self, name: str) -> Example:
-        example = self._examples.get(name)
-        if example is None:
+    def get(self, name: str) -> Upload:
+        upload = self._uploads.get(name)
+        if upload is None:
             raise HTTPException(404, GONE)
-        return example
+        return upload
 
 
 class State:
-    """The library, and a pool of workers for each kind of heavy work, so that no kind waits for another."""
+    """The library, and threads or workers for each kind of work, so that no kind waits for another."""
 
     def __init__(self, library: Library, cpu: float | None) -> None:
         self.library = library
-        self.drives = Drives()
+        self.drives = FileReader()
         self.scratch = Scratch()
-        self.examples = Examples()
+        self.uploads = RecentUploads()
         self.previews = RecentFiles(self.scratch, _MAX_PREVIEWS)
         self.exports = RecentFiles(self.scratch, _MAX_EXPORTS)
         self.export_progress: Progress | None = None
-        self.browser_types: dict[tuple[Path, str], str | None] = {}  # by path and version
-        self.playback_pool = WorkerPool(2, niceness=_WATCHED, silence_seconds=60)
-        self.upload_pool = WorkerPool(1, niceness=_UNWATCHED)
-        self.export_pool = WorkerPool(1, niceness=_UNWATCHED)
-        self._index_pool = WorkerPool(1, niceness=_UNWATCHED)
+        self.inspections: dict[tuple[Path, str], FileInspection] = {}  # by path and version
+        self.search_turns = anyio.CapacityLimiter(_MAX_SEARCHES)
+        self.upload_pool = JobPool(1, niceness=_UNWATCHED, idle_seconds=600)
+        self.export_pool = JobPool(1, niceness=_UNWATCHED, idle_seconds=600)
+        self._looking_pool = JobPool(2, niceness=_WATCHED, silence_seconds=_SILENCE_SECONDS)
+        self._transcoding_pool = JobPool(2, niceness=_WATCHED, silence_seconds=_SILENCE_SECONDS)
+        self._index_pool = JobPool(1, niceness=_UNWATCHED, idle_seconds=5)
         self.folders = FolderQueue(library, cpu, self._index_pool)
 
+    async def warm_up(self) -> None:
+        """Start the workers that the first click on a hit would wait for."""
+        with contextlib.suppress(ServerStoppingError):
+            for pool in (self._looking_pool, self._transcoding_pool):
+                await pool.run(jobs.warm_up)
+
     async def stop_work(self) -> None:
-        pools = [self.playback_pool, self.upload_pool, self.export_pool, self._index_pool]
+        pools = [self.upload_pool, self.export_pool, self._looking_pool, self._transcoding_pool, self._index_pool]
         await asyncio.gather(*(pool.close() for pool in pools))
 
     def close(self) -> None:
         self.scratch.close()
 
-    def file(self, file_id: str) -> IndexedFile:
-        """The only way from a request to a file: it must be one that was indexed as a video or photo."""
-        catalogue = self.library.catalogue
-        asset = catalogue.assets.get(int(file_id, 16))
-        place = Mounts(catalogue).place_of(asset.id) if asset else None
-        if asset is None or place is None:
-            raise HTTPException(404, "The library has no such file.")
-        return IndexedFile(place.source, asset.info.duration)
+    def asset(self, file_id: str) -> Asset:
+        asset = self.library.catalogue.assets.get(asset_id_of(file_id))
+        if asset is None:
+            raise HTTPException(404, _NO_SUCH_FILE)
+        return asset
 
-    async def decode(
-        self, file: IndexedFile, job: Callable[[Caller], Result], on_part: OnPart = lambda part: None
+    def file(self, file_id: str) -> IndexedFile:
+        """The only way from a request to a file: it must be one that was indexed."""
+        catalogue = self.library.catalogue
+        asset = self.asset(file_id)
+        place = Mounts(catalogue).place_of(asset.id)
+        if place is None:
+            raise HTTPException(404, _NO_SUCH_FILE)
+        companions = catalogue.locations.companions(place.location.id)
+        proxy = next((as_path(place.mount.absolute(own.path)) for own in companions if own.role == "proxy"), None)
+        return IndexedFile(place.path, place.source, proxy, asset.info.duration, place.is_present)
+
+    def forget_problems_under(self, folder: Path) -> None:
+        self.drives.problems = {
+            path: reason for path, reason in self.drives.problems.copy().items() if not path.is_relative_to(folder)
+        }
+        self.folders.left_out.pop(str(folder), None)
+        self.folders.save()
+
+    async def look(self, file: IndexedFile, job: Callable[[Caller], Result]) -> Result:
+        """Run a short job that reads a file."""
+        return await self._read(self._looking_pool, file, job, ignore_part)
+
+    async def transcode(
+        self, file: IndexedFile, job: Callable[[Caller], Result], on_part: OnPart = ignore_part
     ) -> Result:
-        """Run a job that reads `file` for a player. A file that cannot be read never takes a worker's turn."""
-        await self.drives.version(file.path)
+        """Run a job that reads seconds of a file."""
+        return await self._read(self._transcoding_pool, file, job, on_part)
+
+    async def _read(self, pool: JobPool, file: IndexedFile, job: Callable[[Caller], Result], on_part: OnPart) -> Result:
+        """A file that cannot be read never takes a worker's turn."""
+        await self.drives.version(file)
         with self.drives.reporting(file.path):
-            check = functools.partial(self.drives.check, file.path)
-            return await self.playback_pool.run(job, on_part=on_part, before=check)
+            return await pool.run(job, on_part=on_part, before=functools.partial(self.drives.check, file.path))
 
 
 async def _state(request: Request) -> State:

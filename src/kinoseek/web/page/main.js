@@ -1,46 +1,69 @@
-import { $, isShortcut } from "./common.js";
-import { showHits } from "./grid.js";
-import { watchLibrary } from "./library.js";
-import { hasQuery, search, startSearching } from "./search.js";
+// Starts each part of the page, and holds the keys and buttons that belong to none.
+import { ApiError } from "./core/api.js";
+import { startDialogs } from "./core/dialogs.js";
+import { byId, runShortcut, topDialog } from "./core/dom.js";
+import { startPanels } from "./core/panels.js";
+import { stopTyping } from "./core/place.js";
+import { startStatus } from "./core/status.js";
+import { announce, undoLast } from "./core/toast.js";
+import { startActivity } from "./library/activity.js";
+import { startLibraryPanel } from "./library/panel.js";
+import { startPlayer } from "./player/player.js";
+import { startProjectPanel } from "./projects/panel.js";
+import { focusResults, startResults } from "./results/results.js";
+import { startExamples } from "./search/example.js";
+import { startFolders } from "./search/folders.js";
+import { box, startForm } from "./search/form.js";
+import { startSavedSearches } from "./search/saved.js";
 
-const root = document.documentElement, box = $("#search").q;
-let isEmpty;
-
-function showWelcome() {
-  $("#empty").hidden = isEmpty !== true;
-  $("#start").hidden = isEmpty !== false || hasQuery();
-}
-
-startSearching((hits) => (showHits(hits), showWelcome()));
-watchLibrary((status, before) => {
-  isEmpty = !status.files && !status.indexing && !status.waiting.length;
-  showWelcome();
-  const changed = ["files", "offline", "waiting"].some((name) => name in before && String(status[name]) !== String(before[name]));
-  // New hits must not move the grid under a pointer or a player.
-  if (changed && !$("#grid .card:hover") && !$("#player").open) search();
-});
-
-root.dataset.theme = localStorage.getItem("theme") ?? "";
-$("#theme").onclick = () => {
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.setItem("theme", (root.dataset.theme = isDark ? "light" : "dark"));
-};
-$("#show-filters").onclick = ({ target }) => (target.ariaExpanded = $(".filters").classList.toggle("shown"));
-
-for (const dialog of document.querySelectorAll("dialog")) {
-  $(".close", dialog).onclick = () => dialog.close();
-  dialog.addEventListener("pointerdown", ({ target, clientX: x, clientY: y }) => {
-    const { left, right, top, bottom } = dialog.getBoundingClientRect();
-    if (target === dialog && (x < left || x > right || y < top || y > bottom)) dialog.close();
+function startTheme() {
+  const root = document.documentElement;
+  root.dataset.theme = localStorage.getItem("theme") ?? "";
+  byId("theme", HTMLElement).addEventListener("click", () => {
+    const prefersDark = matchMedia("(prefers-color-scheme: dark)").matches;
+    const isDark = root.dataset.theme ? root.dataset.theme === "dark" : prefersDark;
+    root.dataset.theme = isDark ? "light" : "dark";
+    localStorage.setItem("theme", root.dataset.theme);
   });
 }
-document.addEventListener("keydown", (event) => {
-  if (event.key === "/" && isShortcut(event) && !$("dialog[open]")) {
-    event.preventDefault();
+
+function startKeys() {
+  const showHelp = () => byId("help", HTMLDialogElement).showModal();
+  const focusBox = () => {
+    if (topDialog()) return;
     box.focus();
     box.select();
-  } else if (event.target === box && !event.isComposing && ["ArrowDown", "Enter"].includes(event.key)) {
+  };
+  byId("show-help", HTMLElement).addEventListener("click", showHelp);
+  document.addEventListener("keydown", (event) =>
+    runShortcut(event, { "/": focusBox, "?": showHelp, "mod+z": undoLast }),
+  );
+  box.addEventListener("keydown", (event) => {
+    if (event.isComposing || !["ArrowDown", "Enter"].includes(event.key)) return;
     event.preventDefault();
-    $("#grid .card")?.focus();
-  }
+    stopTyping();
+    focusResults();
+  });
+}
+
+// A request that fails is told to the user here, unless the part that made it has a better place.
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof ApiError)) return;
+  event.preventDefault();
+  announce(event.reason.message);
 });
+
+startTheme();
+startPanels();
+startDialogs();
+startKeys();
+startResults();
+startPlayer();
+startForm();
+startExamples();
+startFolders();
+startSavedSearches();
+startProjectPanel();
+startLibraryPanel();
+startActivity();
+startStatus();

@@ -1,0 +1,56 @@
+// What the server says of the library, asked for again and again, so that other tabs' and commands' changes show.
+import { get, send } from "./api.js";
+import { Signal } from "./signal.js";
+import { announce } from "./toast.js";
+
+const BUSY_MS = 700;
+const IDLE_MS = 2000;
+
+/** @type {Signal<Status | null>} */
+export const status = new Signal(/** @type {Status | null} */ (null));
+/** Whether the last request for the status failed. */
+export const isUnreachable = new Signal(false);
+let timer = 0;
+let latest = 0;
+
+export async function refreshStatus() {
+  const own = ++latest;
+  clearTimeout(timer);
+  /** @type {Status | null} */
+  const answer = await get("status").catch(() => null);
+  if (own !== latest) return;
+  if (isUnreachable.value !== !answer) isUnreachable.value = !answer;
+  if (answer && JSON.stringify(answer) !== JSON.stringify(status.value)) status.value = answer;
+  const isBusy = answer && (answer.indexing || answer.exporting || answer.waiting.length);
+  if (!document.hidden) timer = setTimeout(refreshStatus, isBusy ? BUSY_MS : IDLE_MS);
+}
+
+/**
+ * Call back when any of these fields changes. The first status counts as no change.
+ * @param {(keyof Status)[]} fields
+ * @param {() => unknown} watcher
+ */
+export function whenChanged(fields, watcher) {
+  status.watch((now, before) => {
+    if (now && before && fields.some((field) => String(now[field]) !== String(before[field]))) watcher();
+  });
+}
+
+export function startStatus() {
+  document.addEventListener("visibilitychange", () => document.hidden || refreshStatus());
+  addEventListener("focus", refreshStatus);
+  refreshStatus();
+}
+
+/**
+ * Say that something has left the library, and offer to bring it back.
+ * @param {string} text
+ * @param {Removal} removal
+ */
+export function announceRemoval(text, removal) {
+  announce(text, async () => {
+    await send("POST", "restorations", removal);
+    await refreshStatus();
+  });
+  return refreshStatus();
+}
