@@ -18,12 +18,18 @@ MODEL = "google/siglip2-base-patch16-224"
 
 
 def frames_of(path):
-    capture, number = cv2.VideoCapture(str(path)), 0
+    capture = cv2.VideoCapture(str(path))
+    number = 0
     step = round(2 * capture.get(cv2.CAP_PROP_FPS))
     while capture.grab():
         if number % step == 0:
             yield cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)
         number += 1
+
+
+def token_ids(processor, texts):
+    lower = [text.lower() for text in texts]
+    return processor(text=lower, padding="max_length", max_length=64, truncation=True, return_tensors="pt").input_ids
 
 
 @torch.inference_mode()
@@ -43,9 +49,8 @@ def main(action, source, store, dtype):
         np.savez(store, **vectors)
         return
     files = dict(np.load(store))
-    texts = Path(source).read_text().lower().splitlines()
-    ids = processor(text=texts, padding="max_length", max_length=64, truncation=True, return_tensors="pt")
-    for batch in ids.input_ids.to(DEVICE).split(32):
+    ids = token_ids(processor, Path(source).read_text().splitlines())
+    for batch in ids.to(DEVICE).split(32):
         for query in unit(model.get_text_features(input_ids=batch)):
             print(json.dumps({"path": max(files, key=lambda name: (files[name] @ query).max())}))
 

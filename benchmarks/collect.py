@@ -16,7 +16,8 @@ import time
 from common import KINOSEEK, ffmpeg, parts, scratch, timed
 from PIL import Image
 
-LATENCY, HOSTS = 0.1, 16
+LATENCY = 0.1
+HOSTS = 16
 SHRINK = 20 if "--small" in sys.argv else 1
 URLLIB_LOOP = """
 import pathlib, sys, urllib.request
@@ -31,7 +32,8 @@ def serving(hosts, answer):
     """Gives each host's URL. `answer` maps a path to a content type and a body."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
-        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
 
         def handle(self):
             with contextlib.suppress(ConnectionError):
@@ -66,8 +68,10 @@ def show(name, count, run):
 
 
 def urls():
-    Image.effect_noise((500, 375), 20).convert("RGB").save(photo := io.BytesIO(), "JPEG")
-    count, table = 800 // SHRINK, scratch() / "cc12m.tsv"
+    photo = io.BytesIO()
+    Image.effect_noise((500, 375), 20).convert("RGB").save(photo, "JPEG")
+    count = 800 // SHRINK
+    table = scratch() / "cc12m.tsv"
     print(f"{count} photos of {photo.tell() // 1000} kB, {LATENCY} s latency")
     with serving(HOSTS, lambda path: ("image/jpeg", photo.getvalue())) as sites:
         for hosts in (1, HOSTS):
@@ -79,7 +83,8 @@ def urls():
 
 
 def videos():
-    count, folder = 60 // SHRINK, scratch()
+    count = 60 // SHRINK
+    folder = scratch()
     ffmpeg("-f", "lavfi", "-i", "testsrc2=s=640x360:d=12", "-preset", "ultrafast", folder / "clip.mp4")
     clip = (folder / "clip.mp4").read_bytes()
     print(f"{count} pages on one host, each with subtitles and a video of {len(clip) // 1000} kB, {LATENCY} s latency")
@@ -98,7 +103,8 @@ def videos():
             assert run.rows[0]["downloaded"] == count, run.output
             show(f"collect, {gap} s between requests", count, run)
         options = "--ignore-config --no-plugin-dirs --no-cache-dir -q --no-warnings --write-subs --write-info-json"
-        files = ["--proxy", "", "-a", folder / "urls.txt", "-P", out := scratch()]
+        out = scratch()
+        files = ["--proxy", "", "-a", folder / "urls.txt", "-P", out]
         run = timed(sys.executable, "-m", "yt_dlp", *options.split(), *files)
         assert len(list(out.glob("*.mp4"))) == count
         show("yt-dlp command, no time between requests", count, run)
@@ -106,7 +112,8 @@ def videos():
 
 def rows():
     """What a large table costs before the first request."""
-    count, table = 1_000_000 // SHRINK**2, scratch() / "cc12m.tsv"
+    count = 1_000_000 // SHRINK**2
+    table = scratch() / "cc12m.tsv"
     with open(table, "w") as file:
         file.writelines(f"http://127.0.0.1/photos/{n}.jpg\tthe caption of photo number {n}\n" for n in range(count))
     show(f"collect --dry-run, {count} rows", count, collect(table, "--dry-run"))

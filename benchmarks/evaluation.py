@@ -3,10 +3,9 @@
 python benchmarks/evaluation.py [speed] [ranking] [figures]
 """
 
-import csv
 import sys
 
-from common import DATA, HERE, KINOSEEK, WORK, parts, read_csv, scratch, timed
+from common import DATA, HERE, KINOSEEK, WORK, parts, read_csv, scratch, timed, write_csv
 
 RANKING = """
 import numpy as np
@@ -25,11 +24,10 @@ def rounded(figures):
 
 def speed():
     """On every fifth clip, as the baseline takes a quarter of an hour for all."""
-    work, folder = scratch(), DATA / "msrvtt_1ka"
-    with open(table := work / "fifth.csv", "w", newline="") as file:
-        csv.writer(file).writerows(
-            [("path", "caption"), *(row.values() for row in read_csv(folder / "captions.csv")[::5])]
-        )
+    work = scratch()
+    folder = DATA / "msrvtt_1ka"
+    rows = [(row["path"], row["caption"]) for row in read_csv(folder / "captions.csv")[::5]]
+    table = write_csv(work / "fifth.csv", ("path", "caption"), rows)
     paper = [*KINOSEEK, "eval", "--protocol", "paper", "--json"]
     timed(*paper, DATA / "msvd" / "captions.csv", "--library", scratch())  # converts the model, once
     ours, again = (timed(*paper, table, "--media", folder, "--library", work) for _ in range(2))
@@ -46,20 +44,13 @@ def ranking():
 def figures():
     for table in ("msrvtt_1ka/captions.csv", "flickr8k/captions.csv", "arid/labels.csv"):
         for protocol in ("search", "paper"):
-            run = timed(
-                *KINOSEEK, "eval", DATA / table, "--protocol", protocol, "--json", "--library", WORK / "library"
-            )
+            options = ["--protocol", protocol, "--json", "--library", WORK / "library"]
+            run = timed(*KINOSEEK, "eval", DATA / table, *options)
             [row] = run.rows
             for section, bounds in row["intervals"].items():
-                low, high = next(iter(bounds.values()))
-                print(
-                    table,
-                    protocol,
-                    section,
-                    rounded(row[section]),
-                    f"({low:.1f}-{high:.1f}) {run.seconds:.0f} s",
-                    flush=True,
-                )
+                low, high = next(iter(bounds.values()))  # of the first figure
+                measured = f"{rounded(row[section])} ({low:.1f}-{high:.1f})"
+                print(f"{table} {protocol} {section} {measured} {run.seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":

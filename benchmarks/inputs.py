@@ -9,10 +9,14 @@ from PIL import Image, ImageDraw
 
 
 def kept(make):
+    """Turn a function that fills a folder into one that returns the folder, filled on first use."""
+
     @functools.wraps(make)
     def folder():
-        if not (path := WORK / make.__name__).exists():
-            shutil.rmtree(draft := WORK / "draft", ignore_errors=True)
+        path = WORK / make.__name__
+        if not path.exists():
+            draft = WORK / "draft"
+            shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir(parents=True)
             make(draft)
             draft.rename(path)
@@ -67,7 +71,8 @@ def long_transcripts(folder):
     lines = [row["caption"] for row in read_csv(DATA / "msrvtt_1ka" / "captions_all.csv")]
     rng = np.random.default_rng(0)
     for number in range(10):
-        ImageDraw.Draw(still := Image.new("RGB", (64, 64), "navy")).text((20, 20), str(number))
+        still = Image.new("RGB", (64, 64), "navy")
+        ImageDraw.Draw(still).text((20, 20), str(number))
         still.save(folder / "still.png")
         ffmpeg("-loop", 1, "-r", "1/600", "-i", folder / "still.png", "-t", 36_000, "-bf", 0, folder / f"{number}.mp4")
         clocks = [f"{t // 3600:02}:{t // 60 % 60:02}:{t % 60:02},000" for t in range(0, 36_001, 3)]

@@ -1,157 +1,135 @@
-"""Search in libraries of 200 and 2,000 hours, beside an exact NumPy scan and FAISS; and checking 200,000 files.
+"""Search in libraries of 200 and 2,000 hours, beside an exact NumPy scan and FAISS.
 
-python benchmarks/scale.py [tenth] [whole] [unchanged]. `whole` needs 7 GB of disk and 16 GB of memory.
+python benchmarks/scale.py [tenth] [whole] [--alone] [--small]
+
+`whole` needs 7 GB of disk and 16 GB of memory. `--alone` leaves out NumPy and FAISS. `--small` is a hundredth the size.
 """
 
+import math
 import pickle
-import re
 import statistics
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
-from archive import archive
-from common import DATA, KINOSEEK, WORK, parts, read_csv, scratch, timed
-from kinoseek.library.queries import embed_queries
-from kinoseek.library.scope import Scope
+from archive import ABSENT, archive
+from common import KINOSEEK, parts, scratch, seconds_of, timed, varied_queries
 
 import kinoseek
-from kinoseek.media.discover import survey
+from kinoseek.signals.picture.browsing import records_of
 from kinoseek.signals.picture.index import upkeep
-from kinoseek.signals.picture.quality import key_of
-from kinoseek.signals.picture.records import record_type, vectors_of
+from kinoseek.signals.picture.ranking import QueryVectors
+from kinoseek.signals.picture.records import vectors_of
+from kinoseek.signals.retrieval import Scope
 
-QUERIES = [row["caption"] for row in read_csv(DATA / "msrvtt_1ka" / "captions.csv")[::10]]
-QUERIES += [row["caption"] for row in read_csv(DATA / "flickr8k" / "captions.csv")[::100]]
-QUERIES += ["sunset", "a red door", "the word STOP", "ein Hund im Schnee", "海边的日落"]
+SHRINK = 100 if "--small" in sys.argv else 1
+QUERIES = varied_queries()
 CASES = {
     "no filter": {},
     "a hit a file": {"per": "file"},
-    "1% by folder": {"within": WORK / "absent" / "07"},
+    "1% by folder": {"within": ABSENT / "07"},
     "a third by length": {"only": kinoseek.Filter(max_length=44)},
 }
+TOP = 10
+CANDIDATES = 400  # that a search for the top ten asks the index for
 
 
 def median_ms(call, items):
-    seconds = []
-    for item in items:
-        started = time.perf_counter()
-        call(item)
-        seconds.append(time.perf_counter() - started)
-    return 1000 * statistics.median(seconds)
+    return 1000 * statistics.median(seconds_of(call, item) for item in items)
 
 
-def places(hits):
-    return {(hit.query, hit.path, hit.time) for hit in hits}
+def places_found(library):
+    """For each case, where its hits are."""
+    hits = {name: library.search(QUERIES, top=TOP, **options) for name, options in CASES.items()}
+    return {name: {(hit.query, hit.path, hit.time) for hit in own} for name, own in hits.items()}
 
 
-def answer(folder, exact, out):
-    """Runs as a process of its own, so that its memory can be read."""
-    if exact:
-        upkeep.MOST_LOOSE, upkeep.FOLDER = 10**9, "none"
-    found = {}
-    with kinoseek.Library(folder) as library:
-        for name, options in CASES.items():
-            hits = places(library.search(QUERIES, **options))
-            found[name] = hits, exact or median_ms(lambda query, o=options: library.search(query, **o), QUERIES)
-        if not exact:
-            finder, vectors = library._finder(Scope()), embed_queries(QUERIES, None, library.encoder)
-            found["ranking"] = median_ms(lambda one: list(finder.described([""], [""], one, "moment", 10)), vectors)
-    found["megabytes"] = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
-    with open(out, "wb") as file:
-        pickle.dump(found, file)
+def answer_exactly(library):
+    upkeep.MAX_LOOSE = math.inf
+    upkeep.INDEX_FOLDER = "no index"
+    return places_found(library)
+
+
+def answer_by_index(library):
+    places = places_found(library)
+    milliseconds = {
+        name: median_ms(lambda query: library.search(query, **options), QUERIES) for name, options in CASES.items()
+    }
+    view = upkeep.VectorIndex(library.catalogue, library.encoder).view(Scope(None, library.searcher.cuts))
+    vectors = QueryVectors(library.encoder.embed_text(QUERIES), from_text=True)
+    return places, milliseconds, median_ms(lambda query: view.best(query, CANDIDATES), vectors)
+
+
+def in_own_process(answer, folder):
+    """What a function returns for a library, and the peak memory that it took."""
+    out = scratch() / "answer.pickle"
+    run = timed(sys.executable, __file__, "--answer", answer.__name__, folder, out)
+    return pickle.loads(out.read_bytes()), run.megabytes
+
+
+def cold_seconds(folder):
+    runs = [timed(*KINOSEEK, "search", query, "--library", folder, "--json") for query in QUERIES[:5]]
+    return statistics.median(run.seconds for run in runs)
 
 
 def searching(hours):
-    folder, started = archive(hours), time.perf_counter()
+    folder = archive(hours)
     with kinoseek.Library(folder) as library:
-        library.warm_up()
-    print(f"{hours} hours: index ready in {time.perf_counter() - started:.0f} s", flush=True)
-    if not (folder / "exact.pickle").exists():
-        timed(sys.executable, __file__, "--answer", folder, "exact", folder / "exact.pickle")
-    timed(sys.executable, __file__, "--answer", folder, "", folder / "ours.pickle")
-    ours, exact = (pickle.loads((folder / f"{name}.pickle").read_bytes()) for name in ("ours", "exact"))
+        print(f"{hours} hours: index ready in {seconds_of(library.warm_up):.0f} s", flush=True)
+    exact, _ = in_own_process(answer_exactly, folder)
+    (places, milliseconds, ranking_ms), megabytes = in_own_process(answer_by_index, folder)
     for name in CASES:
-        share = len(ours[name][0] & exact[name][0]) / len(exact[name][0])
-        print(f"  {name}: {ours[name][1]:.1f} ms with the text encoder, {share:.1%} of the exact top 10")
-    print(f"  ranking alone {ours['ranking']:.1f} ms; peak memory {ours['megabytes']:.0f} MB", flush=True)
-    timed(*KINOSEEK, "search", "a cat", kinoseek.make_sample(), "--library", tiny := scratch())
-    cold = [
-        statistics.median(timed(*KINOSEEK, "search", q, "--library", f, "--json").seconds for q in QUERIES[:5])
-        for f in (folder, tiny)
-    ]
-    print(f"  cold {cold[0]:.2f} s against {cold[1]:.2f} s on a tiny library", flush=True)
+        share = len(places[name] & exact[name]) / len(exact[name])
+        print(f"  {name}: {milliseconds[name]:.1f} ms with the text encoder, {share:.1%} of the exact top {TOP}")
+    print(f"  the index alone {ranking_ms:.1f} ms; peak memory {megabytes:.0f} MB", flush=True)
+    tiny = scratch()
+    timed(*KINOSEEK, "index", kinoseek.make_sample(), "--library", tiny)
+    print(f"  cold {cold_seconds(folder):.2f} s against {cold_seconds(tiny):.2f} s on a tiny library", flush=True)
     if "--alone" not in sys.argv:
-        peers(folder, ours["ranking"])
+        peers(folder, ranking_ms)
 
 
 def peers(folder, our_ms):
     """They rank by plain cosine, and their recall is against that."""
-    import faiss
-
     with kinoseek.Library(folder) as library:
         queries = library.encoder.embed_text(QUERIES)
-        records = np.frombuffer(
-            b"".join(row[0] for row in library.store.execute("SELECT data FROM results")), record_type(768)
-        )
-    vectors = vectors_of(records)
-    del records
-    scan = median_ms(lambda query: np.argpartition(vectors @ query, -10)[-10:], queries[:15])
-    print(f"  NumPy scan of {len(vectors)} vectors: {scan:.0f} ms, {scan / our_ms:.1f}x", flush=True)
-    truth = [set(np.argpartition(row, -10)[-10:]) for block in np.array_split(queries, 4) for row in block @ vectors.T]
+        assets = library.catalogue.assets.ids().tolist()
+        vectors = vectors_of(np.concatenate([records_of(library.catalogue, library.encoder, own) for own in assets]))
+    scan_ms = median_ms(lambda query: np.argpartition(vectors @ query, -TOP)[-TOP:], queries[:15])
+    print(f"  NumPy scan of {len(vectors)} vectors: {scan_ms:.0f} ms, {scan_ms / our_ms:.1f}x", flush=True)
+    scores = (row for block in np.array_split(queries, 4) for row in block @ vectors.T)
+    with_faiss(vectors, queries, truth=[set(np.argpartition(row, -TOP)[-TOP:]) for row in scores])
+
+
+def with_faiss(vectors, queries, truth):
+    import faiss
+
     lists = round(len(vectors) ** 0.5)
-    index = faiss.index_factory(768, f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
-    started = time.perf_counter()
-    index.train(vectors[:: len(vectors) // (50 * lists)].copy())
-    index.add(vectors)
-    print(f"  FAISS IVF{lists},SQ8: built in {time.perf_counter() - started:.0f} s, {len(vectors) * 776 / 1e6:.0f} MB")
-    for index.nprobe in (lists // 50, lists // 20, lists // 10, lists // 5):
-        share = (
-            np.mean([len(best & set(row)) for best, row in zip(truth, index.search(queries, 10)[1], strict=True)]) / 10
-        )
-        print(
-            f"    {index.nprobe} lists: {median_ms(lambda q: index.search(q[None], 10), queries):.1f} ms, {share:.1%}"
-        )
+    index = faiss.index_factory(vectors.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
+    training = vectors[:: max(1, len(vectors) // (50 * lists))].copy()
+    seconds = seconds_of(index.train, training) + seconds_of(index.add, vectors)
+    megabytes = len(vectors) * (index.code_size + 8) / 1e6  # each code has an id
+    print(f"  FAISS IVF{lists},SQ8: built in {seconds:.0f} s, {megabytes:.0f} MB")
+    for divisor in (50, 20, 10, 5):
+        index.nprobe = max(1, lists // divisor)
+        _, found = index.search(queries, TOP)
+        share = np.mean([len(best & set(row)) / TOP for best, row in zip(truth, found, strict=True)])
+        milliseconds = median_ms(lambda query: index.search(query[None], TOP), queries)
+        print(f"    {index.nprobe} lists: {milliseconds:.1f} ms, {share:.1%}")
 
 
 def tenth():
-    searching(200)
+    searching(200 // SHRINK)
 
 
 def whole():
-    searching(2000)
-
-
-def unchanged():
-    """The files are empty, and entered in the catalogue directly; the check never opens them."""
-    work = WORK / "unchanged"
-    if not work.exists():
-        for number in range(200_000):
-            (folder := work / "files" / f"{number // 10_000}" / f"day {number // 100}").mkdir(
-                parents=True, exist_ok=True
-            )
-            (folder / f"clip {number}.mp4").touch()
-        with kinoseek.Library(work / "library") as library, library.store.transaction():
-            key = key_of("balanced", library.encoder)
-            for name, found in survey([work / "files"]).files.items():
-                adding = (
-                    "INSERT INTO files (path, version, inode, key, state, sidecar) VALUES (?, ?, '', ?, 'indexed', '')"
-                )
-                library.store.execute(adding, (name.encode(), found.version, key))
-    listing = """import os, sys
-def sizes(folder):
-    for entry in os.scandir(folder):
-        yield from sizes(entry.path) if entry.is_dir() else [(entry.path, entry.stat().st_size)]
-dict(sizes(sys.argv[1]))"""
-    commands = (
-        [*KINOSEEK, "index", work / "files", "--library", work / "library", "--json"],
-        [sys.executable, "-c", listing, work / "files"],
-    )
-    assert timed(*commands[0]).rows[0]["unchanged"] == 200_000
-    ours, floor = (statistics.median(timed(*command).seconds for _ in range(5)) for command in commands)
-    print(f"200,000 unchanged files: {ours:.2f} s against {floor:.2f} s to list them ({ours / floor:.1f}x)")
+    searching(2000 // SHRINK)
 
 
 if __name__ == "__main__":
-    answer(*sys.argv[2:]) if "--answer" in sys.argv else parts(tenth, whole, unchanged)
+    if sys.argv[1:2] == ["--answer"]:
+        function_name, library_folder, answer_path = sys.argv[2:]
+        with kinoseek.Library(library_folder) as opened:
+            Path(answer_path).write_bytes(pickle.dumps(globals()[function_name](opened)))
+    else:
+        parts(tenth, whole)

@@ -32,10 +32,12 @@ def index_beside_baseline(folder, work, qualities=QUALITIES):
 
 
 def clips():
-    work, rows = scratch(), read_csv(DATA / "msrvtt_1ka" / "captions.csv")
+    work = scratch()
+    rows = read_csv(DATA / "msrvtt_1ka" / "captions.csv")
     seconds = index_beside_baseline(DATA / "msrvtt_1ka" / "videos", work)
     (work / "all.txt").write_text("\n".join(row["caption"] for row in rows))
-    (work / "one.txt").write_text(query := "a dog runs on the beach")
+    query = "a dog runs on the beach"
+    (work / "one.txt").write_text(query)
     search = [*KINOSEEK, "search", "--library", work / "balanced", "--json"]
 
     def recall(run):
@@ -67,7 +69,9 @@ def avx2():
     """Every fifteenth clip, with the kernels of both sides capped as on most laptops."""
     os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2", MKL_ENABLE_INSTRUCTIONS="AVX2")
     timed(*KINOSEEK, "index", kinoseek.make_sample(), "--library", scratch())  # converts, and embeds the caption bank
-    (folder := (work := scratch()) / "clips").mkdir()
+    work = scratch()
+    folder = work / "clips"
+    folder.mkdir()
     for clip in sorted((DATA / "msrvtt_1ka" / "videos").iterdir())[::15]:
         (folder / clip.name).symlink_to(clip)
     ours = timed(*KINOSEEK, "index", folder, "--library", work / "library").seconds
