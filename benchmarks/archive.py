@@ -22,7 +22,7 @@ from kinoseek.library.volumes import Root
 from kinoseek.media.facts import Facts, SoundTrack, StartTimecode
 from kinoseek.media.timecode import Timebase
 from kinoseek.models.speech.sentences import SentenceModel
-from kinoseek.signals import text
+from kinoseek.signals import all_signals, text
 from kinoseek.signals.cuts import track as cuts
 from kinoseek.signals.facts import track as facts
 from kinoseek.signals.picture import records as picture
@@ -104,6 +104,7 @@ def add_every_signal(folder):
     """Give each file cuts, tone, facts and words on screen, and give the library's transcripts their meaning."""
     rng = np.random.default_rng(0)
     talk = made_up.Talk()
+    deriving = [signal for signal in all_signals() if signal.name in (tone.KIND, facts.KIND, text.KIND)]
     with kinoseek.Library(folder) as library:
         catalogue = library.catalogue
         with catalogue.transaction():
@@ -113,7 +114,8 @@ def add_every_signal(folder):
                 catalogue.tracks.put(asset.id, tone.KIND, tone.METHOD, _tone(rng, seconds))
                 catalogue.tracks.put(asset.id, facts.KIND, facts.METHOD, _facts(rng, seconds))
                 catalogue.tracks.put(asset.id, text.KIND, text.METHOD, _screen_lines(rng, seconds, talk))
-                derive(catalogue, asset.id)
+                for signal in deriving:
+                    signal.derive(catalogue, asset.id, locations=())
         model = _MadeUpMeanings(rng, talk)
         with mock.patch.object(embedding, "SentenceModel", return_value=model):
             embedding.embed_new_lines(catalogue, no_progress)

@@ -41,7 +41,9 @@ class Side:
     library: Path
 
     def run(self, *command):
-        return timed(*command, env={"PYTHONPATH": str(self.source)})
+        """With compiled bytecode, as an installed package has."""
+        bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(WORK / "bytecode")}
+        return timed(*command, env={"PYTHONPATH": str(self.source), **bytecode})
 
     def kinoseek(self, *arguments):
         return self.run(*KINOSEEK, *arguments, "--library", self.library, "--json")
