@@ -32,6 +32,7 @@ from kinoseek.signals.picture.records import KIND as PICTURE
 log = logging.getLogger(__name__)
 
 _QUALITIES = ("coarse", "fast", "balanced", "best")  # in rising order
+_SPEECH_KINDS = {"subtitles": "speech.subtitles", "speech": "speech.transcript"}  # by the old stage
 _LINE_BITS = 24
 _ROWS_AT_ONCE = 1000
 _UNREAD = "unread"  # began the fingerprint of a coarse look, and stood for the version of a bad sidecar
@@ -130,10 +131,13 @@ class _Migration:
         if info.kind == "video":
             if key.startswith("embed/2") and _identity(fingerprint):  # which looked for subtitles in the file
                 results.setdefault("subtitles/1", ("", b""))
-            for name, (_, data) in results.items():
-                kind = {"subtitles": "speech.subtitles", "speech": "speech.transcript"}.get(name.partition("/")[0])
-                if kind:
-                    self._new.tracks.put(asset, kind, name, b"" if data == b"[]" else data)
+            latest = {name.partition("/")[0]: name for name in results}  # of each stage
+            for stage in _SPEECH_KINDS.keys() & latest.keys():
+                name = latest[stage]
+                data = results[name][1]
+                self._new.tracks.put(asset, _SPEECH_KINDS[stage], name, b"" if data == b"[]" else data)
+                if data != b"[]":
+                    self._taken.add((fingerprint, name))
         for file in files:
             location = self._add_location(file, asset)
             if file.script is not None and file.sidecar not in (None, "", _UNREAD):
@@ -142,7 +146,7 @@ class _Migration:
 
     def _add_location(self, file: _OldFile, asset: int | None) -> Location:
         name = os.fsdecode(file.path)
-        mount = self._mount_for(str(as_path(name).parent))
+        mount = self._mount_for(str(as_path(name).parent) if is_remote(name) else os.path.dirname(name))
         location = Location(
             id=0,
             volume=mount.volume.id,
