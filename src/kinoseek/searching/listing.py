@@ -173,7 +173,7 @@ def _in_order_of_preference(places: list[tuple[Footage, Place]], moment: Moment)
         same_name = place.path.name in {other.path.name for _, other in places if other.location.id == moment.location}
         return not (is_meant or same_name), not place.is_present, -pixels - is_meant
 
-    return sorted(places, key=preference)
+    return sorted(places, key=preference) if len(places) > 1 else places
 
 
 def _evidence(moment: Moment, time: float) -> tuple[Evidence, ...]:

@@ -31,6 +31,12 @@ class Retrieval:
         self._query = query
         self._retrievers = retrievers
         self._scope = scope
+        self._asked_ahead: dict[tuple[str, int], list[Match]] = {}
+
+    def ask_ahead(self, name: str, count: int) -> None:
+        """Get one signal's answer for a later `rank` of this count. Threads may do so for different signals."""
+        if not self._query.required:
+            self._asked_ahead[name, count] = self._matches(name, count)
 
     def rank(self, count: int) -> Ranking:
         """At least the best `count` moments, before those that the query excludes are taken out."""
@@ -48,10 +54,12 @@ class Retrieval:
             for retriever in self._retrievers.values()
         )
 
+    def _matches(self, name: str, count: int) -> list[Match]:
+        found = self._asked_ahead.pop((name, count), None)
+        return self._retrievers[name].matches(self._query, self._scope, count) if found is None else found
+
     def _described(self, count: int) -> Ranking:
-        found = {
-            name: retriever.matches(self._query, self._scope, count) for name, retriever in self._retrievers.items()
-        }
+        found = {name: self._matches(name, count) for name in self._retrievers}
         timed = [(name, match) for name, matches in found.items() for match in matches if match.span]
         wholes = _by_asset((name, match) for name, matches in found.items() for match in matches if not match.span)
         for asset in wholes:

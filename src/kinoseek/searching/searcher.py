@@ -1,12 +1,14 @@
 """The one line that the command, the page and `eval` all take, from parsed queries to hits."""
 
+import functools
 import math
 import threading
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass
 
 from kinoseek.core.errors import NothingIndexedError
+from kinoseek.core.patience import in_background
 from kinoseek.library.assets import Filter
 from kinoseek.library.catalogue import Catalogue
 from kinoseek.models.encoder import Encoder
@@ -16,7 +18,7 @@ from kinoseek.searching.moments import Moment
 from kinoseek.searching.retrieving import Retrieval
 from kinoseek.searching.scope import Restriction, Selection, select
 from kinoseek.signals import all_signals
-from kinoseek.signals.retrieval import NO_CUTS, Cuts, Match, Query, Retriever, Scope
+from kinoseek.signals.retrieval import NO_CUTS, Cuts, Match, Query, Scope
 
 MAX_HITS = 100_000
 _SPARE_MOMENTS = 3  # beyond those asked for, among which a hit's transcode may be
@@ -53,8 +55,12 @@ class Searcher:
     def search(self, queries: Sequence[Query], restriction: Restriction, top: int | None) -> Hits:
         """The best `top` hits of each query in turn; with None, all that are not weak."""
         context = self._context(restriction)
-        self._prepare(queries, context.scope)
-        hits = [hit for query in queries for hit in self._hits(query, context, top)]
+        hits: list[Hit] = []
+        for number, query in enumerate(queries):
+            retrieval = Retrieval(query, self._retrievers, context.scope)
+            if number == 0:
+                self._begin(queries, context.scope, functools.partial(retrieval.ask_ahead, count=_first_count(top)))
+            hits += self._hits(query, retrieval, context, top)
         return Hits(hits, self._catalogue.folder, self._gaps(queries, hits, context.scope))
 
     def list_files(self, restriction: Restriction, top: int | None) -> Hits:
@@ -72,10 +78,9 @@ class Searcher:
         found = (retriever.cuts(asset) for retriever in self._retrievers.values())
         return next((cuts for cuts in found if len(cuts)), NO_CUTS)
 
-    def _hits(self, query: Query, context: _Context, top: int | None) -> list[Hit]:
-        retrieval = Retrieval(query, self._retrievers, context.scope)
+    def _hits(self, query: Query, retrieval: Retrieval, context: _Context, top: int | None) -> list[Hit]:
         wanted = min(top or MAX_HITS, MAX_HITS)
-        count = wanted + _SPARE_MOMENTS if top else _FIRST_OF_ALL
+        count = _first_count(top)
         while True:
             ranking = retrieval.rank(count)
             listing = Listing(self._catalogue, context.selection, query, self._encoder.spec.dim)
@@ -93,14 +98,26 @@ class Searcher:
                 return list(listing.hits())
             count *= 4  # copies and excluded moments took up the places
 
-    def _prepare(self, queries: Sequence[Query], scope: Scope) -> None:
-        """Models load, and run, side by side."""
-        first, *others = [own for own in self._retrievers.values() if type(own).prepare is not Retriever.prepare]
-        with ThreadPoolExecutor(max(1, len(others))) as pool:
-            preparing = [pool.submit(retriever.prepare, queries, scope) for retriever in others]
-            first.prepare(queries, scope)
-            for future in preparing:
-                future.result()
+    def _begin(self, queries: Sequence[Query], scope: Scope, ask: Callable[[str], object]) -> None:
+        """Prepare each retriever and `ask` it, by its name. The others work while the first waits for its model."""
+        first, *others = self._retrievers
+
+        def begin_others() -> None:
+            for name in others:
+                self._retrievers[name].prepare(queries, scope)
+                ask(name)
+
+        # To tell whether it is stale, a retriever opens its index. In a large library that takes as long as a model.
+        opening = scope.remember(self, lambda: in_background(lambda: self._retrievers[first].is_stale(scope)))
+        beginning = in_background(begin_others)
+        try:
+            self._retrievers[first].prepare(queries, scope)
+            wait([opening])  # if it failed, so will the search itself
+            ask(first)
+        except Exception:
+            wait([opening, beginning])  # as the library may be closed next; only an interrupt leaves them behind
+            raise
+        beginning.result()
 
     def _gaps(self, queries: Sequence[Query], hits: Sequence[Hit], scope: Scope) -> list[str]:
         """Of the signals that a query names; or of all, if it has quotes or found nothing."""
@@ -128,3 +145,8 @@ class Searcher:
         if restriction.filter == Filter() and assets is not None and not len(assets):
             raise NothingIndexedError(f"Nothing searchable is indexed in {restriction}. See `kinoseek status`.")
         return context
+
+
+def _first_count(top: int | None) -> int:
+    """How many moments to ask for at first."""
+    return min(top, MAX_HITS) + _SPARE_MOMENTS if top else _FIRST_OF_ALL

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kinoseek.core.types import Floats
+from kinoseek.core.types import Floats, Integers
 
 DIMENSIONS = 384  # of four bits each. With 256, the best matches lose too much of what sets them apart
 CODE = np.dtype([("scale", "<f4"), ("typical", "<f4"), ("nibbles", "i1", (DIMENSIONS // 2,))])
@@ -30,6 +30,12 @@ def quantise(projected: Floats) -> Quantised:
     steps = np.maximum(deviations * _CLIPPED_AT / _TOP_LEVEL, 1e-12)
     levels = np.clip(np.rint(projected / steps), -_TOP_LEVEL, _TOP_LEVEL).astype(np.int8)
     return Quantised((levels[:, ::2] & 15) | (levels[:, 1::2] << 4), steps[:, 0])
+
+
+def taken(codes: NDArray[np.void], rows: Integers) -> NDArray[np.void]:
+    """Some of the codes. NumPy copies rows of plain words faster than it does records."""
+    words = codes.view(np.uint64).reshape(len(codes), CODE.itemsize // 8)
+    return words.take(rows, axis=0, mode="clip").view(CODE)[:, 0]
 
 
 def products(codes: NDArray[np.void], query: Quantised) -> Floats:

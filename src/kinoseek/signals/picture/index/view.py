@@ -23,7 +23,7 @@ _MIN_SCANNED = 60_000  # codes
 _SHARE_SCANNED = 0.09
 _SCANNED_A_CANDIDATE = 50
 _REACH = 3.0  # deviations above its centre that a cluster's best record is expected at
-_CODES_AT_ONCE = 8192
+_CODES_AT_ONCE = 4096  # they then stay in the processor's cache
 _MAX_THREADS = 4
 _SAMPLED_TRACKS = 32
 _SAMPLED_RECORDS = 32
@@ -84,7 +84,7 @@ class _Part:
         scores = np.repeat(centres[clusters], sizes)
         coded = codes.quantise(query.products(self._arrays.projection).T)
         for at in range(0, len(rows), _CODES_AT_ONCE):
-            some = self._arrays.codes.take(rows[at : at + _CODES_AT_ONCE], mode="clip")
+            some = codes.taken(self._arrays.codes, rows[at : at + _CODES_AT_ONCE])
             scores[at : at + _CODES_AT_ONCE] += codes.products(some, coded) - query.correction * some["typical"]
         top = _largest(scores, count)
         return self._arrays.order[rows[top]].astype(np.int64), scores[top]
