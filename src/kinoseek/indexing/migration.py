@@ -61,7 +61,7 @@ def migrate(folder: Path) -> None:
             if old.version == FORMAT_VERSION:  # another process was first
                 return
             with only_writer(folder):
-                atomic.delete_drafts(folder)
+                _delete_drafts(folder)
                 _check_room(path)
                 log.info("Moving the library at %s to format %d (once).", folder, FORMAT_VERSION)
                 with atomic.writing(path) as draft:
@@ -71,6 +71,13 @@ def migrate(folder: Path) -> None:
     except OSError as error:
         cause = error.strerror
         raise LibraryError(f"The library at {folder} cannot be moved to this version's format: {cause}.") from error
+
+
+def _delete_drafts(folder: Path) -> None:
+    """What a killed migration left: its draft, and SQLite's journal of that."""
+    atomic.delete_drafts(folder)
+    for journal in folder.glob(f".*{atomic.DRAFT_SUFFIX}-journal"):
+        journal.unlink(missing_ok=True)
 
 
 def _check_room(path: Path) -> None:
