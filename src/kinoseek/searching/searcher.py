@@ -115,7 +115,8 @@ class Searcher:
             wait([opening])  # if it failed, so will the search itself
             ask(first)
         except Exception:
-            wait([opening, beginning])  # as the library may be closed next; only an interrupt leaves them behind
+            wait([opening])  # the library may be closed next, so only an interrupt leaves these two behind
+            wait([beginning])
             raise
         beginning.result()
 
