@@ -135,10 +135,12 @@ def test_bash_completes_commands_and_values(typed, offered):
         ("pillow_heif", "heic", "kinoseek.transcript('a.heic')"),
     ],
 )
-def test_a_missing_extra_names_its_install_command(module, extra, call, tmp_path):
+def test_a_missing_extra_names_its_install_command(module, extra, call, tmp_path, monkeypatch):
     (tmp_path / "tasks.txt").write_text("peel an apple")
     (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic")
-    script = f"import sys; sys.modules[{module!r}] = None; import kinoseek; {call}"
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules[{module!r}] = None")  # in the workers too
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    script = f"import kinoseek; {call}"
 
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
 

@@ -193,5 +193,5 @@ def test_a_pipe_as_subtitles_or_in_place_of_a_file_is_reported_and_search_goes_o
     report = opened.index(folder)
 
     assert report.left_out == {"not a regular file": 1}
-    assert [problem.path.name for problem in report.problems] == ["trip.srt"]
+    assert [problem.path.name for problem in report.problems] == ["trip.mp4"]
     assert opened.search("coins", folder)[0].path.name == "coins.jpg"

@@ -58,7 +58,7 @@ def shoot(tmp_path, opened):
     folder.mkdir()
     tags = ["-timecode", "14:02:11:05", "-metadata:s:v", "reel_name=A007", "-movflags", "use_metadata_tags"]
     tags += ["-metadata", "com.apple.quicktime.make=Apple", "-metadata", "com.apple.quicktime.model=iPhone 15"]
-    slideshow(folder / "one.mov", [(photo("chelsea", (1280, 720)), 2), (photo("rocket", (1280, 720)), 2)], *X264, *tags)
+    slideshow(folder / "one.mov", [(photo("chelsea", (1280, 720)), 4), (photo("rocket", (1280, 720)), 3)], *X264, *tags)
     slideshow(folder / "two.mp4", [("coffee", 3)], rate=50)
     opened.index(folder)
     shutil.rmtree(folder)  # all of it must come from the catalogue
@@ -82,4 +82,4 @@ def test_camera_reel_size_rate_and_timecode_are_found_by_a_plain_query(shoot):
         (name, False) for name in ["one", "one", "one", "two", "one"]
     ]
     assert (firsts["14:02:14:10"].time, firsts["14:02:14:10"].timecode) == (3.2, "14:02:14:10")
-    assert shoot.search("a rocket")[0].timecode == "14:02:13:05"
+    assert shoot.search("a rocket")[0].timecode == "14:02:15:05"

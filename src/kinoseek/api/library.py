@@ -66,10 +66,10 @@ class Library:
     def close(self) -> None:
         self.work.close()
         vars(self).pop("browse", None)
-        vars(self).pop("searcher", None)
-        catalogue = vars(self).pop("catalogue", None)
-        if catalogue:
-            catalogue.close()
+        for name in ("searcher", "catalogue"):
+            opened = vars(self).pop(name, None)
+            if opened:
+                opened.close()
 
     @property
     def exists(self) -> bool:

@@ -35,7 +35,7 @@ def draft_in(folder: Path) -> Iterator[Path]:
 
 def delete_drafts(folder: Path) -> None:
     """Clear up after a killed process. Only for a caller that holds the folder's lock."""
-    for draft in folder.glob(f".*{DRAFT_SUFFIX}"):
+    for draft in folder.glob(f".*{DRAFT_SUFFIX}*"):  # with what a writer keeps beside one, such as SQLite's journal
         _delete(draft)
 
 
@@ -48,9 +48,15 @@ def commit(draft: Path, target: Path, *, overwrite: bool = True) -> None:
     for path in [*draft.rglob("*"), draft] if draft.is_dir() else [draft]:
         _sync(path)
     if overwrite:
-        os.replace(draft, target)
+        move(draft, target)
     else:
         _move_to_free_name(draft, target)
+        _sync(target.parent)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename what is on the disk already, so that a power cut cannot undo it."""
+    os.replace(source, target)
     _sync(target.parent)
 
 

@@ -47,6 +47,11 @@ class Searcher:
         self._generation: object = None
         self._lock = threading.Lock()
 
+    def close(self) -> None:
+        """Let go of the index's files now, rather than when the garbage collector comes by."""
+        self._contexts = {}
+        self._retrievers = {}
+
     def warm_up(self) -> None:
         scope = self._context(Restriction()).scope
         for retriever in self._retrievers.values():

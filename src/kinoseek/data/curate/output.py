@@ -123,7 +123,7 @@ def _local_draft(out: Path) -> Iterator[DatasetDraft]:
     lock = out.with_name(f".{out.name}.kinoseek-lock")
     with exclusive(lock, DatasetError(f"Another process is writing {out}.")):
         if old.exists() and not out.exists():  # a kill fell in the middle of the swap
-            old.rename(out)
+            atomic.move(old, out)
         for leftover in (draft, old):
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()
@@ -138,11 +138,11 @@ def _local_draft(out: Path) -> Iterator[DatasetDraft]:
 def _swap(draft: Path, out: Path, old: Path) -> None:
     check_replaceable(out)
     if out.exists():
-        out.rename(old)
+        atomic.move(out, old)
     try:
         atomic.commit(draft, out)
     except BaseException:
         if old.exists() and not out.exists():
-            old.rename(out)
+            atomic.move(old, out)
         raise
     shutil.rmtree(old, ignore_errors=True)

@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import logging
-import os
 import secrets
 import shutil
 import threading
@@ -106,7 +105,7 @@ class WorkFile:
             with self._file_lock():
                 aside = self._set_aside()
                 for backup in backups_in(self.path.parent):
-                    backup.rename(backup.with_suffix(".damaged"))
+                    atomic.move(backup, backup.with_suffix(".damaged"))
         kept = f" The damaged file is kept as {aside.name}." if aside else ""
         return f"{FILE_NAME} was damaged and had no sound backup, so projects and notes begin anew.{kept}"
 
@@ -154,7 +153,7 @@ class WorkFile:
         aside = self.path.with_name(f"work-{datetime.date.today()}-{secrets.token_hex(2)}.damaged")
         for suffix in ("", "-journal"):  # a journal that stayed would be rolled into the backup
             with contextlib.suppress(FileNotFoundError):
-                os.replace(f"{self.path}{suffix}", f"{aside}{suffix}")
+                atomic.move(Path(f"{self.path}{suffix}"), Path(f"{aside}{suffix}"))
         return aside if aside.exists() else None
 
     def _back_up(self) -> None:
