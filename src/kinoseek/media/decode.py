@@ -10,7 +10,7 @@ from kinoseek.core.cores import usable_cores
 from kinoseek.media.packets import TIME_TOLERANCE, Slot, Timeline
 
 _REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
-_PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
+PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
 _THREADED_PIXELS = 640 * 480
 _MAX_THREADS = 8
 _PIXELS_PER_IDLE_BYTE = 25_000  # x264 and x265 spend about 80 bytes on an unchanged HD frame
@@ -33,7 +33,7 @@ class Decoder:
         self._backlog: deque[Slot] = deque()  # read but not yet decoded
         self._sizes: deque[int] = deque(maxlen=128)  # of the last packets read
         self._key_bytes = 0
-        self._fed: deque[float] = deque()  # the times of packets whose frames have yet to come out
+        self._fed: list[float] = []  # a heap: the times of packets whose frames have yet to come out
         self._ready: deque[tuple[float, av.VideoFrame]] = deque()  # decoded but not yet asked for
         self._read()  # this seeks or reopens, so it comes before touching the codec
         self._codec = timeline.stream.codec_context
@@ -81,7 +81,7 @@ class Decoder:
         if self._stale:
             self._reset()
             # An interlaced frame may come as two packets, so one alone is half a picture.
-            if alone and self._backlog and self._backlog[0] is slot and self._codec.field_order in _PROGRESSIVE:
+            if alone and self._backlog and self._backlog[0] is slot and self._codec.field_order in PROGRESSIVE:
                 self._feed(slot, slot.time)
                 self._feed(None, slot.time)
                 found = self._ready[0] if self._ready else None
@@ -133,7 +133,7 @@ class Decoder:
             if timeline.has_times:
                 self._codec.skip_frame = "NONREF" if slot.time < wanted or self._roughly else "DEFAULT"
             else:
-                self._fed.append(slot.time)
+                heapq.heappush(self._fed, slot.time)
         try:
             frames = self._codec.decode(slot.packet if slot else None)
         except av.FFmpegError:
@@ -144,6 +144,6 @@ class Decoder:
             if not timeline.has_times:
                 # Frames come out in order, so they take the packets' times in turn; a keyframe ends any drift.
                 while frame.key_frame and len(self._fed) > 1 and self._fed[0] < time:
-                    self._fed.popleft()
-                time = self._fed.popleft() if self._fed else time
+                    heapq.heappop(self._fed)
+                time = heapq.heappop(self._fed) if self._fed else time
             self._ready.append((time, frame))

@@ -14,6 +14,7 @@ from av.stream import Disposition, Stream
 
 from kinoseek.core.errors import MediaError, NoPictureError
 from kinoseek.media.clock import clock_may_jump, is_clock_jump, is_steady, note_steady
+from kinoseek.media.leading import PLACEHOLDER_BYTES, with_keyframes_placed
 from kinoseek.media.truncation import is_cut_short
 
 MAX_PIXELS = 16384 * 8640
@@ -34,7 +35,6 @@ _ONE_FILE_ONLY = {
 _USUAL_RATE = Fraction(25)
 _WORTH_SEEKING_SECONDS = 60.0  # in a stream that must first be read once to learn whether it can be
 _SAME_LENGTH_SECONDS = 0.25
-_PLACEHOLDER_BYTES = 8  # Xvid follows a keyframe with an empty frame that is flagged as one too
 
 
 @dataclass(slots=True, eq=False)
@@ -168,6 +168,10 @@ class Timeline:
         note_steady(self.container, not self._has_jumped)
 
     def _demux(self) -> Iterator[Slot]:
+        slots = self._timed_packets()
+        return slots if self.has_times else with_keyframes_placed(slots, self.stream.codec_context.codec.canonical_name)
+
+    def _timed_packets(self) -> Iterator[Slot]:
         usual_length = float(1 / self.rate)
         offset = -self.origin  # from the file's clock to ours
         expected = 0.0 if self._is_bare else None  # the next packet's time of decoding
@@ -197,7 +201,7 @@ class Timeline:
                 expected = clock + length
             if not packet.is_discard:
                 self.end = max(self.end, time + length)
-            is_key = packet.is_keyframe and packet.size > _PLACEHOLDER_BYTES
+            is_key = packet.is_keyframe and packet.size > PLACEHOLDER_BYTES  # Xvid flags its empty frames too
             yield Slot(packet, number, round(time, 6), round(time + length, 6), is_key)
             number += 1
         self._check_whole(other_streams_end)
