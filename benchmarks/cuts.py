@@ -1,6 +1,6 @@
 """The cuts that `index` finds: precision and recall within two frames, and the processor time beside the looks alone.
 
-python benchmarks/cuts.py [labelled] [spliced] [held_out] [uncut] [hd] [share]
+python benchmarks/cuts.py [labelled] [spliced] [held_out] [uncut] [hd] [held_out_hd] [share] [hits]
 
 No source of the spliced edits was used by `fit_cuts.py`. They are encoded on the first run, which takes longer.
 """
@@ -9,7 +9,7 @@ import json
 import time
 
 import numpy as np
-from common import DATA, WORK, ffmpeg, parts, read_csv, scratch
+from common import DATA, WORK, ffmpeg, hd_video, parts, read_csv, scratch
 from shots import counts
 from splices import LOW_RATE, RATE, TESTING, encode, splice
 
@@ -39,6 +39,27 @@ ENCODERS = {
     "MJPEG": "-c:v mjpeg -q:v 5 -pix_fmt yuvj420p",
     "ProRes": "-c:v prores -profile:v 0",
 }
+HD = "-s 1920x1080 -sws_flags fast_bilinear -c:v libx264"
+HD_ENCODERS = {
+    "1080p, superfast, 2 s": "-preset superfast -b:v 8M -g 50 -sc_threshold 0",
+    "1080p, veryfast, 2 s": "-preset veryfast -crf 23 -g 50 -sc_threshold 0",
+    "1080p, superfast, its own keyframes": "-preset superfast -b:v 8M",
+}
+QUERIES = [
+    "a dog",
+    "a bicycle locked to a railing",
+    "a football match",
+    "a taxi in traffic",
+    "a man and a woman in a dark room",
+    "a computer screen",
+    "a motorcycle",
+    "a shop sign",
+    "a city street",
+    "a person walking",
+    "a building",
+    "trees and sky",
+]
+HITS_A_QUERY = 5
 
 
 def extract(path):
@@ -118,15 +139,29 @@ def spliced():
     summarise(total)
 
 
+def held_out_edits():
+    """Edits that played no part in choosing the thresholds either, by encoder."""
+    names = ["x264, its own keyframes", "x264, 1 s, no B-frames", "x264, 2 s", "HEVC, 2 s", "MJPEG"]
+    return {
+        name: dict(encoded(name, ENCODERS[name], 1000 + 2 * number + n, (640, 360), 20) for n in range(2))
+        for number, name in enumerate(names)
+    }
+
+
+def held_out_hd_edits():
+    """The same, enlarged to 1080p."""
+    return {
+        name: dict(encoded(name, f"{HD} {options}", 2000 + 2 * number + n, (640, 360), 20) for n in range(2))
+        for number, (name, options) in enumerate(HD_ENCODERS.items())
+    }
+
+
 def held_out():
-    """Edits that played no part in choosing the thresholds either."""
-    total = np.zeros(3, int)
-    for number, name in enumerate(
-        ["x264, its own keyframes", "x264, 1 s, no B-frames", "x264, 2 s", "HEVC, 2 s", "MJPEG"]
-    ):
-        edits = (encoded(name, ENCODERS[name], 1000 + 2 * number + n, (640, 360), 20) for n in range(2))
-        total += report(name, dict(edits))
-    summarise(total)
+    summarise(sum(report(name, edits) for name, edits in held_out_edits().items()))
+
+
+def held_out_hd():
+    summarise(sum(report(name, edits) for name, edits in held_out_hd_edits().items()))
 
 
 def summarise(total):
@@ -147,7 +182,7 @@ def hd():
     """The labelled edits that have hard cuts, and a spliced one, enlarged to 1080p."""
     truths = labels()
     for name, keyframes in (("x264's own keyframes", ""), ("a keyframe every 2 s", "-g 50 -sc_threshold 0")):
-        options = f"-s 1920x1080 -sws_flags fast_bilinear -c:v libx264 -preset superfast -b:v 8M {keyframes}"
+        options = f"{HD} -preset superfast -b:v 8M {keyframes}"
         report(f"1080p with {name}, spliced", dict([encoded(f"hd {name}", options, 40, (640, 360), 24)]))
         enlarged = {}
         for source in (DATA / "cuts" / "bikes.mp4", DATA / "cuts" / "goldeneye_vfr.mp4"):
@@ -172,6 +207,7 @@ def share():
     sets = {
         "short clips": sorted(DATA.glob("msrvtt_1ka/videos/*.mp4"))[1::32],
         "cameras' takes at 1080p, a keyframe every second": list(takes),
+        "two minutes of real clips joined at 1080p, a keyframe every 2 s": [hd_video(2)],
         "spliced takes, if made": sorted(FOLDER.glob("uncut *.mkv"))[::2],
         "labelled edits at 1080p with x264's own keyframes, if made": sorted(FOLDER.glob("*own keyframes.mp4")),
         "labelled edits at 1080p with a keyframe every 2 s, if made": sorted(FOLDER.glob("*every 2 s.mp4")),
@@ -183,6 +219,30 @@ def share():
                 base = stage_seconds(embedding, paths)
                 cuts = sum(extract(path)[2] for path in paths)
                 print(f"{name}: cuts add {cuts / base:.1%} and tone {tone_seconds(paths) / base:.1%} to {base:.1f} s")
+
+
+def hits():
+    """The share of the edges of hits that lie within two frames of a true transition, with the default model."""
+    for name, sets in (("360p", held_out_edits()), ("1080p", held_out_hd_edits())):
+        truths = {path: truth for edits in sets.values() for path, truth in edits.items()}
+        with kinoseek.Library(scratch()) as library:
+            library.index(list(truths))
+            found = library.search(QUERIES, top=HITS_A_QUERY)
+        edges = [(hit.path, edge) for hit in found for edge in inner_edges(hit)]
+        for kind, counted in (("edges", edges), ("distinct edges", set(edges))):
+            near = sum(is_near(edge, truths[path]) for path, edge in counted)
+            print(f"{name}, {len(found)} hits: {near} of {len(counted)} {kind} on a cut, {near / len(counted):.1%}")
+
+
+def inner_edges(hit):
+    """As frame numbers, without the file's own start and end."""
+    edges = round(hit.start * RATE), round(hit.end * RATE)
+    return [edge for edge in edges if 0 < edge < round(hit.duration * RATE)]
+
+
+def is_near(frame, transitions):
+    """Anywhere within a dissolve counts."""
+    return any(first - 2 <= frame <= last + 2 for first, last in transitions)
 
 
 def stage_seconds(stage, paths):
@@ -206,4 +266,4 @@ def tone_seconds(paths):
 
 
 if __name__ == "__main__":
-    parts(labelled, spliced, held_out, uncut, hd, share)
+    parts(labelled, spliced, held_out, uncut, hd, held_out_hd, share, hits)

@@ -131,6 +131,16 @@ def test_a_shaky_pan_has_no_cuts_and_is_read_once_with_nothing_more_decoded(tmp_
     assert for_cuts == for_looks
 
 
+@pytest.mark.parametrize("options", ["", "-bf 3 -b_strategy 0", "-vf scale=400:720,pad=1280:720:440:0"])
+def test_cuts_in_large_h264_are_found_with_little_decoded(tmp_path, decoded, options):
+    path = write(tmp_path / "a.mp4", edit(), f"{FIXED} -preset superfast -g 50 -b:v 4M -s 1280x720 {options}")
+
+    found = cuts_of(path)
+
+    np.testing.assert_allclose(found[:, 1] * RATE, CUTS)
+    assert len(decoded) < CUTS[-1] / 4
+
+
 class CountingFile(io.BytesIO):
     bytes_read = 0
 

@@ -16,6 +16,7 @@ from kinoseek.media.facts import EXPORT_MARK
 from kinoseek.media.looks import plan_looks
 from kinoseek.media.packets import TIME_TOLERANCE, Slot, Timeline, is_shown
 from kinoseek.media.pictures import Picture
+from kinoseek.media.prediction import PredictionReader, shows_prediction
 from kinoseek.media.scanning import FrameTable, PacketLog
 
 _SEEK_SECONDS = 20.0  # nearer than this, reading on is as quick as seeking
@@ -141,6 +142,10 @@ class Video:
     def frames_looked_over(self) -> FrameTable:
         """All the frames that the latest `looks` went through, decoded or not."""
         return self._looked_over.table(is_ordered=self._timeline.has_times, is_seekable=self._timeline.seekable)
+
+    def predictions(self) -> PredictionReader | None:
+        """A request for what single packets predict, where the codec tells that."""
+        return PredictionReader(self._timeline) if shows_prediction(self._timeline) else None
 
     @staticmethod
     def _within(decoder: Decoder, start: float, end: float) -> Iterator[Slot]:

@@ -35,6 +35,7 @@ class Estimate(NamedTuple):
     gradual_in_gap: Floats  # the probability that its gap holds the middle of a dissolve or a fade
     change_over_gap: Floats  # in shape, between the looks on either side; infinite where one is missing
     activity: Floats  # see `sizes.activity_of`
+    is_off_beat: Floats  # 1 where its anchor is a keyframe that came off the usual beat, else 0
 
 
 def estimate(table: FrameTable, looks: Mapping[int, Pixels]) -> Estimate:
@@ -82,6 +83,7 @@ def _estimate_chunk(table: FrameTable, look_rows: Integers, thumbnails: Pixels) 
         gradual_in_gap=probability("gradual_gaps", of_gaps)[gaps],
         change_over_gap=change_over_gap[gaps],
         activity=activity_of(sizes).astype(np.float32),
+        is_off_beat=sizes["is off the beat"],
     )
 
 

@@ -1,8 +1,8 @@
 """Find a video's cuts while it is indexed, with as little decoding as will do.
 
 The looks and the sizes of the packets come free with the shared decode. From them `estimate.py` gives each frame a
-probability, and `suspects.py` gathers the likely places. `inspection.py` decodes those that `budget.py` finds worth it,
-and `verdict.py` judges their frames.
+probability. In H.264, `parsing.py` settles most of the doubts from single packets. `suspects.py` gathers the places
+that are left, `inspection.py` decodes those that `budget.py` finds worth it, and `verdict.py` judges their frames.
 """
 
 from collections.abc import Callable

@@ -12,12 +12,22 @@ from kinoseek.media.pictures import Picture
 WIDTH, HEIGHT = 48, 27
 MIN_CHANGE = 4.0  # mean difference, on a scale of 255; less is no cut
 _BLANK_CONTRAST = 3.0
+_BAR_LEVEL = 24
 _COLOUR_BINS = 64  # four levels of red, green and blue
 _MAX_SHIFT_X, _MAX_SHIFT_Y = 5, 2
 
 
 def thumbnail_of(picture: Picture) -> Pixels:
     return picture.render(WIDTH, HEIGHT, "area")
+
+
+def bar_share(thumbnail: Pixels) -> float:
+    """How much of the width, or of the height, each of a pair of black bars may take."""
+    is_lit = thumbnail > _BAR_LEVEL
+    lines = is_lit.any(0).any(1), is_lit.any((1, 2))
+    counts = [int(np.argmax(lit | lit[::-1])) for lit in lines]
+    # A bar's edge lies within the first line that is lit.
+    return max((count + 1) / len(lit) if count else 0.0 for count, lit in zip(counts, lines, strict=True))
 
 
 class Filmstrip:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from kinoseek.core.types import Pixels
+from kinoseek.media.prediction import PredictionReader
 from kinoseek.media.scanning import FrameReader, FrameTable
 from kinoseek.media.video import Video
 from kinoseek.pipeline.stage import Tick
-from kinoseek.signals.cuts.filmstrip import Filmstrip, thumbnail_of
+from kinoseek.signals.cuts.filmstrip import Filmstrip, bar_share, thumbnail_of
 
 # Costs are in milliseconds of one core on which an embedding takes about 80. Only their ratios matter.
 _FRAME_COST = 0.1
@@ -26,8 +27,13 @@ class FrameStore:
 
     def __init__(self, video: Video, table: FrameTable, looks: Mapping[int, Pixels], tick: Tick) -> None:
         self.looks = dict(looks)
+        self._look_rows = np.array(sorted(looks))  # the first ones
+        self._bar_shares: dict[int, float] = {}  # by the gap between those
         self._table = table
+        self._video = video
         self._reader = FrameReader(video, table)
+        self._parser = video.predictions()
+        self.can_parse = self._parser is not None
         self._tick = tick
         self._decoded: dict[int, Pixels] = {}
         width, height = video.displayed_size()
@@ -35,10 +41,14 @@ class FrameStore:
         self._thumbnail_cost = _THUMBNAIL_COST + _THUMBNAIL_MEGAPIXEL_COST * megapixels
         kilobytes = np.minimum(table.sizes / 1000, _MAX_KILOBYTES_A_MEGAPIXEL * megapixels)
         self._decoding_costs = _FRAME_COST + _MEGAPIXEL_COST * megapixels + _KILOBYTE_COST * kilobytes
+        self.mean_frame_cost = float(self._decoding_costs.mean())
 
-    @property
-    def mean_frame_cost(self) -> float:
-        return float(self._decoding_costs.mean())
+    def glance(self, row: int) -> float | None:
+        """See `PredictionReader`."""
+        return self._turn_to_parsing(row).glance(float(self._table.times[row]), self._bar_share(row))
+
+    def predicted_share(self, row: int) -> float | None:
+        return self._turn_to_parsing(row).predicted_share(float(self._table.times[row]), self._bar_share(row))
 
     def cost(self, rows: range) -> float:
         """That of decoding these frames next, with those that they depend on."""
@@ -65,10 +75,28 @@ class FrameStore:
         if thumbnail is not None:
             self.looks[row] = thumbnail
 
+    def _bar_share(self, row: int) -> float:
+        """The bars that both looks round a frame have. Only those would outlast a cut between them."""
+        gap = int(np.searchsorted(self._look_rows, row))
+        if gap not in self._bar_shares:
+            ends = self._look_rows[max(gap - 1, 0) : gap + 1].tolist()
+            self._bar_shares[gap] = min(bar_share(self.looks[end]) for end in ends)
+        return self._bar_shares[gap]
+
+    def _turn_to_parsing(self, row: int) -> PredictionReader:
+        """A video serves one request at a time, so the parser and the reader each end the other's."""
+        self._tick(float(self._table.times[row]))
+        if self._parser is None:
+            self._reader = FrameReader(self._video, self._table)
+            self._parser = self._video.predictions()
+        assert self._parser is not None
+        return self._parser
+
     def _thumbnail(self, row: int) -> Pixels | None:
         if row in self.looks:
             return self.looks[row]
         if row not in self._decoded:
+            self._parser = None
             picture = self._reader.picture(row)
             if picture is None:
                 return None
