@@ -23,8 +23,7 @@ def thumbnail_of(picture: Picture) -> Pixels:
 
 def bar_share(thumbnail: Pixels) -> float:
     """How much of the width, or of the height, each of a pair of black bars may take."""
-    is_lit = thumbnail > _BAR_LEVEL
-    lines = is_lit.any(0).any(1), is_lit.any((1, 2))
+    lines = [thumbnail.max(axes) > _BAR_LEVEL for axes in ((0, 2), (1, 2))]
     counts = [int(np.argmax(lit | lit[::-1])) for lit in lines]
     # A bar's edge lies within the first line that is lit.
     return max((count + 1) / len(lit) if count else 0.0 for count, lit in zip(counts, lines, strict=True))
