@@ -107,9 +107,7 @@ def test_doctor_tells_what_will_be_used_and_changes_nothing(indexed, library, tm
     assert "hf download google/siglip2" in run("index", tmp_path, env=bare).errors
 
 
-@pytest.mark.parametrize(
-    ("typed", "offered"), [("ser", ["serve"]), ("index --quality b", ["balanced", "best"])]
-)
+@pytest.mark.parametrize(("typed", "offered"), [("ser", ["serve"]), ("index --quality b", ["balanced", "best"])])
 def test_bash_completes_commands_and_values(typed, offered):
     folder, words = os.path.dirname(sys.executable), ["kinoseek", *typed.split()]
     script = subprocess.run(

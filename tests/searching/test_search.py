@@ -1,6 +1,5 @@
 """Search with the real default model."""
 
-
 import numpy as np
 import pytest
 from footage import X264, encode, photo, save_photo, slideshow

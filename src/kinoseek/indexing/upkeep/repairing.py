@@ -26,7 +26,7 @@ from kinoseek.library.mounts import Mounts
 from kinoseek.library.work.backups import copy_database
 from kinoseek.library.work.file import WorkFile
 from kinoseek.pipeline.cache import FILE_NAME as CACHE_FILE_NAME
-from kinoseek.signals.picture.index.segment import retire
+from kinoseek.signals.segment_files import retire
 
 _IN_MEMORY = Path(":memory:")
 

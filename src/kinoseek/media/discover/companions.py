@@ -8,7 +8,7 @@ from typing import get_args
 from kinoseek.media.discover.inspector import Inspector
 from kinoseek.media.discover.layouts import Claim, Layouts
 from kinoseek.media.discover.results import Companion, Found, Known, Role, Survey
-from kinoseek.media.discover.walking import Listing
+from kinoseek.media.discover.walking import FolderListing
 from kinoseek.media.endings import RAW_VIDEO_SUFFIXES, split_ending
 
 _MAX_ORIGINALS_TRIED = 32  # for one claim
@@ -28,7 +28,7 @@ class Clues:
 
 
 def attach_companions(
-    survey: Survey, folders: list[Listing], clues: Clues, roles: Container[Role] = get_args(Role)
+    survey: Survey, folders: list[FolderListing], clues: Clues, roles: Container[Role] = get_args(Role)
 ) -> None:
     """Take the companions out of the survey's footage, and list each with its original."""
     layouts = Layouts(folders, survey.files)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from kinoseek.media.discover.inspector import Question
 from kinoseek.media.discover.results import Role
-from kinoseek.media.discover.walking import Listing
+from kinoseek.media.discover.walking import FolderListing
 from kinoseek.media.endings import (
     MEDIA_SUFFIXES,
     MOVIE_SUFFIXES,
@@ -83,7 +83,7 @@ _OLD_THUMBNAIL_MARKS = re.compile(r"^thumb_|_1024$")
 class _Site:
     """A folder, with what the rules ask of it. Each part is worked out only if one does."""
 
-    def __init__(self, folder: Listing) -> None:
+    def __init__(self, folder: FolderListing) -> None:
         self.folder = folder
         self.parts = tuple(folder.prefix.replace(os.sep, "/").lower().split("/")[:-1])
 
@@ -136,7 +136,7 @@ class _Site:
 class Layouts:
     """The claims that the names in some folders make."""
 
-    def __init__(self, folders: list[Listing], footage: Container[str]) -> None:
+    def __init__(self, folders: list[FolderListing], footage: Container[str]) -> None:
         """`footage` holds the paths that are not companions. It shrinks as claims are upheld."""
         self._footage = footage
         with_files = (folder for folder in folders if folder.names)

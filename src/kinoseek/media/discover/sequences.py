@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kinoseek.media.discover.companions import Clues
 from kinoseek.media.discover.results import Companion, Found, Survey
-from kinoseek.media.discover.walking import Listing
+from kinoseek.media.discover.walking import FolderListing
 from kinoseek.media.endings import STILL_SUFFIXES
 from kinoseek.media.identity import running_versions
 from kinoseek.media.numbering import FrameName, pattern_name, split_number
@@ -27,7 +27,7 @@ class _NumberedStill(NamedTuple):
     found: Found
 
 
-def attach_frames(survey: Survey, folders: list[Listing], clues: Clues) -> None:
+def attach_frames(survey: Survey, folders: list[FolderListing], clues: Clues) -> None:
     """Make each sequence one piece of footage: its first frame, with the others as companions."""
     for folder in folders:
         for ending in folder.names.keys() & STILL_SUFFIXES:
@@ -39,7 +39,7 @@ def attach_frames(survey: Survey, folders: list[Listing], clues: Clues) -> None:
                     _merge(survey, folder, frames)
 
 
-def _are_known_photos(survey: Survey, folder: Listing, names: list[str], clues: Clues) -> bool:
+def _are_known_photos(survey: Survey, folder: FolderListing, names: list[str], clues: Clues) -> bool:
     """Only some are asked about, as asking may be dear, but enough that a new sequence has one among them."""
     for name in names[:: -(MIN_FRAMES // 2)]:
         path = folder.prefix + name
@@ -49,7 +49,7 @@ def _are_known_photos(survey: Survey, folder: Listing, names: list[str], clues: 
     return True
 
 
-def _numbered_runs(survey: Survey, folder: Listing, names: list[str]) -> Iterator[list[_NumberedStill]]:
+def _numbered_runs(survey: Survey, folder: FolderListing, names: list[str]) -> Iterator[list[_NumberedStill]]:
     """Names that differ only in their number, in its order.
 
     A run never passes over a file that is not free to be a frame, as its pattern path would take that in.
@@ -71,7 +71,7 @@ def _numbered_runs(survey: Survey, folder: Listing, names: list[str]) -> Iterato
         yield run
 
 
-def _merge(survey: Survey, folder: Listing, frames: list[_NumberedStill]) -> None:
+def _merge(survey: Survey, folder: FolderListing, frames: list[_NumberedStill]) -> None:
     first, *others = frames
     for frame in others:
         del survey.files[frame.path]

@@ -8,7 +8,7 @@ from kinoseek.media.discover.companions import Clues, attach_companions, knows_n
 from kinoseek.media.discover.inspector import Inspector
 from kinoseek.media.discover.results import Companion, Found, Known, Survey
 from kinoseek.media.discover.sequences import attach_frames
-from kinoseek.media.discover.walking import Listing, Walk
+from kinoseek.media.discover.walking import FolderListing, Walk
 from kinoseek.media.endings import MEDIA_SUFFIXES, SOUND_SUFFIXES, SUBTITLE_SUFFIXES, THUMBNAIL_SUFFIXES, split_ending
 from kinoseek.media.identity import stamp
 from kinoseek.media.sidecars import OWNER_SUFFIXES, choose_sidecars, sidecar_of
@@ -68,7 +68,7 @@ def split_paths(paths: Iterable[Path], missing_ok: bool = False) -> tuple[list[P
     return folders, files
 
 
-def _attach_subtitles(result: Survey, folders: list[Listing]) -> None:
+def _attach_subtitles(result: Survey, folders: list[FolderListing]) -> None:
     """Also takes out of the footage the subtitles and thumbnails that belong to nothing, and counts them."""
     for folder in folders:
         names = folder.names_ending_in(_COMPANION_ONLY_SUFFIXES)

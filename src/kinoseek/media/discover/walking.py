@@ -24,7 +24,7 @@ _SYSTEM_FOLDERS = {"@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Informat
 
 
 @dataclass(slots=True)
-class Listing:
+class FolderListing:
     """The wanted files that lie directly in one folder."""
 
     prefix: str  # its path, with the separator at its end
@@ -89,7 +89,7 @@ class Walk:
         self._folders: list[_Visit] = []
         self._links: list[_Visit] = []  # these wait, so that a folder reachable both ways has its real name
 
-    def list_all(self, root: Path) -> list[Listing]:
+    def list_all(self, root: Path) -> list[FolderListing]:
         """Walk from `root` down, and return the folders met. `root` itself is never left out."""
         is_remote = isinstance(root, Remote)
         tree = _Tree(
@@ -112,8 +112,8 @@ class Walk:
                 self._survey.left_out[visit.path] = "cannot be listed"
         return folders
 
-    def _list(self, tree: _Tree, visit: _Visit) -> Listing:
-        folder = Listing(_prefix(visit.path, tree.is_remote))
+    def _list(self, tree: _Tree, visit: _Visit) -> FolderListing:
+        folder = FolderListing(_prefix(visit.path, tree.is_remote))
         is_root = visit.path == str(tree.root)
         if is_root and not tree.is_remote:
             visit = visit._replace(rules=rules_above(tree.root))
@@ -143,7 +143,7 @@ class Walk:
         self._listed.add(real_path)
         return True
 
-    def _drop_own_output(self, path: str, folder: Listing, entries: dict[str, _Entry]) -> bool:
+    def _drop_own_output(self, path: str, folder: FolderListing, entries: dict[str, _Entry]) -> bool:
         names = own_names(folder.prefix, entries)
         if names is None:
             return False
@@ -152,14 +152,14 @@ class Walk:
             entries.pop(name, None)
         return True
 
-    def _drop_ignored(self, folder: Listing, entries: dict[str, _Entry], rules: tuple[Rule, ...]) -> None:
+    def _drop_ignored(self, folder: FolderListing, entries: dict[str, _Entry], rules: tuple[Rule, ...]) -> None:
         for name, entry in list(entries.items()):
             if is_ignored(folder.prefix + name, _is_folder(entry), rules):
                 self._survey.left_out[folder.prefix + name] = "ignored"
                 folder.ignored.append(name)
                 del entries[name]
 
-    def _take(self, folder: Listing, entries: dict[str, _Entry], visit: _Visit) -> None:
+    def _take(self, folder: FolderListing, entries: dict[str, _Entry], visit: _Visit) -> None:
         files = self._survey.files
         for name in sorted(entries):
             entry = entries[name]

@@ -15,7 +15,7 @@ _MAX_DIFFERENCE = 0.25  # of the range of tones compared, over a spot as wide as
 _MAX_STILL_DIFFERENCE = 0.03  # of a line's contrast, in the mean of the background above and below it
 
 
-class Changes:
+class PictureChanges:
     """Follows a video's coarse pictures. A slow fade counts as a change once it has gone far enough."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from kinoseek.core.types import Pixels
 from kinoseek.models.ocr import LINE_HEIGHT, OcrModel, Reading
 from kinoseek.signals.text.boxes import Box, Mask, in_reading_order
-from kinoseek.signals.text.changes import Appearance, Changes
+from kinoseek.signals.text.changes import Appearance, PictureChanges
 from kinoseek.signals.text.detection import Frame, find_lines
 from kinoseek.signals.text.looks import LOOK_GAP
 
@@ -72,7 +72,7 @@ class ScreenReader:
         self._looks_ahead = min(model.streams, _MAX_LOOKS_AHEAD)
         self._model = model
         self._pool = pool
-        self._changes = Changes()
+        self._changes = PictureChanges()
         self._last_time = 0.0
         self._looks: deque[_Look] = deque()
         self._on_screen: list[_OnScreen] = []

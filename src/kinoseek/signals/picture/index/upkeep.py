@@ -13,7 +13,7 @@ from kinoseek.core import atomic
 from kinoseek.core.types import Integers
 from kinoseek.library.catalogue import INDEX_FOLDER, Catalogue
 from kinoseek.models.encoder import Encoder
-from kinoseek.signals.picture.index import segment as segments
+from kinoseek.signals import segment_files
 from kinoseek.signals.picture.index.clustering import clustered
 from kinoseek.signals.picture.index.segment import Segment
 from kinoseek.signals.picture.index.view import View
@@ -72,7 +72,7 @@ class VectorIndex:
         """Open the segments, and read the tracks that they lack. False if those are too many."""
         known = {segment.path: segment for segment in self._segments if segment.is_intact}
         self._segments = []  # lets go of the others, so that they can be deleted
-        opened = [known.get(path) or _opened(path) for path in segments.paths_in(self._folder)]
+        opened = [known.get(path) or _opened(path) for path in segment_files.paths_in(self._folder)]
         self._segments = sorted(filter(None, opened), key=len, reverse=True)
         loose = {}
         size = 0
@@ -100,7 +100,7 @@ class VectorIndex:
         for segment in self._segments:
             is_live = np.isin(segment.arrays.tracks, self._uncovered(kept))
             if is_live @ np.diff(segment.arrays.bounds) < _MIN_LIVE * len(segment):
-                segments.retire(segment.path)
+                segment_files.retire(segment.path)
             else:
                 kept.append(segment)
 
@@ -122,13 +122,13 @@ class VectorIndex:
         if batch:
             self._write(batch)
         for segment in absorbed:
-            segments.retire(segment.path)
+            segment_files.retire(segment.path)
 
     def _write(self, batch: dict[int, bytes]) -> None:
         """Empties `batch`, to free its memory."""
         tracks = sorted(batch)
         ranker = Ranker([batch.pop(track) for track in tracks], self._encoder)
-        segments.save(self._folder, clustered(tracks, ranker, self._encoder.bank))
+        segment_files.save(self._folder, clustered(tracks, ranker, self._encoder.bank))
 
     def _uncovered(self, covering: list[Segment]) -> Integers:
         is_covered = np.zeros(len(self._tracks), bool)
@@ -156,9 +156,9 @@ def erase_forgotten(catalogue: Catalogue) -> None:
     tracks, _ = catalogue.tracks.ids(KIND)
     for folder in (catalogue.folder / INDEX_FOLDER).glob(f"{_FOLDER_PREFIX}*"):
         with _building_lock(folder.parent):
-            for path in segments.paths_in(folder):
+            for path in segment_files.paths_in(folder):
                 if _rewritten(path, tracks):
-                    segments.retire(path)
+                    segment_files.retire(path)
 
 
 def _rewritten(path: Path, tracks: Integers) -> bool:
@@ -171,7 +171,7 @@ def _rewritten(path: Path, tracks: Integers) -> bool:
         return False
     try:
         if is_kept.any():
-            segments.save(path.parent, segment.arrays.keeping(is_kept))
+            segment_files.save(path.parent, segment.arrays.keeping(is_kept))
     except OSError as error:  # forgetting is how a full disk gets room
         log.warning("A part of the search index cannot be written (%s), and is rebuilt later.", error.strerror)
     return True
@@ -190,5 +190,5 @@ def _opened(path: Path) -> Segment | None:
         return None
     except (ValueError, OSError):
         log.warning("A part of the search index is damaged, and is rebuilt from the catalogue.")
-        segments.retire(path)
+        segment_files.retire(path)
         return None

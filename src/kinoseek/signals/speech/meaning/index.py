@@ -4,19 +4,15 @@ Only a writer of the library makes them. A search reads from the catalogue whate
 """
 
 import logging
-import mmap
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from numpy.lib import format as npy
 
 from kinoseek.core import atomic
 from kinoseek.core.types import Integers
 from kinoseek.library.catalogue import INDEX_FOLDER, Catalogue
-from kinoseek.media.identity import stamp
-from kinoseek.signals.picture.index.segment import Segment, paths_in, retire, save
+from kinoseek.signals.segment_files import SegmentFile, paths_in, retire, save
 from kinoseek.signals.speech.meaning.block import PassageBlock
 from kinoseek.signals.speech.meaning.passages import StoredPassages, unpack_passages
 from kinoseek.signals.speech.tracks import PASSAGES
@@ -28,22 +24,12 @@ _MAX_ROWS = 200_000  # about 100 MB, which bounds the work of forgetting one fil
 _MIN_LIVE = 0.7  # share of a segment that must still be in the library
 
 
-class PassageSegment(Segment):
-    """A block of passages, mapped from a file that is checked and retired as those of the picture's index are."""
+class PassageSegment(SegmentFile):
+    """A block of passages, mapped from its file."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._version = stamp(path).version
-        self._verify()
-        arrays = []
-        with path.open("rb") as file:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            for _ in PassageBlock._fields:
-                npy.read_magic(file)
-                shape, _, dtype = npy.read_array_header_1_0(file)
-                arrays.append(np.ndarray(shape, dtype, mapped, file.tell()))
-                file.seek(arrays[-1].nbytes + -arrays[-1].nbytes % npy.ARRAY_ALIGN, os.SEEK_CUR)
-        self.block = PassageBlock._make(arrays)
+        super().__init__(path, len(PassageBlock._fields))
+        self.block = PassageBlock._make(self.mapped_arrays)
 
     def __len__(self) -> int:
         return len(self.block.records)
@@ -89,7 +75,7 @@ def update_index(catalogue: Catalogue, *, erases: bool = False) -> None:
         atomic.delete_drafts(folder)
         for block in blocks_of(catalogue, uncovered):
             folder.mkdir(parents=True, exist_ok=True)
-            save(folder, block)  # type: ignore[arg-type]  # it stores any arrays
+            save(folder, block)
     except OSError as error:
         log.warning("The index of lines cannot be written (%s), so searches start more slowly.", error.strerror)
 
