@@ -85,19 +85,21 @@ class Ours:
         import sklearn.cluster  # noqa: F401
 
     def build(self, footage, path):
-        from kinoseek.signals.picture.index import clustering, segment
+        from kinoseek.signals import segment_files
+        from kinoseek.signals.picture.index import clustering
 
         tracks = list(range(len(footage.ranker.bounds) - 1))
-        segment.save(path.parent, clustering.clustered(tracks, footage.ranker, footage.encoder.bank))
+        segment_files.save(path.parent, clustering.clustered(tracks, footage.ranker, footage.encoder.bank))
 
     def exact(self, footage):
         return np.hstack(list(footage.ranker.record_scores(QueryVectors(footage.queries, from_text=False))))
 
     def open(self, footage, path):
+        from kinoseek.signals import segment_files
         from kinoseek.signals.picture.index import segment, view
 
         self._module = view
-        self._segment = segment.Segment(segment.paths_in(path.parent)[0])
+        self._segment = segment.Segment(segment_files.paths_in(path.parent)[0])
         tracks = self._segment.arrays.tracks
         self._view = view.View([self._segment], {}, tracks, tracks, footage.encoder)
 

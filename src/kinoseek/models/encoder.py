@@ -163,7 +163,10 @@ class Encoder:
         try:
             return CpuTower(self.folder / f"{side}.xml", precision, bulk=bulk, batch_size=batch_size)
         except RuntimeError as error:
-            raise ModelError(f"The converted model is damaged. Delete {self.folder} and run again.") from error
+            cause = str(error).strip().rpartition("\n")[2].rstrip(".")  # OpenVINO puts its own source lines first
+            raise ModelError(
+                f"The converted model cannot be loaded: {cause}. If it is damaged, delete {self.folder} and run again."
+            ) from error
 
     def _on_gpu(self, side: Side, device: str) -> Tower:
         from kinoseek.models.checkpoints.loading import load_towers
