@@ -38,7 +38,8 @@ class Inspection:
         # Both of these jump back and forth. In an unordered table a keyframe may not be at its true time.
         if self._table.is_seekable and self._table.is_ordered:
             self._probe_keyframes()
-            if self._frames.can_parse:
+            # Where most frames were looked at, their pixels have told more than their packets can.
+            if self._frames.can_parse and len(self._frames.looks) < len(self._table) / 2:
                 sharpen(self._estimate, self._table, self._frames)
                 self._note_estimate()
             self._search_for_a_first_cut()
