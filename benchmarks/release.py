@@ -2,6 +2,7 @@
 
 python benchmarks/release.py --against OLD_SRC [migration] [archive] [rescan] [--hours 2000]
 
+`archive` is the searches, and its halves can be named as `cold` and `warm`.
 The two take turns, each in processes of its own. The libraries are kept between runs: at 2,000 hours (200,000 files)
 they take 30 GB, and a quarter of an hour to make. A third of the files have transcripts, and a quarter thumbnails.
 """
@@ -17,7 +18,8 @@ from pathlib import Path
 from common import HERE, KINOSEEK, WORK, timed, varied_queries
 
 PARTS = ("migration", "archive", "rescan")
-_COLD_QUERIES = 7
+HALVES = ("cold", "warm")  # of `archive`
+_COLD_QUERIES = 9
 _WARM_ROUNDS = 2
 _RESCANS = 3
 _OPENING = "import sys, kinoseek; kinoseek.Library(sys.argv[1]).catalogue"
@@ -68,15 +70,24 @@ class Comparison:
         _mark_whole(self._new.library)
 
     def archive(self):
+        self.cold()
+        self.warm()
+
+    def cold(self):
+        """Each search is a new process. The library is in the system's cache, as it is after any recent search."""
         sides = self._sides()
         queries = varied_queries()
-        old_files, new_files = (self._top_files(side, queries) for side in sides[:2])  # also fills the disk's cache
-        sides[2].kinoseek("search", queries[0])
-        _print_heading(f"Search in {self._hours} hours")
-
         spaced = queries[:: len(queries) // _COLD_QUERIES][:_COLD_QUERIES]
-        cold = _in_turns(sides, spaced, lambda side, query: side.kinoseek("search", query))
-        _print_runs("cold", cold)
+        for side in sides:
+            self._top_files(side, spaced)
+        _print_heading(f"Cold search in {self._hours} hours")
+        _print_runs("cold", _in_turns(sides, spaced, lambda side, query: side.kinoseek("search", query)))
+
+    def warm(self):
+        sides = self._sides()
+        queries = varied_queries()
+        old_files, new_files, _ = [self._top_files(side, queries) for side in sides]  # also fills the system's cache
+        _print_heading(f"Warm search in {self._hours} hours")
 
         def search_warm(side, _):
             return side.run(sys.executable, "-c", _WARM_SEARCH, side.library, *queries)
@@ -171,12 +182,12 @@ def _print_row(name, figures):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all if none is given")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="all, if none is given")
     parser.add_argument("--against", type=Path, required=True, help="the `src` folder of the release")
     parser.add_argument("--hours", type=int, default=2000)
     arguments = parser.parse_args()
-    if not set(arguments.parts) <= set(PARTS):
-        parser.error(f"the parts are {', '.join(PARTS)}")
+    if not set(arguments.parts) <= {*PARTS, *HALVES}:
+        parser.error(f"the parts are {', '.join(PARTS + HALVES)}")
     if not (arguments.against / "kinoseek").is_dir():
         parser.error(f"{arguments.against} holds no kinoseek")
     comparison = Comparison(arguments.against.resolve(), arguments.hours)
