@@ -3,12 +3,14 @@
 The rules also give strings that are no words. Those do no harm, as only what a library holds is searched for.
 """
 
+import functools
 import re
 
 from kinoseek.library.terms import STOP_WORDS
 
 _MIN_BASE_LETTERS = 3
 _MAX_LETTERS = 30
+_TERMS_KEPT = 256
 _VOWEL = re.compile("[aeiouy]")
 _SHORT_ENDING = re.compile("(?:^|[^aeiou]|qu)[aeiou][^aeiouwxy]$")  # whose consonant may double: stop, travel
 _SYLLABLE = re.compile("[aeiouy]+")
@@ -79,16 +81,17 @@ _IN_WORDS = _numbers_in_words()
 _IN_DIGITS = {words: digits for digits, words in _IN_WORDS.items()}
 
 
-def forms_of(term: str) -> set[str]:
+@functools.lru_cache(_TERMS_KEPT)  # each signal asks about every term of a query
+def forms_of(term: str) -> frozenset[str]:
     """A term and its other forms. That of a number may be two words."""
     if term in _IN_WORDS:
-        return {term, _IN_WORDS[term]}
+        return frozenset([term, _IN_WORDS[term]])
     if term in _IN_DIGITS:
-        return {term, _IN_DIGITS[term]}
+        return frozenset([term, _IN_DIGITS[term]])
     if term in STOP_WORDS or not term.isascii() or len(term) > _MAX_LETTERS:
-        return {term}
+        return frozenset([term])
     spellings = {spelling for base in _bases(term) for spelling in _spellings(base)}
-    return {form for spelling in spellings for form in _inflections(spelling)} - STOP_WORDS | {term}
+    return frozenset(form for spelling in spellings for form in _inflections(spelling)) - STOP_WORDS | {term}
 
 
 def with_digits(terms: list[str]) -> list[str]:
