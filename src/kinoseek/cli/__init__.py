@@ -1,5 +1,6 @@
 """The command line: a thin layer over the public functions. Heavy imports wait until a command runs."""
 
+import gc
 import io
 import logging
 import sys
@@ -48,6 +49,7 @@ app.add_typer(upkeep.app)
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # at Python's default, collecting during imports takes 60 ms of a cold search
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal that lacks a character must not end the run
     logger = logging.getLogger("kinoseek")

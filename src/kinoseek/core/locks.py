@@ -3,13 +3,13 @@
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from kinoseek.core.errors import KinoseekError
 
 
 def exclusive(path: Path, if_taken: KinoseekError) -> AbstractContextManager[object]:
     """The system frees the lock when its process dies, so a kill leaves none behind."""
+    from filelock import FileLock, Timeout
+
     try:
         return FileLock(path).acquire(timeout=1)
     except Timeout:

@@ -35,6 +35,7 @@ _QUALITIES = ("coarse", "fast", "balanced", "best")  # in rising order
 _SPEECH_KINDS = {"subtitles": "speech.subtitles", "speech": "speech.transcript"}  # by the old stage
 _LINE_BITS = 24
 _ROWS_AT_ONCE = 1000
+_FILES_A_MESSAGE = 20_000
 _UNREAD = "unread"  # began the fingerprint of a coarse look, and stood for the version of a bad sidecar
 
 
@@ -61,7 +62,7 @@ def migrate(folder: Path) -> None:
             if old.version == FORMAT_VERSION:  # another process was first
                 return
             with only_writer(folder):
-                _delete_drafts(folder)
+                atomic.delete_drafts(folder)
                 _check_room(path)
                 log.info("Moving the library at %s to format %d (once).", folder, FORMAT_VERSION)
                 with atomic.writing(path) as draft:
@@ -71,13 +72,6 @@ def migrate(folder: Path) -> None:
     except OSError as error:
         cause = error.strerror
         raise LibraryError(f"The library at {folder} cannot be moved to this version's format: {cause}.") from error
-
-
-def _delete_drafts(folder: Path) -> None:
-    """What a killed migration left: its draft, and SQLite's journal of that."""
-    atomic.delete_drafts(folder)
-    for journal in folder.glob(f".*{atomic.DRAFT_SUFFIX}-journal"):
-        journal.unlink(missing_ok=True)
 
 
 def _check_room(path: Path) -> None:
@@ -111,8 +105,10 @@ class _Migration:
             self._new.settings.set(**self._settings)
             for file in copies.pop(None, []):
                 self._add_location(file, None)
-            for fingerprint, files in copies.items():
+            for done, (fingerprint, files) in enumerate(copies.items(), 1):
                 self._add_asset(fingerprint or "", files)
+                if done % _FILES_A_MESSAGE == 0:
+                    log.info("Moved %d of %d files.", done, len(copies))
             for name in self._named:
                 for mount in self._mounts.values():
                     path = path_within(mount.root, name)

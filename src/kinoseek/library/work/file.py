@@ -9,8 +9,6 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock
-
 from kinoseek.core import atomic
 from kinoseek.core.database import DamagedError, Database
 from kinoseek.core.errors import LibraryError
@@ -166,5 +164,7 @@ class WorkFile:
             self._needs_check = True
             log.warning("Projects and notes could not be backed up: %s", error)
 
-    def _file_lock(self) -> FileLock:
+    def _file_lock(self) -> contextlib.AbstractContextManager[object]:
+        from filelock import FileLock
+
         return FileLock(self.path.with_suffix(".lock"), timeout=_LOCK_WAIT_SECONDS)
