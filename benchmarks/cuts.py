@@ -151,7 +151,7 @@ def held_out_edits():
 def held_out_hd_edits():
     """The same, enlarged to 1080p."""
     return {
-        name: dict(encoded(name, f"{HD} {options}", 2000 + 2 * number + n, (640, 360), 20) for n in range(2))
+        name: dict(encoded(name, f"{HD} {options}", 3000 + 2 * number + n, (640, 360), 20) for n in range(2))
         for number, (name, options) in enumerate(HD_ENCODERS.items())
     }
 

@@ -12,15 +12,11 @@ from kinoseek.signals.cuts.frames import FrameStore
 # The factor on the odds of a cut, by an anchor's predicted share as a part of that of the anchors beside it.
 _RATIOS = (0.04, 0.1, 0.2, 0.4, 0.8)
 _FACTORS = (150.0, 20.0, 2.0, 0.15, 0.02)
-# A keyframe predicts nothing in any case, so its factor goes by the share of those beside it.
-_SHARES_BESIDE_A_KEY = (0.02, 0.15, 0.5)
-_KEY_FACTORS = (1.5, 3.0, 8.0)
 _RULED_OUT = 0.005
 
 # Shares of a frame that are predicted from before it.
 _NOISE_SHARE = 0.003
 _NO_SHARE = 0.012
-_LOW_SHARE = 0.05
 _CLEAR_SHARE = 0.25
 _NEW_B_SHARE = 0.2  # a B-frame takes some blocks from both sides even across a cut
 
@@ -68,8 +64,7 @@ class Evidence:
         anchor = self._anchors[group]
         glanced = self._glance(anchor)
         if glanced is None:
-            beside = self._share_beside(group, enough=_LOW_SHARE)
-            return Finding(float(np.interp(beside, _SHARES_BESIDE_A_KEY, _KEY_FACTORS)))
+            return Finding(1.0)  # an I-frame predicts nothing in any case
         if glanced > np.interp(probability, _PROBABILITIES, _CLEARING_GLANCES):
             return Finding(_RULED_OUT if glanced > _CLEAR_SHARE else _FACTORS[-1])
         sides = [self._glance_on_one_side(group, step) for step in _SIDES]

@@ -64,7 +64,7 @@ def sharpen(estimate: Estimate, table: FrameTable, frames: FrameStore) -> None:
     """Changes the estimate in place."""
     is_regular_key = table.is_key & (estimate.is_off_beat == 0)
     evidence = Evidence(table, frames, is_regular_key)
-    gaps = _gaps(estimate, table, frames, is_regular_key)
+    gaps = _gaps(estimate, table, frames)
     parsing = _Parsing(evidence, _MAX_PARSED_SHARE * len(table))
     parsing.run(gaps)
     for gap in gaps:
@@ -79,7 +79,7 @@ def sharpen(estimate: Estimate, table: FrameTable, frames: FrameStore) -> None:
             cut *= probability / max(cut.sum(), 1e-9)
 
 
-def _gaps(estimate: Estimate, table: FrameTable, frames: FrameStore, is_regular_key: NDArray[np.bool_]) -> list[_Gap]:
+def _gaps(estimate: Estimate, table: FrameTable, frames: FrameStore) -> list[_Gap]:
     anchors = np.flatnonzero(table.is_anchor)
     alone = np.bincount(group_numbers(table), estimate.cut).clip(1e-4, _MAX_PROBABILITY)
     numbers = gap_numbers(np.array(sorted(frames.looks)), len(table))
@@ -87,7 +87,7 @@ def _gaps(estimate: Estimate, table: FrameTable, frames: FrameStore, is_regular_
     for start, stop in itertools.pairwise(np.searchsorted(numbers, np.arange(numbers[-1] + 2)).tolist()):
         first, end = np.searchsorted(anchors, [start, stop]).tolist()
         if first < end:
-            can_parse = ~is_regular_key[anchors[first:end]]
+            can_parse = ~table.is_key[anchors[first:end]]
             gaps.append(_Gap(slice(start, stop), range(first, end), alone[first:end], estimate, can_parse))
     return gaps
 
