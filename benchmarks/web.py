@@ -28,6 +28,7 @@ from browsers import chromium
 from commands import serving
 
 QUERIES = [row["caption"] for row in read_csv(DATA / "msrvtt_1ka" / "captions.csv")[::10]]
+HTTP = urllib3.PoolManager(maxsize=20, retries=False)
 HOURS = int(os.environ.get("KINOSEEK_HOURS", 2000))
 # `timed(isDone)` gives the milliseconds from the next key or click until the frame is painted in which `isDone` holds.
 STOPWATCH = """() => {
@@ -133,10 +134,10 @@ def project():
     medians = {}
     with page_of(archive(HOURS, stills=True)) as tab:
         api = f"{tab.address}/api"
-        files = urllib3.request("GET", f"{api}/files?limit=1000").json()["files"]
+        files = HTTP.request("GET", f"{api}/files?limit=1000").json()["files"]
         for size in (10, 1000):
-            made = urllib3.request("POST", f"{api}/projects", json={"name": f"{size} {time.time()}"}).json()["id"]
-            urllib3.request("POST", f"{api}/projects/{made}/selects", json={"selects": files[:size]})
+            made = HTTP.request("POST", f"{api}/projects", json={"name": f"{size} {time.time()}"}).json()["id"]
+            HTTP.request("POST", f"{api}/projects/{made}/selects", json={"selects": files[:size]})
             tab.run(f"[localStorage.setItem('project', {made}), localStorage.setItem('project-shown', true)]")
             visit(tab, "/?q=a+dog")
             taken = {"add": [], "move": [], "remove": []}
@@ -149,10 +150,10 @@ def project():
                 taken["move"].append(milliseconds(tab, lambda: tab.press("Alt+ArrowUp"), has_moved))
                 taken["remove"].append(milliseconds(tab, lambda: tab.press("Delete"), f"{count} === {before}"))
             started = time.perf_counter()
-            urllib3.request("GET", f"{api}/projects/{made}/selects")
+            HTTP.request("GET", f"{api}/projects/{made}/selects")
             taken["fetch the project"] = [1000 * (time.perf_counter() - started)]
             medians[size] = {action: statistics.median(times) for action, times in taken.items()}
-            urllib3.request("DELETE", f"{api}/projects/{made}")
+            HTTP.request("DELETE", f"{api}/projects/{made}")
     for action, few in medians[10].items():
         many = medians[1000][action]
         print(f"{action}: {few:.0f} ms with 10 selects, {many:.0f} ms with 1,000 ({many / few:.1f}x)")
@@ -168,10 +169,10 @@ def prores():
             time.sleep(1)
             tab.each(".card", "element.focus()")
             starting.append(milliseconds(tab, lambda: tab.press("Enter"), is_playing))
+        print(f"1080p ProRes plays after {starting[0]:.0f} ms at first, then {statistics.median(starting[1:]):.0f} ms")
         tab.run("() => { window.pauses = 0; document.querySelector('#video').onwaiting = () => pauses++ }")
         time.sleep(30)
         pauses, reached = tab.run("[pauses, document.querySelector('#video').currentTime]")
-    print(f"1080p ProRes plays after {starting[0]:.0f} ms at first, then {statistics.median(starting[1:]):.0f} ms")
     print(f"{pauses} pauses in 30 s, in which it reached {reached:.1f} s")
 
 
@@ -194,7 +195,7 @@ def load():
     upload = scratch() / "huge.png"
     Image.new("RGBA", (8000, 8000), (200, 30, 30, 128)).save(upload, compress_level=1)
     with serving("--library", library) as address:
-        file = urllib3.request("GET", f"{address}/api/search?q=a").json()[0]["id"]
+        file = HTTP.request("GET", f"{address}/api/search?q=a").json()[0]["id"]
         idle, _ = time_searches(address)
         export = {"selects": [{"id": file, "start": 0, "end": 60}] * 1000, "format": "clips"}
         waiting = [send(address, "POST", "/api/exports", json.dumps(export))]
@@ -204,7 +205,7 @@ def load():
             time.sleep(0.01)
             preview.close()
         loaded, megabytes = time_searches(address)
-        assert urllib3.request("GET", f"{address}/api/status").json()["exporting"]
+        assert HTTP.request("GET", f"{address}/api/status").json()["exporting"]
         assert [client.getresponse().status for client in waiting[1:]] == [200] * 4
     for name, measure in (("median", statistics.median), ("slowest", max)):
         before, after = measure(idle), measure(loaded)
@@ -225,7 +226,7 @@ def time_searches(address):
     megabytes = 0
     for query in QUERIES:
         started = time.perf_counter()
-        assert urllib3.request("GET", f"{address}/api/search", fields={"q": query}).status == 200
+        assert HTTP.request("GET", f"{address}/api/search", fields={"q": query}).status == 200
         taken.append(1000 * (time.perf_counter() - started))
         for _ in range(5):
             megabytes = max(megabytes, resident_megabytes())
@@ -244,14 +245,13 @@ def resident_megabytes():
 
 def clients():
     shutil.copytree(archive(100, stills=True), folder := scratch() / "library")
-    pool = urllib3.PoolManager(maxsize=20, retries=False)
     with serving(DATA / "flickr8k" / "images", "--library", folder) as address:
 
         def client(number):
             answers = []
-            while pool.request("GET", f"{address}/api/status").json()["waiting"]:
+            while HTTP.request("GET", f"{address}/api/status").json()["waiting"]:
                 started, fields = time.perf_counter(), {"q": QUERIES[(number + len(answers)) % 50], "stills": "true"}
-                status = pool.request("GET", f"{address}/api/search", fields=fields).status
+                status = HTTP.request("GET", f"{address}/api/search", fields=fields).status
                 answers.append((status, time.perf_counter() - started))
             return answers
 

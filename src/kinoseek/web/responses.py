@@ -54,8 +54,10 @@ class PageFiles(StaticFiles):
         self, full_path: str | os.PathLike[str], stat_result: os.stat_result, scope: Scope, status_code: int = 200
     ) -> Response:
         response = super().file_response(full_path, stat_result, scope, status_code)
-        response.headers["Content-Type"] = _PAGE_TYPES.get(Path(full_path).suffix, "application/octet-stream")
-        response.headers["Cache-Control"] = "no-cache"  # or an upgrade could mix old modules with new
+        suffix = Path(full_path).suffix
+        response.headers["Content-Type"] = _PAGE_TYPES.get(suffix, "application/octet-stream")
+        # An upgrade must not mix old modules with new. The icon is asked for at each change of the address.
+        response.headers["Cache-Control"] = "max-age=86400" if suffix == ".svg" else "no-cache"
         return response
 
 

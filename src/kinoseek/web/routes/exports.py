@@ -11,10 +11,12 @@ from pydantic import BaseModel, Field, model_validator
 from kinoseek.core.progress import Progress
 from kinoseek.core.types import as_text
 from kinoseek.exporting.formats import FORMAT_OF_EDITOR, SUFFIXES, Editor, Format
+from kinoseek.library.assets import asset_id_of
+from kinoseek.library.mounts import Mounts
 from kinoseek.web import jobs
 from kinoseek.web.responses import while_connected
-from kinoseek.web.routes.fields import MAX_SELECTS, Count, RowId, Seconds, SpanOfFile, as_hits, file_name
-from kinoseek.web.state import GONE, Server
+from kinoseek.web.routes.fields import MAX_SELECTS, Count, RowId, Seconds, SpanOfFile, file_name
+from kinoseek.web.state import GONE, Server, State
 
 router = APIRouter(prefix="/api/exports")
 
@@ -55,7 +57,7 @@ async def make_export(server: Server, request: Request, asked: NewExport) -> Fin
 
     Closing the connection cancels it.
     """
-    hits = await run_in_threadpool(as_hits, server, asked.selects)
+    hits = await run_in_threadpool(_as_hits, server, asked.selects)
     project = None if asked.project is None else await run_in_threadpool(server.library.projects.get, asked.project)
     title = project.name if project else "selects"
 
@@ -82,3 +84,11 @@ async def download(server: Server, name: str) -> FileResponse:
     if path is None:
         raise HTTPException(404, GONE)
     return FileResponse(path, filename=as_text(path.name), media_type="application/octet-stream")
+
+
+def _as_hits(server: State, spans: list[SpanOfFile]) -> list[dict[str, object]]:
+    """A file that the library lacks gets no path, so it is named as a problem and fails no other."""
+    mounts = Mounts(server.library.catalogue)
+    places = {name: mounts.place_of(asset_id_of(name)) for name in {span.id for span in spans}}
+    paths = {name: place.path for name, place in places.items() if place}
+    return [span.as_hit() | {"path": paths.get(span.id)} for span in spans]

@@ -12,7 +12,6 @@ from kinoseek.core.errors import UsageError
 from kinoseek.core.remote import as_path
 from kinoseek.core.types import Kind
 from kinoseek.library.assets import Filter, asset_id_of
-from kinoseek.library.mounts import Mounts
 from kinoseek.media.pictures import data_url
 from kinoseek.searching.query import MAX_QUERY_CHARACTERS
 from kinoseek.web.state import State
@@ -69,17 +68,12 @@ class SpanOfFile(BaseModel):
     query: Words | None = None
     said: Words | None = None
 
+    def as_hit(self) -> dict[str, object]:
+        return self.model_dump(exclude={"id"}) | {"asset": self.id}
+
 
 class Removal(BaseModel):
     undo: RowId | None = Field(description="For `POST /api/restorations`. It is null if nothing was removed.")
-
-
-def as_hits(server: State, spans: list[SpanOfFile]) -> list[dict[str, object]]:
-    """As `export` and `select` take them. A file that the library lacks has no path, which makes a bad hit."""
-    mounts = Mounts(server.library.catalogue)
-    places = {name: mounts.place_of(asset_id_of(name)) for name in {span.id for span in spans}}
-    paths = {name: place.path for name, place in places.items() if place}
-    return [span.model_dump(exclude={"id"}) | {"asset": span.id, "path": paths.get(span.id)} for span in spans]
 
 
 def typed_path(text: str) -> Path:

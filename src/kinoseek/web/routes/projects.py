@@ -21,7 +21,6 @@ from kinoseek.web.routes.fields import (
     Seconds,
     SpanOfFile,
     Words,
-    as_hits,
     file_name,
 )
 from kinoseek.web.state import Server
@@ -153,10 +152,14 @@ def selects(server: Server, project: PathId) -> AsciiJSON:
 @router.post("/projects/{project}/selects", response_model=list[SelectFields])
 def add_selects(server: Server, project: PathId, asked: NewSelects) -> AsciiJSON:
     """Append spans to a project. Gives the selects that they became."""
-    change = server.library.projects.append(project, as_hits(server, asked.selects))
+    kept = server.library.projects
+    count_before = kept.get(project).count
+    change = kept.append(project, [span.as_hit() for span in asked.selects])
     if not change.ids:
         raise UsageError(" ".join(change.problems))
-    return AsciiJSON([_select_row(server.library.projects.select(made)) for made in change.ids])
+    # Read together, which is much quicker. Another client may have moved some of them meanwhile.
+    last = {select.id: select for select in kept.selects(project, offset=count_before)}
+    return AsciiJSON([_select_row(last.get(made) or kept.select(made)) for made in change.ids])
 
 
 @router.patch("/selects/{select}", response_model=SelectFields)

@@ -2,9 +2,11 @@
 import { get, send } from "./api.js";
 import { Signal } from "./signal.js";
 import { announce } from "./toast.js";
+import { Turns } from "./turns.js";
 
 const BUSY_MS = 700;
 const IDLE_MS = 2000;
+const REST_RATIO = 10;
 
 /** @type {Signal<Status | null>} */
 export const status = new Signal(/** @type {Status | null} */ (null));
@@ -27,12 +29,28 @@ export async function refreshStatus() {
 
 /**
  * Call back when any of these fields changes. The first status counts as no change.
+ *
+ * While a large library is being indexed they change all the time, so a slow watcher rests in proportion.
  * @param {(keyof Status)[]} fields
  * @param {() => unknown} watcher
  */
 export function whenChanged(fields, watcher) {
+  const turns = new Turns();
+  let isQueued = false;
+  let restUntil = 0;
+  async function run() {
+    const rest = status.value?.indexing ? restUntil - performance.now() : 0;
+    if (rest > 0) await new Promise((resolve) => setTimeout(resolve, rest));
+    isQueued = false;
+    const started = performance.now();
+    await watcher();
+    restUntil = performance.now() + REST_RATIO * (performance.now() - started);
+  }
   status.watch((now, before) => {
-    if (now && before && fields.some((field) => String(now[field]) !== String(before[field]))) watcher();
+    const hasChanged = now && before && fields.some((field) => String(now[field]) !== String(before[field]));
+    if (!hasChanged || isQueued) return;
+    isQueued = true;
+    turns.take(run);
   });
 }
 

@@ -91,7 +91,8 @@ export class Card {
 
   #rest() {
     const { moment } = this;
-    if (moment.kind !== "sound") this.#image.src = moment.still ?? stillUrl(moment.id, moment.time);
+    const hasNoPicture = moment.kind === "sound" || (moment.offline && moment.still === null);
+    if (!hasNoPicture) this.#image.src = moment.still ?? stillUrl(moment.id, moment.time);
     if (moment.kind !== "photo") this.#time.textContent = "day" in moment ? clock(moment.duration) : spanText(moment);
     this.#scrubBar.style.width = "0";
   }

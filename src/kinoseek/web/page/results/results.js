@@ -27,7 +27,6 @@ let view = files;
 let wanted = null;
 let loading = Promise.resolve();
 let movedAt = Number.NEGATIVE_INFINITY;
-let refreshing = 0;
 
 export function startResults() {
   place.watch((now, before) => keyOf(now) === keyOf(before) || load("new"));
@@ -123,11 +122,10 @@ function showMarks() {
   byId("chosen-count", HTMLElement).textContent = `${chosen.value.size.toLocaleString()} chosen`;
 }
 
-function refreshWhenStill() {
-  clearTimeout(refreshing);
-  const wait = movedAt + STILL_MS - performance.now();
-  if (wait > 0) refreshing = setTimeout(refreshWhenStill, wait);
-  else load("again");
+async function refreshWhenStill() {
+  while (performance.now() - movedAt < STILL_MS) await new Promise((resolve) => setTimeout(resolve, STILL_MS / 4));
+  load("again");
+  await loading;
 }
 
 function chooseAll() {
