@@ -54,6 +54,7 @@ KEY_CODES = {
     "ArrowDown": "\ue015",
     "Delete": "\ue017",
 }
+CUT_OFF = re.compile("does not answer|^AbortError")  # how Firefox fails the requests of a page that is left
 FIND = """(selector, text) => [...document.querySelectorAll(selector)].filter(
   (element) => element.checkVisibility({ visibilityProperty: true }) && element.textContent.includes(text))"""
 
@@ -257,7 +258,7 @@ class Firefox:
                 return message["result"]
             entry = message.get("params", {})
             is_error = (entry.get("type"), entry.get("level")) == ("javascript", "error")
-            if is_error and "does not answer" not in entry["text"]:  # leaving a page fails its requests
+            if is_error and not CUT_OFF.search(entry["text"]):
                 self.faults.append(entry["text"])
 
     @contextlib.contextmanager
