@@ -3,7 +3,6 @@
 import numpy as np
 
 from kinoseek.core.types import Floats
-from kinoseek.signals.cuts.frames import FrameStore
 from kinoseek.signals.cuts.suspects import Suspect
 
 # These set the balance between accuracy and speed. A mistake is worth a fixed amount, which settles most doubts about a
@@ -21,12 +20,6 @@ _MIN_TRUST_IN_A_GUESS = 0.5  # left alone it becomes a cut, which matters howeve
 _FIRST_WASTE = 25.0
 _WASTE_PER_SECOND = 2.0  # about a twentieth of what indexing costs
 _WASTE_PER_CUT = 0.25  # of what a mistake is worth
-# Parsing leaves few hard cuts in doubt. So where it can be done, a large video's decoding has a cap.
-_LARGE_FRAME_COST = 1.0
-_FIRST_CAP = 40.0
-_CAP_PER_SECOND = 0.5
-_CAP_PER_CUT = 20.0
-_MIN_CAPPED_MISTAKES = 0.3
 
 
 class Budget:
@@ -35,11 +28,8 @@ class Budget:
     So edited footage is searched closely, and a camera's take is soon left alone.
     """
 
-    def __init__(self, seconds: float, frames: FrameStore) -> None:
-        self.is_capped = frames.can_parse and frames.mean_frame_cost > _LARGE_FRAME_COST
-        self._cap = _FIRST_CAP + _CAP_PER_SECOND * seconds
-        self._spent = 0.0
-        self._frames_cost = _MISTAKE_FRAMES * frames.mean_frame_cost
+    def __init__(self, seconds: float, frame_cost: float) -> None:
+        self._frames_cost = _MISTAKE_FRAMES * frame_cost
         self._allowance = _FIRST_WASTE + _WASTE_PER_SECOND * seconds
         self._first_trust = _FIRST_TRUST
         self._sure_count = 0  # cuts that need no decoding to be believed
@@ -58,12 +48,6 @@ class Budget:
 
     def limit(self, suspect: Suspect) -> float:
         """The most that may be spent on settling it."""
-        if not self.is_capped:
-            return self._worth(suspect)
-        left = self._cap + _CAP_PER_CUT * self._sure_count - self._spent
-        return min(left, self._worth(suspect)) if suspect.mistakes > _MIN_CAPPED_MISTAKES else 0.0
-
-    def _worth(self, suspect: Suspect) -> float:
         trust = min(1.0, (self._first_trust + self.cut_count) / (1 + self._false_alarms))
         worth = suspect.mistakes * _MISTAKE_COST + max(0, suspect.mistakes - _SLIGHT_DOUBT) * self._frames_cost
         if suspect.guess is not None:
@@ -74,11 +58,9 @@ class Budget:
         return min(trust * worth, self._allowance + earned - self._wasted)
 
     def note_probe(self, cost: float) -> None:
-        self._spent += cost
         self._wasted += cost
 
     def note_search(self, suspect: Suspect, cost: float, *, found: bool) -> None:
-        self._spent += cost
         if not found:
             self._false_alarms += _SURE_ALARM * suspect.probability**2
             self._wasted += cost

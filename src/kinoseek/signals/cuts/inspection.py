@@ -26,7 +26,7 @@ class Inspection:
     def __init__(self, table: FrameTable, frames: FrameStore) -> None:
         self._table = table
         self._frames = frames
-        self._budget = Budget(float(table.times[-1] - table.times[0]), frames)
+        self._budget = Budget(float(table.times[-1] - table.times[0]), frames.mean_frame_cost)
         self._keys = np.flatnonzero(table.is_key)
         # For each frame, whether its pixels have been searched for a hard cut, and for a gradual transition.
         self._searched_for_cut = np.zeros(len(table), bool)
@@ -43,13 +43,13 @@ class Inspection:
                 sharpen(self._estimate, self._table, self._frames)
                 self._note_estimate()
             self._search_for_a_first_cut()
-        self._search_all()
+        self._search_in_order()
         if self._searched_for_cut.any():
             # A suspect that proved harmless no longer explains why the looks round it differ.
             self._estimate.cut[self._searched_for_cut] = 0
             self._estimate.cut[[self._table.row_at(transition.middle) for transition in self._found]] = 1
             self._update_suspects()
-            self._search_all()
+            self._search_in_order()
         for suspect in self._suspects:
             if suspect.guess is not None and not self._searched_for_cut[suspect.guess]:
                 time = float(self._table.times[suspect.guess])
@@ -97,12 +97,8 @@ class Inspection:
             if self._budget.cut_count:
                 return
 
-    def _search_all(self) -> None:
-        """In order, which spares decoding a frame twice; but under a cap, the best bargains first."""
-        suspects = self._suspects
-        if self._budget.is_capped:
-            suspects = sorted(suspects, key=lambda suspect: -suspect.mistakes / self._cost(suspect))
-        for suspect in suspects:
+    def _search_in_order(self) -> None:
+        for suspect in self._suspects:
             self._search_if_worth_it(suspect)
 
     def _cost(self, suspect: Suspect) -> float:

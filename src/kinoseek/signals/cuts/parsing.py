@@ -20,10 +20,12 @@ _UNPREDICTABLE = 0.5  # of a gap's interest is left each time a group of it tell
 
 # Parsing stops where the chance of a cut, corrected by how the latest chances turned out, is no longer worth it.
 _MIN_PROBABILITY = 0.02
+_MIN_EDITED_PROBABILITY = 0.008  # once the video has shown some cuts
+_EDITED_CUTS = 2
 _FIRST_TRUST = 2.0  # as a number of cuts that were expected and found
 _MEMORY = 0.95
 _STAYING_SHARE = 0.3
-_MAX_PARSED_SHARE = 0.25  # of the frames
+_MAX_PARSED_SHARE = 0.4  # of the frames
 
 
 class _Gap:
@@ -99,6 +101,7 @@ class _Parsing:
         self.cut_rows: dict[int, int] = {}  # where each parsed group's cut would be
         self._evidence = evidence
         self._max_parsed = max_parsed
+        self._cut_count = 0
         # Cuts, among the latest groups.
         self._expected = 0.0
         self._found = 0.0
@@ -118,7 +121,8 @@ class _Parsing:
 
     def _is_worth_it(self, chance: float) -> bool:
         trust = (_FIRST_TRUST + self._found) / (_FIRST_TRUST + self._expected)
-        return trust * chance >= _MIN_PROBABILITY and self._evidence.parsed_count < self._max_parsed
+        min_probability = _MIN_EDITED_PROBABILITY if self._cut_count >= _EDITED_CUTS else _MIN_PROBABILITY
+        return trust * chance >= min_probability and self._evidence.parsed_count < self._max_parsed
 
     def _parse(self, gap: _Gap, position: int, chance: float) -> None:
         finding = self._evidence.weigh(gap.groups[position], chance)
@@ -129,4 +133,6 @@ class _Parsing:
         if finding.row is not None:
             self.cut_rows[gap.groups[position]] = finding.row
         self._expected = _MEMORY * self._expected + chance
-        self._found = _MEMORY * self._found + (finding.factor > 1 and gap.probabilities()[position] > 0.5)
+        is_cut = finding.factor > 1 and bool(gap.probabilities()[position] > 0.5)
+        self._found = _MEMORY * self._found + is_cut
+        self._cut_count += is_cut
