@@ -128,6 +128,7 @@ def test_a_cards_tick_never_takes_out_a_trimmed_select(tab, trailer):
     for count in ("5", "4"):
         tab.click(".card .keep")
         tab.sees("#project-count", [count])
+        assert tab.texts(".card .keep")[0] == {"5": "✓", "4": "+"}[count]
     assert (trailer.selects()[0].start, trailer.selects()[0].end) == (7, 9)
 
 

@@ -25,10 +25,12 @@ let wantedId = Number(localStorage.getItem("project"));
 let latestRefresh = 0;
 const turns = new Turns(); // so that a late answer never overwrites a newer one
 
+// This watcher comes first, as the others ask `selectOf`.
+selects.watch((all) => {
+  selectsOfFile = Map.groupBy(all, (select) => select.id);
+});
+
 export function startProjects() {
-  selects.watch((all) => {
-    selectsOfFile = Map.groupBy(all, (select) => select.id);
-  });
   whenChanged(["revision", "offline", "files"], refresh);
   turns.take(reload);
   turns.take(adoptBrowserSelects);
