@@ -1,6 +1,6 @@
 """Indexing speed, recall, cold search and memory, beside the baseline.
 
-python benchmarks/search.py [clips] [hd] [memory] [avx2] [--alone] [--qualities]
+python benchmarks/search.py [clips] [fifth] [hd] [memory] [avx2] [--alone | --bfloat16] [--qualities]
 """
 
 import os
@@ -13,7 +13,9 @@ from common import DATA, HERE, KINOSEEK, hd_video, parts, read_csv, scratch, tim
 import kinoseek
 
 BASELINE = [sys.executable, HERE / "baseline_search.py"]
-DTYPES = [] if "--alone" in sys.argv else ["float32", "bfloat16"]
+DTYPES = ["bfloat16"] if "--bfloat16" in sys.argv else ["float32", "bfloat16"]
+if "--alone" in sys.argv:
+    DTYPES = []
 QUALITIES = ["fast", "best"] if "--qualities" in sys.argv else []
 
 
@@ -61,6 +63,17 @@ def clips():
         plot(work, seconds)
 
 
+def some_clips(step):
+    folder = scratch()
+    for clip in sorted((DATA / "msrvtt_1ka" / "videos").iterdir())[::step]:
+        (folder / clip.name).symlink_to(clip)
+    return folder
+
+
+def fifth():
+    index_beside_baseline(some_clips(5), scratch())
+
+
 def hd():
     index_beside_baseline(hd_video(10).parent, scratch())
 
@@ -70,10 +83,7 @@ def avx2():
     os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2", MKL_ENABLE_INSTRUCTIONS="AVX2")
     timed(*KINOSEEK, "index", kinoseek.make_sample(), "--library", scratch())  # converts, and embeds the caption bank
     work = scratch()
-    folder = work / "clips"
-    folder.mkdir()
-    for clip in sorted((DATA / "msrvtt_1ka" / "videos").iterdir())[::15]:
-        (folder / clip.name).symlink_to(clip)
+    folder = some_clips(15)
     ours = timed(*KINOSEEK, "index", folder, "--library", work / "library").seconds
     theirs = timed(*BASELINE, "index", folder, work / "float32.npz", "float32").seconds
     precision = timed(*KINOSEEK, "doctor", "--json").rows[0]["precision"]
@@ -91,4 +101,4 @@ def memory():
 
 if __name__ == "__main__":
     timed(*KINOSEEK, "demo")  # the one-time conversion is not what is timed
-    parts(clips, hd, memory, avx2)
+    parts(clips, fifth, hd, memory, avx2)
