@@ -27,7 +27,7 @@ def frame_edges(file: BinaryIO, start: float, end: float, duration: float) -> Fr
     with contextlib.ExitStack() as stack:
         stack.callback(lambda: timeline.container.close())  # seeking may open another
         timeline.trust_length(duration)
-        from_the_top = not _has_table(timeline) and timeline.container.size <= _MAX_COUNTED_BYTES
+        from_the_top = not _has_table(timeline) and (timeline.container.size or 0) <= _MAX_COUNTED_BYTES
         slots = timeline.slots(0.0 if from_the_top else start)
         first = next(slots, None)
         if first is None:
