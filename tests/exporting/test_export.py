@@ -357,7 +357,9 @@ def test_cutting_keeps_colours(size, conversion, tags, tmp_path):
     [
         ("a.mp4", X264, "video/mp4"),
         ("a.mov", [*X264, "-c:a", "mp3"], "video/mp4"),
-        ("a.webm", ["-c:v", "libvpx", "-deadline", "realtime", "-c:a", "libopus", "-pix_fmt", "yuv420p"], "video/webm"),
+        ("a.webm", ["-c:v", "libvpx", "-deadline", "realtime", "-an", "-pix_fmt", "yuv420p"], "video/webm"),
+        # Opus starts some milliseconds before the picture, and browsers differ on where 0 is then.
+        ("opus.webm", ["-c:v", "libvpx", "-deadline", "realtime", "-c:a", "libopus", "-pix_fmt", "yuv420p"], None),
         ("a.mkv", ["-c:v", "libvpx", "-deadline", "realtime", "-an", "-pix_fmt", "yuv420p"], None),
         ("pcm.mov", [*X264, "-c:a", "pcm_s16le"], None),
         ("deep.mp4", [*X264, "-pix_fmt", "yuv420p10"], None),
@@ -383,7 +385,9 @@ def test_what_a_browser_cannot_play_gets_a_preview_that_it_can(name, options, mi
 
 
 def test_what_is_no_video_does_not_play(media, tmp_path):
-    assert [plays_in_browser(path) for path in (media.photo, media.bad, media.gone)] == [None] * 3
+    assert [plays_in_browser(path) for path in (media.photo, media.bad)] == [None, None]
+    with pytest.raises(FileNotFoundError):  # a drive's error is not a verdict on the file
+        plays_in_browser(media.gone)
     for clip in (Clip(media.photo), Clip(media.pal, 50, 60)):
         with pytest.raises(MediaError):
             write_preview(clip, tmp_path / "preview.mp4")

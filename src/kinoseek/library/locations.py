@@ -128,6 +128,10 @@ class Locations:
     def with_problems(self, limit: int) -> list[Location]:
         return self._select("WHERE state != 'indexed' AND state != 'skipped' LIMIT ?", limit)
 
+    def not_whole(self) -> list[Location]:
+        """Those that failed or were read in part, and then those that were skipped."""
+        return self._select("WHERE state != 'indexed' ORDER BY state = 'skipped', +volume, +path")
+
     def ends_of(self, volume: int, count: int) -> list[Location]:
         """A volume's first and last few, which are quick to find."""
         first = self._select("WHERE volume = ? ORDER BY path LIMIT ?", volume, count)

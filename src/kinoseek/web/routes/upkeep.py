@@ -106,8 +106,7 @@ def problems(server: Server, offset: Count = 0, limit: Annotated[int, Query(ge=1
     """All that failed, was read in part, was skipped, or was passed over by a scan that was started here."""
     catalogue = server.library.catalogue
     mounts = Mounts(catalogue)
-    locations = [own for own in catalogue.locations.all() if own.state != "indexed" and own.volume in mounts.volumes]
-    locations.sort(key=lambda location: location.state == "skipped")
+    locations = [own for own in catalogue.locations.not_whole() if own.volume in mounts.volumes]
     rows = _unreadable(server)
     rows += [_problem(mounts.of(own.volume).absolute(own.path), own.state, own.reason) for own in locations]
     for folder, reasons in server.folders.left_out.copy().items():
