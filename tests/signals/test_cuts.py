@@ -87,6 +87,12 @@ def test_a_cut_that_falls_on_a_regular_keyframe_is_found(tmp_path):
     assert cuts_of(path).tolist() == [[4, 4]]
 
 
+def test_cuts_between_still_pictures_that_all_fall_on_regular_keyframes_are_found(tmp_path):
+    frames = pan("rocket", 150, 0) + pan("chelsea", 200, 0) + pan("coffee", 50, 0)
+
+    assert cuts_of(write(tmp_path / "a.mp4", frames, f"{FIXED} -g 50 -s 1280x720")).tolist() == [[6, 6], [14, 14]]
+
+
 def test_a_shot_between_two_looks_at_the_same_scene_is_found(tmp_path):
     frames = pan("chelsea", 61, 0) + pan("rocket", 20) + pan("chelsea", 90, 0)
 

@@ -20,7 +20,8 @@ def library_rows(library):
     queries = [
         "SELECT fingerprint, asset, state, reason FROM locations ORDER BY 1, 2, 3, 4",
         "SELECT id, kind, duration, width, height, damage FROM assets ORDER BY id",
-        "SELECT asset, kind, name, data FROM tracks JOIN methods ON methods.id = method ORDER BY 1, 2, 3",
+        "SELECT asset, kind, name, data FROM tracks JOIN methods ON methods.id = method"
+        " WHERE kind != 'speech.passages' ORDER BY 1, 2, 3",  # which the writer derives, with a location's row number
         "SELECT asset, start, image FROM thumbnails ORDER BY 1, 2",
     ]
     with contextlib.closing(sqlite3.connect(library / "library.sqlite")) as database:

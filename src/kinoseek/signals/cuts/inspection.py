@@ -1,5 +1,7 @@
 """Decode the suspects that are worth it, and settle the others by their estimate."""
 
+import itertools
+
 import numpy as np
 
 from kinoseek.media.scanning import FrameTable
@@ -18,6 +20,8 @@ _MIN_PROBED_FRAMES = 8
 _GRADUAL_CONTEXT_SECONDS = 0.6
 _MIN_GRADUAL_LOG_ODDS = 0.0  # stricter than a full scan, as a false dissolve takes its whole length out of a shot
 _MAX_WINDOW_SECONDS = 12.0
+_OTHER_PICTURE = 0.6  # as a change of shape
+_QUIET_MISSES = 2  # beyond the cuts found, after which a slow pan is the likelier cause
 
 
 class Inspection:
@@ -42,6 +46,7 @@ class Inspection:
             if self._frames.can_parse and len(self._frames.looks) < len(self._table) / 2:
                 sharpen(self._estimate, self._table, self._frames)
                 self._note_estimate()
+            self._search_quiet_gaps()
             self._search_for_a_first_cut()
         self._search_in_order()
         if self._searched_for_cut.any():
@@ -87,6 +92,28 @@ class Inspection:
         if cost < _PROBE_SHARE * self._budget.limit(suspect):
             self._frames.look_at(key)
             self._budget.note_probe(cost)
+
+    def _search_quiet_gaps(self) -> None:
+        """A cut on a regular keyframe leaves no mark in the sizes. But a new picture after tiny packets suggests one.
+
+        Such packets are quick to decode, so this is outside the budget.
+        """
+        table = self._table
+        misses = 0
+        for before, after in itertools.pairwise(sorted(self._frames.looks)):
+            gap = slice(before + 1, after + 1)
+            sizes = table.sizes[gap]
+            is_key = table.is_key[gap]
+            is_quiet = is_key.any() and sizes[~is_key].sum() < sizes[is_key].max()
+            is_settled = (self._estimate.is_off_beat[gap] > 0).any()
+            if is_settled or not is_quiet or self._estimate.change_over_gap[after] < _OTHER_PICTURE:
+                continue
+            window = self._window(Suspect(before + 1, after, probability=1.0, mistakes=1.0))
+            found = self._transitions_in(window, with_gradual=False)
+            self._found.update(found)
+            misses += -1 if found else 1
+            if misses >= _QUIET_MISSES:
+                return
 
     def _search_for_a_first_cut(self) -> None:
         """Until a video has shown a cut its budget is small, so that goes to the best bargains."""

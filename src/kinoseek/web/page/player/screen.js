@@ -4,6 +4,7 @@ import { clamp } from "../core/format.js";
 import { Feed } from "./feed.js";
 
 const OFFLINE = "This file is offline. Plug in its drive to play it.";
+const PAINT_MILLISECONDS = 250; // a sought frame is on screen well within this
 const frame = byId("screen", HTMLElement);
 const image = byId("screen-image", HTMLImageElement);
 const note = byId("screen-note", HTMLElement);
@@ -38,6 +39,9 @@ export class Screen {
   #feed = null;
   /** @type {number | null} A time that the video element has not been given yet. */
   #pending;
+  /** @type {number | null} The start of the last frame that was painted since the latest seek began. */
+  #painted = null;
+  #paintCheck = 0;
   #listening = new AbortController();
   #file;
 
@@ -59,6 +63,7 @@ export class Screen {
     video.addEventListener("timeupdate", () => this.#feed?.fill(), { signal });
     video.addEventListener("waiting", () => this.#feed?.fill(), { signal });
     video.addEventListener("error", () => this.#failed(), { signal });
+    this.#watchPainting();
     frame.ariaBusy = "true";
     if (file.direct) video.src = apiUrl(`files/${file.id}/video`);
     else this.#startFeed();
@@ -75,6 +80,7 @@ export class Screen {
 
   close() {
     this.#listening.abort();
+    clearTimeout(this.#paintCheck);
     this.#feed?.close();
     frame.ariaBusy = "false";
     video.removeAttribute("src");
@@ -116,7 +122,12 @@ export class Screen {
     if (this.speed <= 0) video.pause();
     const mustWait = video.seeking && this.#pending !== null && !overtakes;
     if (video.readyState === video.HAVE_NOTHING || mustWait) return;
-    if (this.#pending !== null) video.currentTime = this.#pending;
+    if (this.#pending !== null) {
+      video.currentTime = this.#pending;
+      this.#painted = null;
+      clearTimeout(this.#paintCheck);
+      this.#paintCheck = setTimeout(() => this.#repaintIfStale(), PAINT_MILLISECONDS);
+    }
     this.#pending = null;
     if (this.speed > 0) {
       video.playbackRate = this.speed;
@@ -130,6 +141,21 @@ export class Screen {
     showNote("");
     if (this.#pending !== null) this.#catchUp();
     frame.ariaBusy = String(video.seeking);
+  }
+
+  #watchPainting() {
+    video.requestVideoFrameCallback?.((_, shown) => {
+      this.#painted = shown.mediaTime;
+      if (!this.#listening.signal.aborted) this.#watchPainting();
+    });
+  }
+
+  /** On a busy machine, Chromium can end a run of quick seeks with an earlier one's frame on screen. */
+  #repaintIfStale() {
+    if (!video.paused || this.#pending !== null || this.#file.kind !== "video") return;
+    const time = video.currentTime;
+    if (video.seeking) this.#paintCheck = setTimeout(() => this.#repaintIfStale(), PAINT_MILLISECONDS);
+    else if (this.#painted === null || this.#painted > time) video.currentTime = time;
   }
 
   #startFeed() {
