@@ -1,4 +1,4 @@
-"""This code beside release 058f75c, on a made-up archive that the release wrote: migration, search, and a rescan.
+"""This code beside release 0.2.0, on a made-up archive that the release wrote: migration, search, and a rescan.
 
 python benchmarks/release.py --against OLD_SRC [migration] [archive] [rescan] [--hours 2000]
 

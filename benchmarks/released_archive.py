@@ -1,4 +1,4 @@
-"""Write a made-up library with the store of release 058f75c. `release.py` runs this with that release's source.
+"""Write a made-up library with the store of release 0.2.0. `release.py` runs this with that release's source.
 
 python released_archive.py REAL_LIBRARY FOLDER FILES HOURS. The files exist, but are empty; nothing opens them.
 """
