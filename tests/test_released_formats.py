@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import torch
+from release import unpack_release
 from website import Site, collect, jpeg, serving, written
 
 import kinoseek
 from kinoseek.core.folders import cache_folder
 from kinoseek.models.checkpoints.loading import load_model
 
-RELEASE = "058f75c"
 CAPTIONS = ["A grey fractal shape", "A bright curve on black", "A pattern with soft edges", "A blurred round figure"]
 MAKE = """
 import json, pathlib, sys, numpy, torch, kinoseek
@@ -54,8 +54,7 @@ def cache_with_models(folder):
 def released(tmp_path_factory):
     """The release collects three of a table's four photos, curates them, and trains on them."""
     top = tmp_path_factory.mktemp("released").resolve()
-    archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=Path(__file__).parents[1])
-    subprocess.run(["tar", "-x", "-C", top], input=archive, check=True)
+    unpack_release(top)
     with serving("127.0.0.1") as site:
         site.pages = {f"/{number}": jpeg(-15 + 30 * number) for number in range(len(CAPTIONS))}
         rows = [f"{number},{caption},1,a,PT0S,{site.url}/{number}" for number, caption in enumerate(CAPTIONS)]

@@ -8,17 +8,16 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from commands import run
 from footage import X264, ffmpeg, save_photo, slideshow
+from release import unpack_release
 
 import kinoseek
 from kinoseek.core.errors import LibraryError
 from kinoseek.models.encoder import Encoder
 
-RELEASE = "058f75c"
 QUERIES = ["a cat", "a space suit", "old money", "a launch pad at dusk", "a wall", "green plants"]
 PHRASES = ["from beside", "from within", "good morning"]
 MAKE = """
@@ -50,8 +49,7 @@ PRAGMA user_version = 1;
 def released(footage, tmp_path_factory):
     """A folder with footage and the library that the release made of it; and what the release then found."""
     top = tmp_path_factory.mktemp("released")
-    archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=Path(__file__).parents[2])
-    subprocess.run(["tar", "-x", "-C", top], input=archive, check=True)
+    unpack_release(top)
     home = shutil.copytree(footage, top / "home")
     (home / "trip.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nFrom beside.\n")
     (top / "inside.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nFrom within.\n")

@@ -9,13 +9,13 @@ import sqlite3
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
 from commands import run
 from footage import save_photo, slideshow
 from made_up import add_video
+from release import unpack_release
 
 import kinoseek
 from kinoseek.core import database
@@ -30,7 +30,6 @@ from kinoseek.signals.speech import signal as speech
 
 PAGE = 4096
 FILES = 5
-RELEASE = "058f75c"
 QUERIES = ["cat", "rocket", "coins", "bricks"]
 
 
@@ -296,8 +295,7 @@ def test_projects_are_backed_up_checked_and_restored(media, library, tmp_path):
 
 def test_a_damaged_library_of_the_release_is_found_and_salvaged(built, tmp_path):
     media = built[1]
-    archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=Path(__file__).parents[2])
-    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive, check=True)
+    unpack_release(tmp_path)
     old = tmp_path / "old"
     indexing = [sys.executable, "-m", "kinoseek", "index", media / "photos", media / "short.mp4", "--library", old]
     subprocess.run(indexing, env=os.environ | {"PYTHONPATH": str(tmp_path / "src")}, check=True)
