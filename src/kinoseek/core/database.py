@@ -200,13 +200,18 @@ class Database:
         return self.path.with_suffix(".pause")
 
     def _patiently(self, sql: str, parameters: Sequence[object] | dict[str, object]) -> sqlite3.Cursor:
+        was_paused = False
         while True:
             try:
                 return self._connection.execute(sql, parameters)
             except sqlite3.OperationalError as error:
                 is_busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
-                if not is_busy or self._connection.in_transaction or not self._is_paused():
+                if not is_busy or self._connection.in_transaction:
                     raise
+                is_paused = self._is_paused()
+                if not is_paused and not was_paused:  # a pause may end just after a wait has run out
+                    raise
+                was_paused = is_paused
 
     def _is_paused(self) -> bool:
         from filelock import FileLock, Timeout

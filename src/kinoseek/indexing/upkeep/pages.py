@@ -46,7 +46,7 @@ class PageFile:
             self._page_bytes = stated_page_bytes
         else:
             header = bytes(_FILE_HEADER_BYTES)
-        self._page_count = -(-size // self._page_bytes)
+        self._page_count = size // self._page_bytes  # a page that was cut short would give records that end in zeros
         self._first_free_trunk = _integer(header, 32)
         self.is_truncated = size < _integer(header, 28) * self._page_bytes
         self.version = _integer(header, 60)  # SQLite's `user_version`; 0 if it is lost

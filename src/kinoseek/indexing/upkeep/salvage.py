@@ -13,6 +13,10 @@ from kinoseek.signals.picture.index.segment import Segment
 _DERIVED_TABLES = ("scripts", "words_", "terms_", "sqlite_")
 # An asset's rows in these come all from the backup or none do, so that two ages of it are never mixed.
 _OWNER_COLUMNS = {"tracks": "asset", "thumbnails": "asset"}
+# An asset's thumbnails are numbered in a row. Where their index is lost too, only a gap shows that some are missing.
+_BESIDE_GAPS = """SELECT DISTINCT asset AS n FROM thumbnails
+    WHERE rowid + 1 NOT IN (SELECT rowid FROM thumbnails)
+    OR (rowid > 1 AND rowid - 1 NOT IN (SELECT rowid FROM thumbnails))"""
 
 
 class Salvage(NamedTuple):
@@ -42,12 +46,16 @@ def salvage(damaged: Path, pages: PageFile, catalogue: Catalogue, backup: Path |
             table.add(remnant)
     # A backup also holds what has been forgotten since, so a whole table is taken only on evidence of such a loss.
     untold = [name for name in tables if not losses[name].is_known and (pages.is_truncated or tables[name].is_empty)]
-    if backup:
-        with reading(backup) as connection:
-            for name, table in tables.items():
+    beside_gaps = catalogue.database.integers(_BESIDE_GAPS).tolist()
+    with contextlib.ExitStack() as stack:
+        connection = stack.enter_context(reading(backup)) if backup else None
+        for name, table in tables.items():
+            if connection:
                 table.restore(connection, losses[name].remnants)
-                if name in untold:
-                    table.restore_all(connection, _OWNER_COLUMNS.get(name))
+            if name == "thumbnails" and name in untold:
+                table.remove_where("asset", beside_gaps)
+            if connection and name in untold:
+                table.restore_all(connection, _OWNER_COLUMNS.get(name))
 
     lost_tracks = tables["tracks"].lacking(losses["tracks"].remnants)
     if lost_tracks:
