@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kinoseek.core.errors import ModelError
+from kinoseek.core.errors import ModelError, UsageError
 from kinoseek.core.portable import Portable, resident
 from kinoseek.core.types import Floats, Framing
+from kinoseek.models.conversation import ChatModel
 from kinoseek.models.encoder import Encoder
-from kinoseek.models.naming import ModelRef, files_of
+from kinoseek.models.endpoint import Endpoint
+from kinoseek.models.naming import ModelRef, files_of, resolve
 from kinoseek.models.runtimes.devices import best_torch_setting, gpu_turn
 from kinoseek.models.runtimes.tower import TowerInput
+from kinoseek.models.torch_chat import TorchChatModel
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,6 +31,15 @@ _BEFORE_IMAGE = f"<|im_start|>User:{_IMAGE_MARK}<global-img>"
 _AFTER_IMAGE = f"{_IMAGE_MARK}{FRAME_PROMPT}<end_of_utterance>\nAssistant:{_ANSWER_START}"
 _END_TOKENS = [".", '."', "<end_of_utterance>"]
 _MAX_TOKENS = 32
+
+
+def chat_model(name: str | None = None, endpoint: str | None = None) -> ChatModel:
+    """The model of this name at an OpenAI-compatible endpoint, or else on this machine, where it loads on first use."""
+    if not endpoint:
+        return TorchChatModel(resolve(name or DEFAULT_CAPTION_MODEL))
+    if not name:
+        raise UsageError("Name the model that the endpoint should use.")
+    return Endpoint(endpoint, name)
 
 
 class FrameCaptioner(Portable):
