@@ -276,7 +276,8 @@ def chromium(folder):
     """Downloads go to `folder`."""
     with sync_playwright() as playwright:
         arguments = ["--disable-quic", "--autoplay-policy=no-user-gesture-required"]
-        with playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments) as browser:
+        program = shutil.which("chromium") or shutil.which("chrome") or shutil.which("Google Chrome")
+        with playwright.chromium.launch(executable_path=program, args=arguments) as browser:
             yield Chromium(browser, folder)
 
 
