@@ -5,7 +5,7 @@ import dataclasses
 import logging
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from kinoseek.core.errors import DatasetError
@@ -43,13 +43,39 @@ class SplitExamples:
         return self.training + self.validation
 
     @property
+    def captions(self) -> list[str]:
+        """Those that are trained on."""
+        return [caption for example in self.training for caption in example.captions]
+
+    @property
     def clips(self) -> list[Clip]:
         """The distinct clips of both sides."""
         return list(dict.fromkeys(example.clip for example in self.all))
 
 
+def clip_examples(data: Dataset, dataset: int) -> list[TrainingExample]:
+    """One example for each clip of a table."""
+    captions = data.column("caption")
+    labels = data.column("label")
+    sources = data.column("source")
+    rows_of_clip = collections.defaultdict(list)
+    for row, clip in enumerate(data.clip_of_row):
+        rows_of_clip[clip].append(row)
+    examples = []
+    for clip, rows in rows_of_clip.items():
+        label = next((class_name(labels[row]) for row in rows if labels[row]), None)
+        texts = tuple(captions[row] for row in rows if captions[row]) or (label or "",)
+        examples.append(TrainingExample(data.clips[clip], texts, label, os.fsencode(sources[rows[0]]), dataset))
+    return examples
+
+
 def split_examples(
-    datasets: Sequence[Dataset], split: str | None, validation_share: float, fraction: float, seed: int
+    datasets: Sequence[Dataset],
+    split: str | None,
+    validation_share: float,
+    fraction: float,
+    seed: int,
+    examples_of: Callable[[Dataset, int], list[TrainingExample]] = clip_examples,
 ) -> SplitExamples:
     """Divide the data. No source video is on both sides, and a test split is on neither unless `split` names it.
 
@@ -59,7 +85,7 @@ def split_examples(
     validation: list[TrainingExample] = []
     for number, data in enumerate(datasets):
         if split:
-            training += _examples(data.select(split, ()), number)
+            training += examples_of(data.select(split, ()), number)
             continue
         names = data.column("split")
         usable = [name in (None, "train") for name in names]
@@ -67,8 +93,8 @@ def split_examples(
             raise DatasetError(
                 f"{data.origin} has no training split, only {', '.join(data.splits)}. Name one with --split."
             )
-        training += _examples(data.where(usable), number)
-        validation += _examples(data.where([name == "val" for name in names]), number)
+        training += examples_of(data.where(usable), number)
+        validation += examples_of(data.where([name == "val" for name in names]), number)
 
     sources = {example.source for example in training}
     validation = [example for example in validation if example.source not in sources]
@@ -141,18 +167,3 @@ def without_unreadable(examples: SplitExamples, reasons: dict[Clip, str]) -> Spl
     if len(training) < 2:
         raise DatasetError(f"Training needs at least 2 readable clips, and there are {len(training)}.")
     return SplitExamples(training, [example for example in examples.validation if example.clip not in reasons])
-
-
-def _examples(data: Dataset, dataset: int) -> list[TrainingExample]:
-    captions = data.column("caption")
-    labels = data.column("label")
-    sources = data.column("source")
-    rows_of_clip = collections.defaultdict(list)
-    for row, clip in enumerate(data.clip_of_row):
-        rows_of_clip[clip].append(row)
-    examples = []
-    for clip, rows in rows_of_clip.items():
-        label = next((class_name(labels[row]) for row in rows if labels[row]), None)
-        texts = tuple(captions[row] for row in rows if captions[row]) or (label or "",)
-        examples.append(TrainingExample(data.clips[clip], texts, label, os.fsencode(sources[rows[0]]), dataset))
-    return examples

@@ -11,38 +11,31 @@ from kinoseek.core.errors import TrainingError
 from kinoseek.evaluation.metrics import Figures
 from kinoseek.evaluation.seen import TrainingRecord
 from kinoseek.indexing.caching import LibraryCache
-from kinoseek.models.checkpoints.torch_model import WEIGHTS, TorchModel
-from kinoseek.models.checkpoints.weights import load_strictly, read_weights
 from kinoseek.pipeline.cache import Cache
 from kinoseek.training.job import TrainingJob, TrainReport, training_record
 from kinoseek.training.logs import Logs
 from kinoseek.training.loop import Loop, Schedule
 from kinoseek.training.recipe import LoopSettings
-from kinoseek.training.run_folder import RunState
-from kinoseek.training.tasks.base import Task, TrainingData
+from kinoseek.training.run_folder import RunState, Trainable
+from kinoseek.training.tasks.base import AnyTask, TrainingData
 
 log = logging.getLogger(__name__)
 
 
-def fit(task: Task[LoopSettings], job: TrainingJob) -> tuple[TorchModel, TrainReport]:
+def fit(task: AnyTask, job: TrainingJob) -> tuple[Trainable, TrainReport]:
     """Train, from the folder's checkpoint if it has one. The record of the clips is saved before the first step."""
-    captions = [caption for example in job.examples.training for caption in example.captions]
 
-    def start_model() -> TorchModel:
+    def start_model() -> Trainable:
         torch.manual_seed(job.seed)
-        return task.start_model(job.start, captions)
+        return task.start_model(job.start, job.examples.captions)
 
     model = start_model()
     state = job.folder.resumed_state()
-    too_long = sum(map(model.tokenizer.is_too_long, captions))
-    if too_long:
-        length = model.tokenizer.rules.length
-        log.warning("%d of %d captions are cut to %d tokens in training.", too_long, len(captions), length)
     with contextlib.closing(LibraryCache(job.cache_folder)) as cache:
         with job.processes.accelerator.local_main_process_first():
-            data = task.load_data(job.examples, model, job.seed, job.processes, cache, job.on_progress)
+            data = task.load_data(job, model, cache)
             if job.processes.is_main:
-                _record(task, job, model, data, cache).save(job.folder.path)
+                _record(task, job, data, cache).save(job.folder.path)
         schedules = _schedules(task.stages, data, job.steps)
         _run_stages(task, job, model, schedules, state)
         last = max((stage for stage, schedule in enumerate(schedules) if schedule.steps), default=0)
@@ -63,21 +56,16 @@ def fit(task: Task[LoopSettings], job: TrainingJob) -> tuple[TorchModel, TrainRe
     )
 
 
-def _record(
-    task: Task[LoopSettings], job: TrainingJob, model: TorchModel, data: TrainingData, cache: Cache
-) -> TrainingRecord:
+def _record(task: AnyTask, job: TrainingJob, data: TrainingData, cache: Cache) -> TrainingRecord:
     """Held-back clips count only where they choose the weights, or when to stop."""
     selects = any(stage.keep == "best" or (stage.patience and job.steps is None) for stage in task.stages)
     seen = data.examples.all if selects else data.examples.training
     if job.steps == 0:
         seen = []
-    reads_features = any(stream.folder for stream in model.spec.streams)  # and may have no videos
-    return training_record(task.origin(job.start), seen, None if reads_features else cache, job.on_progress)
+    return training_record(task.origin(job.start), seen, cache if data.has_files else None, job.on_progress)
 
 
-def _run_stages(
-    task: Task[LoopSettings], job: TrainingJob, model: TorchModel, schedules: list[Schedule], state: RunState
-) -> None:
+def _run_stages(task: AnyTask, job: TrainingJob, model: Trainable, schedules: list[Schedule], state: RunState) -> None:
     logs = Logs(job.folder.path, len(state.losses)) if job.processes.is_main else None
     loop = Loop(model, job, state, logs, total_steps=sum(schedule.steps for schedule in schedules))
     try:
@@ -88,7 +76,7 @@ def _run_stages(
                 continue
             if state.step and job.folder.checkpoint:
                 log.info("Resuming after step %d.", len(state.losses))
-                load_strictly(model.module, read_weights(job.folder.checkpoint / WEIGHTS))
+                job.folder.load_checkpoint(model)
             loop.run(schedule, task.learner(model, stage, job.processes))
     finally:
         if logs:

@@ -19,10 +19,10 @@ from kinoseek.evaluation.labels import PROMPTS
 from kinoseek.media.opening import open_media
 from kinoseek.media.pictures import Picture
 from kinoseek.media.sampling import clip_times, midpoints, segment_bounds
-from kinoseek.pipeline.runner import result_key, run
-from kinoseek.pipeline.stage import Outcome, Results
+from kinoseek.pipeline.stage import Results
 from kinoseek.training.batch import TrainingBatch
-from kinoseek.training.examples import SplitExamples, TrainingExample, unreadable_clips, without_unreadable
+from kinoseek.training.cached_clips import CachedClips
+from kinoseek.training.examples import SplitExamples, TrainingExample
 from kinoseek.training.frame_cache import FramesStage, cached_frames, reduced
 from kinoseek.training.order import Order
 from kinoseek.training.processes import Processes
@@ -55,7 +55,7 @@ def random_box(width: int, height: int, min_area: float, rng: np.random.Generato
     return (width - box_width) / 2, (height - box_height) / 2, (width + box_width) / 2, (height + box_height) / 2
 
 
-class FrameSource:
+class FrameSource(CachedClips):
     """The readable clips' frames: from the cache, or with `cached_frames = 0` from their files."""
 
     def __init__(
@@ -66,30 +66,14 @@ class FrameSource:
         store: Results,
         on_progress: OnProgress,
     ) -> None:
+        super().__init__(FramesStage(settings.cached_frames, framing.size), examples, store, on_progress)
         self.framing = framing
-        self._store = store
         self._cached = settings.cached_frames > 0
-        self._stage = FramesStage(settings.cached_frames, framing.size)
-        self._content: dict[Clip, str] = {}
-        self.photos: set[Clip] = set()
-        self.unreadable: dict[Clip, str] = {}
-        run(self._stage, examples.clips, store, lambda outcome, _: self._note(outcome), on_progress)
-        self.examples = without_unreadable(examples, self.unreadable)
-
-    def _note(self, outcome: Outcome) -> None:
-        if outcome.result is None or outcome.fingerprint is None:
-            self.unreadable |= unreadable_clips([outcome])
-            return
-        self._content[outcome.clip] = outcome.fingerprint
-        if outcome.result.info.kind == "photo":
-            self.photos.add(outcome.clip)
 
     def images(self, clip: Clip, pick: Callable[[int], Sequence[int]]) -> list[Image.Image]:
         """Some of a clip's frames. `pick` chooses their numbers, given how many there are."""
         if self._cached:
-            result = self._store.result(self._content[clip], result_key(self._stage, clip))
-            assert result is not None
-            return cached_frames(result.data, pick)
+            return cached_frames(self.data(clip), pick)
         with open_media(clip.path) as media:
             times = clip_times(media, clip)
             return [reduced(picture, self.framing.size) for picture in media.at(times[n] for n in pick(len(times)))]

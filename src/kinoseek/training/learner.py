@@ -1,178 +1,63 @@
-"""One step's loss and gradients, the same however the batch is divided among processes and chunks."""
+"""What turns a batch into gradients, which are the same however the batch is divided among processes and chunks."""
 
+import collections
 import contextlib
-import dataclasses
-import functools
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from accelerate.utils import gather_object
-from torch import Tensor
+from torch import Tensor, nn
 
 from kinoseek.evaluation.metrics import Figures
-from kinoseek.models.checkpoints.torch_model import TorchModel, VideoTower
 from kinoseek.models.runtimes.gpu import has_bf16
-from kinoseek.training.batch import Batches, TrainingBatch
-from kinoseek.training.objectives import HeldBack, Objective
+from kinoseek.training.example_batches import ExampleBatches
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import LoopSettings
 
-_CHUNK_TOKENS = 16_000  # about 8 GB of activations for a base model
-_USUAL_PATCH_SIZE = 16
-_TEXTS_FOR_A_CLIP = 4  # in the same memory
-_MAX_CACHED_TEXTS = 200_000
+Batch = TypeVar("Batch")
+Data = TypeVar("Data")
+Item = TypeVar("Item")
 
 
-class Learner:
-    """A model under one stage's objective and settings.
+class Learner(ABC, Generic[Batch, Data]):
+    """A module under one stage's loss and settings. It trains the parameters that require a gradient."""
 
-    With `text_is_frozen`, each text is embedded once. `mask_ratio` is the share of patches that the model drops.
-    """
-
-    def __init__(
-        self,
-        model: TorchModel,
-        objective: Objective,
-        settings: LoopSettings,
-        processes: Processes,
-        *,
-        text_is_frozen: bool = False,
-        mask_ratio: float = 0.0,
-        after_step: Callable[[], None] = lambda: None,
-    ) -> None:
-        self.after_step = after_step
-        self._model = model
-        self._objective = objective
+    def __init__(self, module: nn.Module, settings: LoopSettings, processes: Processes) -> None:
+        self._module = module.to(processes.device)
         self._processes = processes
         self._device = processes.device
-        self._chunk_size = settings.chunk_size
-        self._text_is_frozen = text_is_frozen
-        self._mask_ratio = mask_ratio
-        self._uses_bf16 = settings.precision == "bf16" or (settings.precision == "auto" and has_bf16(self._device))
-        self._video_tower = VideoTower(model.module, model.spec).to(self._device)
-        self._cached_texts: dict[str, Tensor] = {}
-        self.parameters = {name: value for name, value in model.module.named_parameters() if value.requires_grad}
+        self._uses_bf16 = uses_bf16(settings, self._device)
+        self.parameters = {name: value for name, value in module.named_parameters() if value.requires_grad}
 
     @property
     def gradients(self) -> list[Tensor]:
         return [parameter.grad for parameter in self.parameters.values() if parameter.grad is not None]
 
-    def backward(self, batch: TrainingBatch, seed: Sequence[int]) -> float:
-        """Leave the gradient of the whole batch's loss, over all processes, on the parameters, which must have none.
+    @abstractmethod
+    def backward(self, batch: Batch, seed: Sequence[int]) -> float:
+        """The loss of all processes' batch. Its gradient is left on the parameters, which must have none."""
 
-        The loss is taken over every process's vectors, cut off from the model; each process then carries its
-        own rows' gradients back. Chunks that do not fit together are run twice (Gao et al. 2021, arXiv:2101.06983).
-        """
-        self._model.module.train()
-        video_chunks, text_chunks = self._chunks(batch)
-        chunks = video_chunks + text_chunks
+    @abstractmethod
+    def validate(self, batches: Data) -> Figures:
+        """The `loss`, and any other figures, on the held-back clips; none if there are too few."""
 
-        def forward(number: int) -> Tensor:
-            # A chunk that is run twice must get the same masks.
-            entropy = np.random.SeedSequence([*seed, self._processes.rank, number])
-            torch.manual_seed(int(entropy.generate_state(1)[0]))
-            return chunks[number]()
+    def after_step(self) -> None:
+        """Correct the weights that the optimiser has just changed."""
 
-        run_once = (len(video_chunks) - 1, len(chunks) - 1)  # each side's last keeps its graph
-        outputs = []
-        for number in range(len(chunks)):
-            with torch.set_grad_enabled(number in run_once):
-                outputs.append(forward(number))
-        videos = torch.cat(outputs[: len(video_chunks)])
-        texts = torch.cat(outputs[len(video_chunks) :])
-        loss, vector_gradients = self._loss_and_gradients(videos, texts, batch)
-
-        gradients = vector_gradients.split([len(output) for output in outputs])
-        learning = range(len(video_chunks) if self._text_is_frozen else len(chunks))
-        with_graph = [number for number in learning if outputs[number].requires_grad]
-        for number in with_graph:  # first, which frees their memory
-            outputs[number].backward(gradients[number])
-        for number in learning:
-            if number not in with_graph:
-                forward(number).backward(gradients[number])
-        self._sum_gradients()
-        return loss
-
-    def pair_scores(self, videos: Tensor, texts: list[str]) -> Tensor:
-        """How well the model matches each clip with its own text."""
-        with self._evaluating():
-            return (self._embed_videos(videos) * self._embed_texts(texts)).sum(1)
-
-    def validate(self, batches: Batches) -> Figures:
-        """The objective's figures on the held-back clips; none if there are too few."""
-        with self._evaluating():
-            own = [(examples, self._embed_videos(videos).cpu()) for examples, videos in batches.validation()]
-            parts = gather_object(own)
-            examples = [example for part, _ in parts for example in part]
-            if len(examples) < 2:
-                return {}
-            videos = torch.cat([vectors for _, vectors in parts]).to(self._device)
-            return self._objective.figures(HeldBack(examples, videos, batches.classes), self._embed_texts)
-
-    def _chunks(self, batch: TrainingBatch) -> tuple[list[Callable[[], Tensor]], list[Callable[[], Tensor]]]:
-        """Functions that embed the clips, and the texts, as many at a time as fit in memory."""
-        clips = self._clips_a_chunk(batch.videos)
-        size = _TEXTS_FOR_A_CLIP * clips
-        texts = [batch.texts[start : start + size] for start in range(0, len(batch.texts), size)]
-        return (
-            [functools.partial(self._embed_videos, chunk) for chunk in batch.videos.split(clips)],
-            [functools.partial(self._embed_texts, chunk) for chunk in texts],
-        )
-
-    def _clips_a_chunk(self, videos: Tensor) -> int:
-        if self._chunk_size:
-            return self._chunk_size
-        if videos.ndim == 2:  # features take little room
-            return len(videos)
-        frames, size = videos.shape[1:3]
-        tokens = frames * (size / _USUAL_PATCH_SIZE) ** 2 * (1 - self._mask_ratio)
-        return max(1, int(_CHUNK_TOKENS / tokens))
-
-    def _loss_and_gradients(self, videos: Tensor, texts: Tensor, batch: TrainingBatch) -> tuple[float, Tensor]:
-        """The loss over all processes, and its gradient at this one's video vectors and then its text vectors."""
-        gather = self._processes.accelerator.gather
-        all_videos = gather(videos.detach()).clone().requires_grad_()
-        all_texts = gather(texts.detach()).clone().requires_grad_()
-        if batch.classes is not None:
-            batch = dataclasses.replace(batch, classes=gather(batch.classes.to(self._device)))
-        loss = self._objective.loss(all_videos, all_texts, batch)
-        loss.backward()
-        if not self._processes.is_main:
-            # Only the loss's own parameters, such as a temperature, have a gradient yet. Each process has all of it.
-            for gradient in self.gradients:
-                gradient.zero_()
-        rank = self._processes.rank
-        return loss.item(), torch.cat(
-            [all_videos.grad.split(len(videos))[rank], all_texts.grad.split(len(texts))[rank]]
-        )
-
-    def _embed_videos(self, videos: Tensor) -> Tensor:
-        with self._autocast():
-            return _unit(self._video_tower(videos.to(self._device)))
-
-    def _embed_texts(self, texts: list[str]) -> Tensor:
-        if not self._text_is_frozen:
-            return self._run_text_tower(texts)
-        if len(self._cached_texts) > _MAX_CACHED_TEXTS:
-            self._cached_texts.clear()
-        new = [text for text in dict.fromkeys(texts) if text not in self._cached_texts]
-        if new:
-            self._cached_texts.update(zip(new, self._run_text_tower(new).detach().cpu(), strict=True))
-        return torch.stack([self._cached_texts[text] for text in texts]).to(self._device)
-
-    def _run_text_tower(self, texts: list[str]) -> Tensor:
-        ids = torch.from_numpy(self._model.tokenizer.truncated(texts)).to(self._device)
-        with self._autocast():
-            return _unit(self._model.module.encode_text(ids))
+    def _seed_chunk(self, seed: Sequence[int], chunk: int) -> None:
+        """Make masks and dropout a function of the step, so that a chunk, or a whole run, can be repeated."""
+        entropy = np.random.SeedSequence([*seed, self._processes.rank, chunk])
+        torch.manual_seed(int(entropy.generate_state(1)[0]))
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self._device.type, torch.bfloat16, enabled=self._uses_bf16)
 
     @contextlib.contextmanager
     def _evaluating(self) -> Iterator[None]:
-        self._model.module.eval()
+        self._module.eval()
         with torch.no_grad():
             yield
 
@@ -186,5 +71,52 @@ class Learner:
             gradient.copy_(summed.view_as(gradient))
 
 
-def _unit(vectors: Tensor) -> Tensor:
-    return F.normalize(vectors.float(), dim=-1, eps=1e-8)
+class ExampleLearner(Learner[list[Item], ExampleBatches[Item]]):
+    """Minimises a mean of losses, each of which depends on one example alone.
+
+    `measure` gives a `loss` for each item, and may give other figures, which validation averages too. It runs under
+    autocast, on at most `chunk_size` items.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        measure: Callable[[list[Item]], Mapping[str, Tensor]],
+        settings: LoopSettings,
+        processes: Processes,
+    ) -> None:
+        super().__init__(module, settings, processes)
+        self._measure = measure
+        self._chunk_size = settings.chunk_size or settings.batch_size
+
+    def backward(self, batch: list[Item], seed: Sequence[int]) -> float:
+        self._module.train()
+        total = torch.zeros((), device=self._device)
+        for number, start in enumerate(range(0, len(batch), self._chunk_size)):
+            self._seed_chunk(seed, number)
+            with self._autocast():
+                losses = self._measure(batch[start : start + self._chunk_size])["loss"]
+            share = losses.float().sum() / (len(batch) * self._processes.count)
+            share.backward()
+            total += share.detach()
+        if self._processes.count > 1:
+            for parameter in self.parameters.values():  # another process's examples may have used it
+                if parameter.grad is None:
+                    parameter.grad = torch.zeros_like(parameter)
+        self._sum_gradients()
+        return self._processes.accelerator.reduce(total, "sum").item()
+
+    def validate(self, batches: ExampleBatches[Item]) -> Figures:
+        own = []
+        with self._evaluating(), self._autocast():
+            for items in batches.validation(self._chunk_size):
+                own.append({name: values.float().tolist() for name, values in self._measure(items).items()})
+        by_name: dict[str, list[float]] = collections.defaultdict(list)
+        for part in gather_object(own):
+            for name, values in part.items():
+                by_name[name] += values
+        return {name: float(np.mean(values)) for name, values in by_name.items()}
+
+
+def uses_bf16(settings: LoopSettings, device: torch.device) -> bool:
+    return settings.precision == "bf16" or (settings.precision == "auto" and has_bf16(device))

@@ -4,18 +4,18 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
 from kinoseek.core.errors import TrainingError
 from kinoseek.core.progress import Progress
-from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.training.batch import Batches
 from kinoseek.training.job import TrainingJob
 from kinoseek.training.learner import Learner
 from kinoseek.training.logs import Logs
 from kinoseek.training.recipe import LoopSettings
-from kinoseek.training.run_folder import RunState
+from kinoseek.training.run_folder import RunState, Trainable
 
 _MIN_RATE = 0.01  # of the peak
 _CHECKPOINT_COST = 0.03  # the share of time that saving may take
@@ -55,13 +55,13 @@ class Schedule:
 class Loop:
     """Runs stages one after another, and keeps `state` in step with them."""
 
-    model: TorchModel
+    model: Trainable
     job: TrainingJob
     state: RunState
     logs: Logs | None  # only the main process writes
     total_steps: int
 
-    def run(self, schedule: Schedule, learner: Learner) -> None:
+    def run(self, schedule: Schedule, learner: Learner[Any, Any]) -> None:
         """Take the stage from wherever `state` says that it stands to its end."""
         state = self.state
         optimiser = _optimiser(learner, schedule.settings)
@@ -86,7 +86,7 @@ class Loop:
             learner.after_step()
             state.step += 1
             state.losses.append(loss)
-            state.clips += len(batch.videos) * self.job.processes.count
+            state.clips += len(batch) * self.job.processes.count
             state.seconds += time.perf_counter() - started
             self._report(loss, rate)
             if schedule.validates_after(state.step):
@@ -97,7 +97,7 @@ class Loop:
             self.job.folder.load_best(self.model)
         state.begin_next_stage()
 
-    def _check_finite(self, loss: float, learner: Learner) -> None:
+    def _check_finite(self, loss: float, learner: Learner[Any, Any]) -> None:
         if math.isfinite(loss + torch.nn.utils.get_total_norm(learner.gradients).item()):
             return
         checkpoint = self.job.folder.checkpoint
@@ -110,7 +110,7 @@ class Loop:
             self.logs.add("training", {"loss": loss, "lr": rate}, done)
         self.job.on_progress(Progress("Training", done, self.total_steps, done / self.total_steps, f"loss {loss:.3f}"))
 
-    def _validate(self, schedule: Schedule, learner: Learner) -> None:
+    def _validate(self, schedule: Schedule, learner: Learner[Any, Any]) -> None:
         state = self.state
         figures = learner.validate(schedule.batches)
         if not figures or not math.isfinite(figures["loss"]):
@@ -140,7 +140,7 @@ class Loop:
         return save_if_due
 
 
-def _optimiser(learner: Learner, settings: LoopSettings) -> torch.optim.Optimizer:
+def _optimiser(learner: Learner[Any, Any], settings: LoopSettings) -> torch.optim.Optimizer:
     """AdamW, with no decay on biases, norms, position tables, the class token or the temperature."""
     decayed = []
     undecayed = []

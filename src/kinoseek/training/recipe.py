@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -12,6 +12,7 @@ from kinoseek.core.errors import UsageError
 from kinoseek.core.settings import STRICT, checked, suggestion
 from kinoseek.core.textfile import read_text
 from kinoseek.core.types import PathLike
+from kinoseek.training.tasks import ARCHITECTURES, task_class
 
 Size = Literal["tiny", "base", "large"]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -24,6 +25,10 @@ class RecipeSettings(BaseModel):
     """What every recipe has. The keys are described in docs/training.md."""
 
     model_config = STRICT
+    building_keys: ClassVar[set[str]] = set()  # they put a new model together, so --from has no use for them
+    whole_run_keys: ClassVar[set[str]] = (
+        set()
+    )  # like those, only the first stage may set them
 
     architecture: str
     validation_share: ShareBelowOne = 0.1
@@ -61,6 +66,8 @@ class LoopSettings(RecipeSettings):
 class PixelSettings(LoopSettings):
     """A stage that learns from frames."""
 
+    whole_run_keys: ClassVar = {"image_size", "text_length", "cached_frames"}
+
     frames: PositiveInt
     photo_batch_size: BatchSize | None = None
     image_size: Annotated[int, Field(ge=16, le=1024)] | None = None
@@ -74,6 +81,8 @@ class PixelSettings(LoopSettings):
 class FrozenSettings(PixelSettings):
     """A stage of Frozen in Time."""
 
+    building_keys: ClassVar = {"image_model", "text_model", "dim", "residual"}
+
     image_model: str
     text_model: str
     dim: PositiveInt = 256
@@ -83,6 +92,8 @@ class FrozenSettings(PixelSettings):
 
 class ViClipSettings(PixelSettings):
     """A stage of ViCLIP."""
+
+    building_keys: ClassVar = {"image_text_model"}
 
     image_text_model: str
     objective: Literal["contrastive", "classify"] = "contrastive"
@@ -94,6 +105,9 @@ class ViClipSettings(PixelSettings):
 
 class HowTo100MSettings(LoopSettings):
     """A stage of the HowTo100M embedding."""
+
+    building_keys: ClassVar = {"dim", "backbone_2d", "backbone_3d", "word_vectors"}
+    whole_run_keys: ClassVar = {"features_2d", "features_3d", "least_seconds"}
 
     dim: PositiveInt
     backbone_2d: str | None = None
@@ -112,21 +126,6 @@ class HowTo100MSettings(LoopSettings):
 Stages = Sequence[RecipeSettings]
 Tables = dict[str, Any]  # as TOML gives them
 
-_KINDS: dict[str, type[RecipeSettings]] = {
-    "adapt": AdaptSettings,
-    "frozen": FrozenSettings,
-    "viclip": ViClipSettings,
-    "howto100m": HowTo100MSettings,
-}
-# These put a new model together, so a model that is continued has no use for them.
-_BUILDING_KEYS = {
-    *("image_model", "text_model", "image_text_model", "dim", "residual"),
-    *("backbone_2d", "backbone_3d", "word_vectors"),
-}
-_FIRST_STAGE_KEYS = _BUILDING_KEYS | {
-    *("architecture", "validation_share", "image_size", "text_length", "cached_frames"),
-    *("features_2d", "features_3d", "least_seconds"),
-}
 _MAX_BASES = 8
 
 
@@ -159,8 +158,9 @@ def load_recipe(name: PathLike, size: Size, changes: Mapping[str, Any]) -> Stage
     if len(stages) > 1 and isinstance(stages[0], AdaptSettings):
         raise UsageError(f"The recipe {name} has several stages, and `adapt` takes one.")
     first = stages[0].model_dump()
+    fixed = {"architecture", "validation_share"} | stages[0].building_keys | stages[0].whole_run_keys
     for table in tables[1:]:
-        for key in sorted(table.keys() & _FIRST_STAGE_KEYS - changes.keys()):
+        for key in sorted(table.keys() & fixed - changes.keys()):
             if table[key] != first.get(key):
                 raise UsageError(
                     f"In the recipe {name}: `{key}` holds for a whole run, so only the first stage sets it."
@@ -168,9 +168,9 @@ def load_recipe(name: PathLike, size: Size, changes: Mapping[str, Any]) -> Stage
     return stages
 
 
-def check_continuable(changes: Mapping[str, object]) -> None:
+def check_continuable(settings: RecipeSettings, changes: Mapping[str, object]) -> None:
     """Refuse settings that would have no effect on a model that is continued."""
-    unused = sorted(changes.keys() & _BUILDING_KEYS)
+    unused = sorted(changes.keys() & settings.building_keys)
     if unused:
         raise UsageError(f"`{unused[0]}` says how to build a new model, so it cannot go with --from.")
 
@@ -195,7 +195,9 @@ def _check_tables(name: PathLike, stages: object, sizes: object) -> None:
 
 
 def _checked(name: PathLike, settings: Tables) -> RecipeSettings:
-    kind = _KINDS.get(str(settings.get("architecture")))
-    if kind is None:
-        raise UsageError(f"The recipe {name} must set `architecture` to one of {', '.join(_KINDS)}, or `based_on`.")
+    architecture = settings.get("architecture")
+    known = ("adapt", *ARCHITECTURES)
+    if architecture not in known:
+        raise UsageError(f"The recipe {name} must set `architecture` to one of {', '.join(known)}, or `based_on`.")
+    kind = AdaptSettings if architecture == "adapt" else task_class(str(architecture)).settings
     return checked(kind, settings, f"the recipe {name}", ("stage", "size", "based_on"))

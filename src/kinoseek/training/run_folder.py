@@ -3,10 +3,10 @@
 import contextlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
@@ -16,9 +16,20 @@ from kinoseek.core.locks import exclusive
 from kinoseek.evaluation import seen
 from kinoseek.evaluation.metrics import Figures
 from kinoseek.models.checkpoints.model_folder import read_config
-from kinoseek.models.checkpoints.torch_model import TorchModel
+from kinoseek.models.checkpoints.torch_model import WEIGHTS
+from kinoseek.models.checkpoints.weights import load_strictly, read_weights
 
 _MARK = "run.signature"
+
+
+class Trainable(Protocol):
+    """A model as the loop sees it. Frozen parts that are not to be in each checkpoint stay outside `module`."""
+
+    @property
+    def module(self) -> torch.nn.Module: ...
+
+    def save(self, folder: Path, training: Mapping[str, object]) -> None:
+        """Write a model folder: `module` by `save_weights`, and last a configuration that has `training`."""
 
 
 @dataclass
@@ -73,7 +84,7 @@ class RunFolder:
         """The latest checkpoint, which is a model folder too."""
         return max(self.path.glob("checkpoint-*"), default=None)
 
-    def save_checkpoint(self, model: TorchModel, optimiser: torch.optim.Optimizer, state: RunState) -> None:
+    def save_checkpoint(self, model: Trainable, optimiser: torch.optim.Optimizer, state: RunState) -> None:
         earlier = list(self.path.glob("checkpoint-*"))
         target = self.path / f"checkpoint-{len(state.losses):09}"
         if target.exists():
@@ -86,17 +97,21 @@ class RunFolder:
         for folder in earlier:
             shutil.rmtree(folder, ignore_errors=True)  # on Windows, an `eval` may have it open
 
-    def save_best(self, model: TorchModel) -> None:
+    def save_best(self, model: Trainable) -> None:
         with atomic.writing(self._best) as draft, open(draft, "wb") as file:
             torch.save(model.module.state_dict(), file)
 
-    def load_best(self, model: TorchModel) -> None:
+    def load_best(self, model: Trainable) -> None:
         model.module.load_state_dict(torch.load(self._best, "cpu", weights_only=True))
 
     def resumed_state(self) -> RunState:
         if self.checkpoint is None:
             return RunState()
         return RunState(**json.loads((self.checkpoint / "state").read_text("utf-8")))
+
+    def load_checkpoint(self, model: Trainable) -> None:
+        assert self.checkpoint
+        load_strictly(model.module, read_weights(self.checkpoint / WEIGHTS))
 
     def resumed_optimiser(self) -> dict[str, Any]:
         assert self.checkpoint

@@ -16,21 +16,19 @@ from kinoseek.core.remote import Remote, as_path
 from kinoseek.core.types import PathLike, Paths, as_paths
 from kinoseek.data.readers.reading import read_datasets
 from kinoseek.models.checkpoints.model_folder import read_config
-from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.models.naming import resolve
 from kinoseek.training.adapt import AdaptedModel, adapt
-from kinoseek.training.examples import SplitExamples, split_examples
+from kinoseek.training.examples import SplitExamples, clip_examples, split_examples
 from kinoseek.training.fit import fit
 from kinoseek.training.job import TrainingJob
 from kinoseek.training.job import TrainReport as TrainReport
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import AdaptSettings, LoopSettings, Size, Stages, check_continuable, load_recipe
-from kinoseek.training.run_folder import RunFolder
+from kinoseek.training.run_folder import RunFolder, Trainable
 from kinoseek.training.tasks import task_for
+from kinoseek.training.tasks.base import AnyTask
 
 log = logging.getLogger(__name__)
-
-_SIGNED_FIELDS = ("clip", "captions", "label", "source", "dataset")
 
 
 def train(
@@ -61,10 +59,14 @@ def train(
         raise UsageError(f"--out takes a folder on a drive, and not {out}. Train into one, and copy it there.")
     stages = load_recipe(recipe, size, settings or {})
     if start:
-        check_continuable(settings or {})
+        check_continuable(stages[0], settings or {})
     processes = Processes.join()
-    datasets = read_datasets(as_paths(data), media=media, layout=layout)
-    examples = split_examples(datasets, split, stages[0].validation_share, fraction, seed)
+    loop_stages = [stage for stage in stages if isinstance(stage, LoopSettings)]
+    task = task_for(loop_stages) if loop_stages else None  # `adapt` does not need the loop
+    paths = as_paths(data)
+    datasets = task.read(paths, media, layout) if task else read_datasets(paths, media=media, layout=layout)
+    examples_of = task.examples if task else clip_examples
+    examples = split_examples(datasets, split, stages[0].validation_share, fraction, seed, examples_of)
     facts = {"recipe": [stage.model_dump() for stage in stages], "seed": seed}
     folder = RunFolder(out, _signature(examples, facts, steps, start and resolve(start).revision))
     config = read_config(out)
@@ -84,7 +86,7 @@ def train(
     )
     processes.accelerator.wait_for_everyone()
     with folder.owned() if processes.is_main else contextlib.nullcontext():
-        model, report = _run(stages, job)
+        model, report = _run(task, stages, job)
         processes.accelerator.wait_for_everyone()
         if processes.is_main:
             stored = dataclasses.asdict(report)
@@ -95,10 +97,11 @@ def train(
     return report
 
 
-def _run(stages: Stages, job: TrainingJob) -> tuple[AdaptedModel | TorchModel, TrainReport]:
-    if isinstance(stages[0], AdaptSettings):
-        return adapt(stages[0], job)
-    return fit(task_for([stage for stage in stages if isinstance(stage, LoopSettings)]), job)
+def _run(task: AnyTask | None, stages: Stages, job: TrainingJob) -> tuple[AdaptedModel | Trainable, TrainReport]:
+    if task:
+        return fit(task, job)
+    assert isinstance(stages[0], AdaptSettings)
+    return adapt(stages[0], job)
 
 
 def _cache_folder(stages: Stages, library: PathLike | None) -> Path:
@@ -111,6 +114,6 @@ def _signature(examples: SplitExamples, *facts: object) -> str:
     digest = xxhash.xxh3_128(json.dumps(facts, sort_keys=True).encode())
     for side, own in (("training", examples.training), ("validation", examples.validation)):
         for example in own:
-            fields = ", ".join(f"{name}={getattr(example, name)!a}" for name in _SIGNED_FIELDS)
+            fields = ", ".join(f"{key.name}={getattr(example, key.name)!a}" for key in dataclasses.fields(example))
             digest.update(f"({side!a}, Example({fields}))".encode())
     return digest.hexdigest()

@@ -43,5 +43,5 @@ def load_model(path: Path) -> TorchModel:
     if config is None:
         return load_image_text(path)
     if config["architecture"] not in ARCHITECTURES:
-        raise ModelError(f"{path} was made by {config['architecture']}, which only that recipe can continue.")
+        raise ModelError(f"{path} was made by the recipe {config['architecture']}, whose models cannot be used here.")
     return TorchModel.load(path)

@@ -45,9 +45,7 @@ class TorchModel:
 
     def save(self, folder: Path, training: Mapping[str, object]) -> None:
         """Write a model folder. The configuration comes last, so a folder that has one is whole."""
-        folder.mkdir(parents=True, exist_ok=True)
-        with atomic.writing(folder / WEIGHTS) as draft:
-            safetensors.torch.save_model(self.module, str(draft))
+        save_weights(self.module, folder)
         self.tokenizer.save(folder)
         streams = [_with_backbone_in(folder, number, stream) for number, stream in enumerate(self.spec.streams)]
         spec = dataclasses.replace(self.spec, streams=tuple(streams))
@@ -62,6 +60,12 @@ class TorchModel:
         module = kind(config_kind(**config["model"]))
         load_strictly(module, read_weights(folder / WEIGHTS))
         return cls(module.eval(), EncoderSpec.from_json(config["spec"]).at(folder), Tokenizer.load(folder))
+
+
+def save_weights(module: nn.Module, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with atomic.writing(folder / WEIGHTS) as draft:
+        safetensors.torch.save_model(module, str(draft))
 
 
 def _with_backbone_in(folder: Path, number: int, stream: Stream) -> Stream:

@@ -1,21 +1,21 @@
 """A task joins one architecture to its data and its loss. The loop knows none of them by name."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import importlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from kinoseek.training.recipe import LoopSettings
-from kinoseek.training.tasks.base import Task
-from kinoseek.training.tasks.frozen import FrozenTask
-from kinoseek.training.tasks.howto100m import HowTo100MTask
-from kinoseek.training.tasks.viclip import ViClipTask
+if TYPE_CHECKING:  # a task imports torch, and listing the recipes should not
+    from kinoseek.training.recipe import LoopSettings
+    from kinoseek.training.tasks.base import AnyTask
 
-_TASKS: dict[str, Callable[[Sequence[Any]], Task[LoopSettings]]] = {
-    "frozen": FrozenTask,
-    "viclip": ViClipTask,
-    "howto100m": HowTo100MTask,
-}
+# Each has a module of its name here, with its class in `TASK`.
+ARCHITECTURES = ("frozen", "viclip", "howto100m", "text-to-video", "videochat")
 
 
-def task_for(stages: Sequence[LoopSettings]) -> Task[LoopSettings]:
+def task_class(architecture: str) -> type["AnyTask"]:
+    return importlib.import_module(f"{__name__}.{architecture.replace('-', '_')}").TASK
+
+
+def task_for(stages: Sequence["LoopSettings"]) -> "AnyTask":
     """The task of a recipe, whose stages all have the settings of one architecture."""
-    return _TASKS[stages[0].architecture](stages)
+    return task_class(stages[0].architecture)(stages)

@@ -4,27 +4,25 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from kinoseek.core.errors import UsageError
-from kinoseek.core.progress import OnProgress
 from kinoseek.core.types import PathLike
-from kinoseek.models.architectures.base import VideoTextModel
-from kinoseek.models.checkpoints.loading import load_model
-from kinoseek.models.checkpoints.torch_model import TorchModel
-from kinoseek.models.naming import folder_of
+from kinoseek.data.readers.reading import read_datasets
+from kinoseek.data.readers.table import Dataset
 from kinoseek.pipeline.stage import Results
 from kinoseek.training.batch import Batches
-from kinoseek.training.examples import SplitExamples
+from kinoseek.training.examples import SplitExamples, TrainingExample, clip_examples
+from kinoseek.training.job import TrainingJob
 from kinoseek.training.learner import Learner
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import LoopSettings
+from kinoseek.training.run_folder import Trainable
 
 if TYPE_CHECKING:
     from transformers import PretrainedConfig
 
 StageSettings = TypeVar("StageSettings", bound=LoopSettings, covariant=True)
-Module = TypeVar("Module", bound=VideoTextModel)
+Model = TypeVar("Model", bound=Trainable)
 
 
 @dataclass(frozen=True)
@@ -33,68 +31,51 @@ class TrainingData:
 
     examples: SplitExamples
     unreadable: int
-    batches: list[Batches]
+    batches: Sequence[Batches]
+    has_files: bool = True  # ready-made features need none, so the record of clips goes by their names
 
 
-class Task(ABC, Generic[StageSettings]):
+class Task(ABC, Generic[StageSettings, Model]):
     """One architecture's recipe. Stages are given by their number; the first one shapes the model and the data."""
+
+    settings: ClassVar[type[LoopSettings]]  # what a recipe's stages are checked against
 
     def __init__(self, stages: Sequence[StageSettings]) -> None:
         self.stages = stages
 
-    def start_model(self, earlier: PathLike | None, captions: Sequence[str]) -> TorchModel:
+    def read(self, paths: Sequence[PathLike], media: PathLike | None, layout: str | None) -> list[Dataset]:
+        """A table for each DATA argument."""
+        return read_datasets(paths, media=media, layout=layout)
+
+    def examples(self, data: Dataset, dataset: int) -> list[TrainingExample]:
+        """The examples in one split of the `dataset`th table. They may be of a subclass with more fields."""
+        return clip_examples(data, dataset)
+
+    @abstractmethod
+    def start_model(self, earlier: PathLike | None, captions: Sequence[str]) -> Model:
         """The model to train: an earlier one, or pretrained parts put together. `captions` give a tiny one words."""
-        origin = self.origin(earlier)
-        if origin is None:
-            return self._shaped(self._new_model(captions))
-        model = self._converted(load_model(folder_of(origin)))
-        wanted = self.stages[0].architecture
-        if model.architecture != wanted:
-            kind = model.architecture or "a plain image-text model, which viclip and adapt can start from"
-            raise UsageError(f"The recipe is for {wanted}, but {origin} is {kind}.")
-        return self._shaped(model)
 
     def origin(self, earlier: PathLike | None) -> PathLike | None:
-        """The whole model that the run starts from, if there is one."""
+        """The model whose record of clips the new one inherits, if there is one."""
         return earlier
 
     @abstractmethod
-    def load_data(
-        self,
-        examples: SplitExamples,
-        model: TorchModel,
-        seed: int,
-        processes: Processes,
-        store: Results,
-        report: OnProgress,
-    ) -> TrainingData:
+    def load_data(self, job: TrainingJob, model: Model, store: Results) -> TrainingData:
         """Decode or extract whatever is not in the store yet."""
 
-    def begin_stage(self, model: TorchModel, stage: int) -> None:
+    def begin_stage(self, model: Model, stage: int) -> None:
         """Reshape the model for a stage, before its learner is made."""
 
     @abstractmethod
-    def learner(self, model: TorchModel, stage: int, processes: Processes) -> Learner: ...
+    def learner(self, model: Model, stage: int, processes: Processes) -> Learner[Any, Any]:
+        """What learns from the stage's batches."""
 
-    def finish(self, model: TorchModel, stage: int, start_model: Callable[[], TorchModel]) -> bool:
+    def finish(self, model: Model, stage: int, start_model: Callable[[], Model]) -> bool:
         """Make any last change to the weights, after the last stage that ran. Returns whether there was one."""
         return False
 
-    @abstractmethod
-    def _new_model(self, captions: Sequence[str]) -> TorchModel: ...
 
-    def _converted(self, model: TorchModel) -> TorchModel:
-        """A loaded model, in this architecture if it can be."""
-        return model
-
-    @abstractmethod
-    def _shaped(self, model: TorchModel) -> TorchModel:
-        """The model with the sizes and inputs that the first stage asks for."""
-
-
-def module_of(model: TorchModel, kind: type[Module]) -> Module:
-    assert isinstance(model.module, kind)  # `start_model` saw to that
-    return model.module
+AnyTask = Task[LoopSettings, Any]
 
 
 def portable_config(config: "PretrainedConfig") -> dict[str, Any]:

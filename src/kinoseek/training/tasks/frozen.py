@@ -17,24 +17,27 @@ from kinoseek.models.checkpoints.weights import Weights, load_strictly, read_wei
 from kinoseek.models.layouts import weight_files
 from kinoseek.models.naming import folder_of
 from kinoseek.training import tiny
-from kinoseek.training.learner import Learner
+from kinoseek.training.contrastive import ContrastiveLearner
 from kinoseek.training.objectives import Matching
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import FrozenSettings
-from kinoseek.training.tasks.base import module_of, portable_config
+from kinoseek.training.tasks.base import portable_config
+from kinoseek.training.tasks.embedding import module_of
 from kinoseek.training.tasks.pixels import PixelTask
 
 
 class FrozenTask(PixelTask[FrozenSettings]):
     """The `frozen` recipes."""
 
-    def learner(self, model: TorchModel, stage: int, processes: Processes) -> Learner:
+    settings = FrozenSettings
+
+    def learner(self, model: TorchModel, stage: int, processes: Processes) -> ContrastiveLearner:
         settings = self.stages[stage]
 
         def pair_loss(similarity: Tensor, pairs_per_video: int) -> Tensor:
             return contrastive(similarity, settings.temperature)
 
-        return Learner(model, Matching(pair_loss), settings, processes)
+        return ContrastiveLearner(model, Matching(pair_loss), settings, processes)
 
     def _new_model(self, captions: Sequence[str]) -> TorchModel:
         settings = self.stages[0]
@@ -94,3 +97,6 @@ def _with_tower_of(config: FrozenConfig, folder: Path, name: str) -> FrozenConfi
 
 def _weights_in(folder: Path) -> Weights:
     return {name: value for file in weight_files(folder) for name, value in read_weights(file).items()}
+
+
+TASK = FrozenTask

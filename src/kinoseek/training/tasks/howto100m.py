@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from kinoseek.core.errors import UsageError
-from kinoseek.core.progress import OnProgress
 from kinoseek.core.types import Stream
 from kinoseek.models.architectures.gated import GatedConfig, GatedEmbedding
 from kinoseek.models.architectures.losses import max_margin
@@ -21,47 +20,44 @@ from kinoseek.models.tokenizer import Tokenizer
 from kinoseek.models.words import read_word2vec
 from kinoseek.pipeline.stage import Results
 from kinoseek.training import tiny
-from kinoseek.training.batch import Batches
+from kinoseek.training.contrastive import ContrastiveLearner
 from kinoseek.training.examples import SplitExamples, merge_short_lines
 from kinoseek.training.feature_batches import FeatureBatches, FeatureSource
-from kinoseek.training.learner import Learner
+from kinoseek.training.job import TrainingJob
 from kinoseek.training.objectives import Matching
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import HowTo100MSettings
-from kinoseek.training.tasks.base import Task, TrainingData
+from kinoseek.training.tasks.base import TrainingData
+from kinoseek.training.tasks.embedding import EmbeddingTask, warn_of_long_captions
 
 
-class HowTo100MTask(Task[HowTo100MSettings]):
+class HowTo100MTask(EmbeddingTask[HowTo100MSettings]):
     """The `howto100m` recipes."""
 
-    def load_data(
-        self,
-        examples: SplitExamples,
-        model: TorchModel,
-        seed: int,
-        processes: Processes,
-        store: Results,
-        report: OnProgress,
-    ) -> TrainingData:
+    settings = HowTo100MSettings
+
+    def load_data(self, job: TrainingJob, model: TorchModel, store: Results) -> TrainingData:
+        warn_of_long_captions(job.examples, model)
         min_seconds = self.stages[0].least_seconds
         merged = SplitExamples(
-            training=merge_short_lines(examples.training, min_seconds),
-            validation=merge_short_lines(examples.validation, min_seconds),
+            training=merge_short_lines(job.examples.training, min_seconds),
+            validation=merge_short_lines(job.examples.validation, min_seconds),
         )
-        source = FeatureSource(merged, model.spec.streams, store, report)
-        batches: list[Batches] = []
+        source = FeatureSource(merged, model.spec.streams, store, job.on_progress)
+        batches = []
         for stage, settings in enumerate(self.stages):
-            scorer = self.learner(model, stage, processes).pair_scores
-            batches.append(FeatureBatches(source, settings, (seed, stage), processes, scorer))
-        return TrainingData(source.examples, len(source.unreadable), batches)
+            scorer = self.learner(model, stage, job.processes).pair_scores
+            batches.append(FeatureBatches(source, settings, (job.seed, stage), job.processes, scorer))
+        has_files = not any(stream.folder for stream in model.spec.streams)
+        return TrainingData(source.examples, len(source.unreadable), batches, has_files)
 
-    def learner(self, model: TorchModel, stage: int, processes: Processes) -> Learner:
+    def learner(self, model: TorchModel, stage: int, processes: Processes) -> ContrastiveLearner:
         settings = self.stages[stage]
 
         def pair_loss(similarity: Tensor, pairs_per_video: int) -> Tensor:
             return max_margin(similarity, settings.margin, pairs_per_video, settings.same_video_share)
 
-        return Learner(model, Matching(pair_loss), settings, processes)
+        return ContrastiveLearner(model, Matching(pair_loss), settings, processes)
 
     def _new_model(self, captions: Sequence[str]) -> TorchModel:
         settings = self.stages[0]
@@ -116,3 +112,6 @@ def _word_vectors(name: str, captions: Sequence[str]) -> tuple[Tokenizer, Tensor
     folder = folder_of(name)
     table = load_pretrained(folder).get_input_embeddings().weight.detach()
     return load_tokenizer(folder, HOWTO100M_WORDS).with_rules(prefix=(), suffix=()), table
+
+
+TASK = HowTo100MTask

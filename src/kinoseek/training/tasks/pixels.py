@@ -5,35 +5,27 @@ from abc import abstractmethod
 from typing import TypeVar
 
 from kinoseek.core.errors import UsageError
-from kinoseek.core.progress import OnProgress
 from kinoseek.models.architectures.base import SpaceTimeModel
 from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.pipeline.stage import Results
-from kinoseek.training.batch import Batches
 from kinoseek.training.examples import SplitExamples
 from kinoseek.training.frame_batches import FrameBatches, FrameSource
-from kinoseek.training.processes import Processes
+from kinoseek.training.job import TrainingJob
 from kinoseek.training.recipe import PixelSettings
-from kinoseek.training.tasks.base import Task, TrainingData, module_of
+from kinoseek.training.tasks.base import TrainingData
+from kinoseek.training.tasks.embedding import EmbeddingTask, module_of, warn_of_long_captions
 
 PixelStage = TypeVar("PixelStage", bound=PixelSettings, covariant=True)
 
 
-class PixelTask(Task[PixelStage]):
+class PixelTask(EmbeddingTask[PixelStage]):
     """Trains on augmented frames, whose number may grow from stage to stage."""
 
-    def load_data(
-        self,
-        examples: SplitExamples,
-        model: TorchModel,
-        seed: int,
-        processes: Processes,
-        store: Results,
-        report: OnProgress,
-    ) -> TrainingData:
-        source = FrameSource(examples, self.stages[0], model.spec.framing, store, report)
-        batches: list[Batches] = [
-            FrameBatches(source, settings, (seed, stage), processes, self._classes(source.examples, stage))
+    def load_data(self, job: TrainingJob, model: TorchModel, store: Results) -> TrainingData:
+        warn_of_long_captions(job.examples, model)
+        source = FrameSource(job.examples, self.stages[0], model.spec.framing, store, job.on_progress)
+        batches = [
+            FrameBatches(source, settings, (job.seed, stage), job.processes, self._classes(source.examples, stage))
             for stage, settings in enumerate(self.stages)
         ]
         return TrainingData(source.examples, len(source.unreadable), batches)

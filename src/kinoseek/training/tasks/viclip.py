@@ -13,12 +13,13 @@ from kinoseek.models.architectures.viclip import MIN_TEMPERATURE, ViClip, ViClip
 from kinoseek.models.checkpoints import released
 from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.training import tiny
+from kinoseek.training.contrastive import ContrastiveLearner
 from kinoseek.training.examples import SplitExamples
-from kinoseek.training.learner import Learner
 from kinoseek.training.objectives import Classifying, Matching
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import ViClipSettings
-from kinoseek.training.tasks.base import module_of, portable_config
+from kinoseek.training.tasks.base import portable_config
+from kinoseek.training.tasks.embedding import module_of
 from kinoseek.training.tasks.pixels import PixelTask
 
 _PAPER_TOKENS = 32  # ViCLIP keeps the first 32 of CLIP's 77 positions
@@ -27,11 +28,13 @@ _PAPER_TOKENS = 32  # ViCLIP keeps the first 32 of CLIP's 77 positions
 class ViClipTask(PixelTask[ViClipSettings]):
     """The `viclip` recipes."""
 
+    settings = ViClipSettings
+
     def origin(self, earlier: PathLike | None) -> PathLike | None:
         image_text_model = self.stages[0].image_text_model
         return earlier or (None if image_text_model == tiny.NAME else image_text_model)
 
-    def learner(self, model: TorchModel, stage: int, processes: Processes) -> Learner:
+    def learner(self, model: TorchModel, stage: int, processes: Processes) -> ContrastiveLearner:
         settings = self.stages[stage]
         module = module_of(model, ViClip)
         module.mask_ratio = settings.mask_ratio
@@ -47,7 +50,7 @@ class ViClipTask(PixelTask[ViClipSettings]):
             module.temperature.data.clamp_(min=MIN_TEMPERATURE)
 
         module.to(processes.device)  # before the objective holds the temperature
-        return Learner(
+        return ContrastiveLearner(
             model,
             Classifying(module.temperature) if settings.objective == "classify" else Matching(pair_loss),
             settings,
@@ -101,3 +104,6 @@ class ViClipTask(PixelTask[ViClipSettings]):
     def _set_text_length(self, model: TorchModel, length: int) -> None:
         module_of(model, ViClip).set_text_length(length)
         model.tokenizer = model.tokenizer.with_rules(length=length)
+
+
+TASK = ViClipTask
