@@ -1,5 +1,6 @@
 """Published annotation layouts, as small files of the same shape."""
 
+import json
 import math
 import os
 import zlib
@@ -214,12 +215,13 @@ def test_only_a_whole_word_of_a_files_name_gives_its_split(tmp_path, name, split
     assert read_dataset(write(tmp_path, {name: [{"video": "a.avi", "caption": "a"}]})).column("split") == [split]
 
 
-def test_a_moment_without_a_sentence_is_refused_with_its_line(tmp_path):
-    files = {"q.jsonl": {"qid": 1, "query": None, "vid": "a", "relevant_windows": [[0, 2]]}}
-    for name in ("q.jsonl", "c.txt"):
-        write(tmp_path, files | {"c.txt": "A 0 2##\n"})
-        with pytest.raises(DatasetError, match=r"line 1: (the query is empty|expected `ID START)"):
-            read_dataset(tmp_path / name)
+def test_a_moment_without_a_sentence_is_skipped_and_counted(tmp_path):
+    moments = [{"qid": 1, "query": query, "vid": "a", "relevant_windows": [[0, 2]]} for query in (None, "a dog")]
+    (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, moments)))
+
+    data = read_dataset(tmp_path / "q.jsonl")
+
+    assert (data.column("caption"), data.skipped) == (["a dog"], 1)
 
 
 def test_activitynet_gives_a_row_a_sentence_as_moments(tmp_path):

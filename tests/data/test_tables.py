@@ -112,10 +112,10 @@ def test_captions_survive_a_csv_writer(folder, captions, delimiter):
         ("path,caption,start\na.mp4,a dog,soon\n", "line 2: 'soon' is not a time"),
         ('path,caption,start\na.mp4,a dog,"1,234"\n', "line 2: '1,234' could have"),
         ("path,caption,start,end\na.mp4,a dog,5,2\n", "line 2: the end"),
-        ("path,caption\na.mp4,\n", "line 2: it has neither"),
+        ("path,caption\na.mp4,\n", "has no row with a caption or a label.*--column caption=NAME"),
         ("path,caption\n,a dog\n", "line 2: the path is empty"),
         ("path,caption,caption\na.mp4,a,b\n", "line 1: the column 'caption' appears twice"),
-        ("name,words\na.mp4,a dog\n", "line 1: expected a header"),
+        ("a dog\na cat\n", "line 1: expected a header"),
         ("path,caption\n", "lists no clips"),
     ],
 )

@@ -7,7 +7,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ FORMAT_KEY = b"kinoseek_format"  # in the Parquet files that `curate` writes
 FORMAT_VERSION = 1
 _DELIMITERS = ",\t;|"
 _MAX_HEADER_LINE = 50  # a title and notes may stand above the header
+_KEYED_RECORDS = 1000
 _BINARY = (".parquet", ".pkl", ".pickle", ".tar")
 # A whole word, as "retrieval" and "latest" name no split; or one of the compounds that datasets use.
 _SPLIT_WORD = re.compile(
@@ -38,6 +39,7 @@ class _HeaderLine(NamedTuple):
     names: list[str]
 
 
+@lru_cache(maxsize=4096, typed=True)  # asked for each key of each record
 def column_name(cell: object) -> str:
     """A header's cell in lower case, with `_` between its words."""
     return re.sub(r"[\s_-]+", "_", str(cell).strip().lower())
@@ -123,11 +125,25 @@ class Annotation:
         return self.has_header(set(names).issubset)
 
     def has_header(self, wanted: Header) -> bool:
+        return bool(self.header(wanted))
+
+    def header(self, wanted: Header) -> list[str]:
+        """The column names, if they are the ones wanted; else none."""
         if self._is_delimited:
-            return self._find_header(wanted) is not None
-        first = next(self._structured(), {})
+            found = self._find_header(wanted)
+            return found.names if found else []
+        return self._keys if wanted(set(self._keys)) else []
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        """The names in the first records of a file that has no header. JSON may leave out those of empty values."""
+        on_bad_row = self.on_bad_row
+        if on_bad_row:
+            self.on_bad_row = lambda cause: None  # it is told when the rows are read
+        records = list(itertools.islice(self._structured(), _KEYED_RECORDS))
+        self.on_bad_row = on_bad_row
         self.place = ""
-        return wanted(set(first))
+        return list(dict.fromkeys(key for record in records for key in record))
 
     def lines(self) -> Iterator[str]:
         """The lines that are not blank."""
@@ -224,7 +240,8 @@ class Annotation:
             if int(self.metadata.get(FORMAT_KEY, 0)) > FORMAT_VERSION:
                 raise self.error("it was written by a newer kinoseek. Upgrade to read it.")
             with self._open_parquet() as parquet:
-                yield from self._numbered(row for batch in parquet.iter_batches() for row in batch.to_pylist())
+                batches = parquet.iter_batches(_KEYED_RECORDS)
+                yield from self._numbered(row for batch in batches for row in batch.to_pylist())
         elif self.data is not None:
             yield from self._numbered(self.data if isinstance(self.data, list) else [self.data])
         else:

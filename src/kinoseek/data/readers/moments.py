@@ -12,8 +12,8 @@ _CROSSTASK_LINES = 5  # to a task: id, title, URL, step count, steps
 
 def charades_sta(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     for line in file.lines():
-        moment, _, sentence = line.partition("##")
-        if len(moment.split()) != 3 or not sentence.strip():
+        moment, mark, sentence = line.partition("##")
+        if len(moment.split()) != 3 or not mark:
             raise ValueError(f"expected `ID START END##sentence`, but found {line[:100]!r}")
         video, start, end = moment.split()
         yield ClipRow(finder.by_id(video), sentence, seconds(start), seconds(end), split=file.split)
@@ -22,8 +22,6 @@ def charades_sta(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
 def qvhighlights(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     """One row for each right span of a query. A `vid` names a clip's own file, as `YOUTUBEID_START_END`."""
     for record in file.columns("qid", "query", "vid"):
-        if not (record["query"] or "").strip():
-            raise ValueError("the query is empty")
         path = finder.by_id(record["vid"])
         source = record["vid"].rsplit("_", 2)[0]
         extra = {QUERY_ID: record["qid"]}

@@ -1,7 +1,6 @@
 """Users' own data: tables, WebDataset shards, and folders of classes."""
 
 import datetime
-import functools
 import json
 import math
 import os
@@ -10,30 +9,28 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kinoseek.core.errors import DatasetError
-from kinoseek.core.types import Span
+from kinoseek.core.types import Span, as_text
 from kinoseek.data.readers.annotation import Annotation, Record, column_name
+from kinoseek.data.readers.columns import Columns
 from kinoseek.data.readers.finder import Finder
-from kinoseek.data.readers.table import PATH_BYTES, SCHEMA, STEPS_KEY, ClipRow, Steps, split_name
+from kinoseek.data.readers.table import (
+    ANSWER,
+    PATH_BYTES,
+    QUERY_ID,
+    QUESTION,
+    SCHEMA,
+    STEPS_KEY,
+    ClipRow,
+    Steps,
+    split_name,
+)
 from kinoseek.media.endings import MEDIA_SUFFIXES
 from kinoseek.media.files import open_file, shard_members
 from kinoseek.media.find import walk
 
-_PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "video_path", "image_path")
-_COLUMNS = {  # each field's names, in order of preference
-    "path": (*_PATH_COLUMNS, "video", "image"),
-    "caption": ("caption", "captions", "text", "sentence", "description"),
-    "label": ("label", "class"),
-    "start": ("start", "start_time", "start_s", "start_(s)"),
-    "end": ("end", "end_time", "end_s", "end_(s)"),
-    "source": ("source",),
-    "split": ("split",),
-}
+_NEVER_EXTRA = ("", PATH_BYTES, QUERY_ID, QUESTION, ANSWER, *SCHEMA.names)
 _COMMA_OF_EITHER_KIND = re.compile(r"[1-9]\d{0,2},\d{3}")
 _TIME = re.compile(r"(\d+:){0,2}\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-
-
-def is_table_header(names: set[str]) -> bool:
-    return bool(names & {*_COLUMNS["path"]} and names & {*_COLUMNS["caption"], *_COLUMNS["label"]})
 
 
 def seconds(value: object, decimal_comma: bool = False) -> float:
@@ -54,22 +51,27 @@ def table_steps(file: Annotation) -> Steps:
     return json.loads(file.metadata.get(STEPS_KEY, "{}"))
 
 
-def table_rows(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
+def table_rows(file: Annotation, finder: Finder, columns: Columns) -> Iterator[ClipRow]:
     has_steps = bool(table_steps(file))  # in any other table, `step` may mean anything
-    for record in file.records(is_table_header):
-        if all(map(_is_blank, record.values())):
+    # A title above the header may be the one word "Video", so a header with captions is looked for first.
+    is_header = columns.has_path_and_text if file.has_header(columns.has_path_and_text) else columns.has_path
+    for record in file.records(is_header):
+        column_of = columns.of(record)
+        fields = _fields(record, column_of)
+        if not fields:
             continue
-        written = record.get(PATH_BYTES) or _field(record, "path")
+        written = record.get(PATH_BYTES) or fields.get("path")
         if written is None:
             raise ValueError("the path is empty")
         path = finder.by_path(_name(written))
-        extra = {name: record[name] for name in _extra_columns(tuple(record))}
+        used = {*column_of.values(), *_NEVER_EXTRA}
+        extra = {name: value for name, value in record.items() if name not in used}
         step = record.get("step") if has_steps else None
-        for row in _rows_of(record, path, file.decimal_comma):
-            yield row._replace(gaps=_gaps(record), step=step, extra=extra)
+        for row in _rows_of(fields, path, file.decimal_comma):
+            yield row._replace(gaps=_gaps(record), step=step, extra={**extra, **row.extra})
 
 
-def shard_rows(shards: list[Path]) -> Iterator[ClipRow]:
+def shard_rows(shards: list[Path], columns: Columns) -> Iterator[ClipRow]:
     """A sample is a media file, with a .txt caption, a .cls label, or a .json of a table's fields."""
     for shard in shards:
         samples: dict[Path, dict[str, Path]] = {}
@@ -81,25 +83,26 @@ def shard_rows(shards: list[Path]) -> Iterator[ClipRow]:
                 samples.setdefault(path.with_name(key), {})[last_ending] = path
         for sample, files in samples.items():
             try:
-                yield from _sample_rows(files)
+                yield from _sample_rows(files, columns)
             except (ValueError, AttributeError) as error:
                 raise DatasetError(f"{sample}: {error}.") from error
 
 
-def _sample_rows(files: dict[str, Path]) -> Iterator[ClipRow]:
+def _sample_rows(files: dict[str, Path], columns: Columns) -> Iterator[ClipRow]:
     media = next((path for ending, path in files.items() if f".{ending}" in MEDIA_SUFFIXES), None)
     if media is None:
         raise ValueError("it has no video or photo")
     facts = json.loads(_text(files["json"])) if "json" in files else {}
     record = {column_name(key): value for key, value in facts.items()}
+    fields = _fields(record, columns.of(record))
     # A span in the metadata tells where the clip was cut from; the member is the clip itself.
-    for name in (*_COLUMNS["start"], *_COLUMNS["end"]):
-        record.pop(name, None)
-    if "txt" in files:
-        record["caption"] = _text(files["txt"])
+    fields.pop("start", None)
+    fields.pop("end", None)
+    if "txt" in files and not columns.is_named("caption"):
+        fields["caption"] = _text(files["txt"])
     if "cls" in files:
-        record.setdefault("label", _text(files["cls"]))
-    return _rows_of(record, media)
+        fields.setdefault("label", _text(files["cls"]))
+    return _rows_of(fields, media)
 
 
 def class_folder_rows(folder: Path) -> Iterator[ClipRow]:
@@ -116,23 +119,36 @@ def class_folder_rows(folder: Path) -> Iterator[ClipRow]:
             yield ClipRow(path, label=folders[0])
 
 
-def _rows_of(record: Record, path: Path, decimal_comma: bool = False) -> Iterator[ClipRow]:
-    start, end = _span(record, decimal_comma)
-    given = _field(record, "caption")
+def _fields(record: Record, column_of: dict[str, str]) -> Record:
+    """A record's values by field, less the blank ones."""
+    return {field: record[name] for field, name in column_of.items() if not _is_blank(record[name])}
+
+
+def _rows_of(fields: Record, path: Path, decimal_comma: bool = False) -> Iterator[ClipRow]:
+    """A row for each caption, or one without."""
+    start, end = _span(fields, decimal_comma)
+    given = fields.get("caption")
     texts = given if isinstance(given, list) else [given]
     captions = [_tidy(text) for text in texts if not _is_blank(text)]
-    label = _tidy(_field(record, "label"))
-    if not captions and label is None:
-        raise ValueError("it has neither a caption nor a label")
-    source = _field(record, "source")
-    split = _tidy(_field(record, "split"))
+    label = _tidy(fields.get("label"))
+    source = _name(fields["source"]) if "source" in fields else None
+    split = _tidy(fields.get("split"))
+    extra: Record = {QUERY_ID: fields[QUERY_ID]} if QUERY_ID in fields else {}
+    extra |= {field: _dialogue_text(fields[field]) for field in (QUESTION, ANSWER) if field in fields}
     for caption in captions or [None]:
-        yield ClipRow(path, caption, start, end, label, None if source is None else _name(source), split)
+        yield ClipRow(path, caption, start, end, label, source, split, extra=extra)
 
 
-def _span(record: Record, decimal_comma: bool) -> Span:
-    written_start = _field(record, "start")
-    written_end = _field(record, "end")
+def _dialogue_text(value: object) -> str | None:
+    """A question or an answer, whose lines are kept. Of several right answers, the first is taken."""
+    if isinstance(value, list):
+        value = next((item for item in value if not _is_blank(item)), None)
+    return None if value is None else as_text(_name(value))
+
+
+def _span(fields: Record, decimal_comma: bool) -> Span:
+    written_start = fields.get("start")
+    written_end = fields.get("end")
     start = 0.0 if written_start is None else seconds(written_start, decimal_comma)
     end = math.inf if written_end in (None, math.inf) else seconds(written_end, decimal_comma)
     if start == end == 0:  # how hits and curated tables give a photo
@@ -145,19 +161,6 @@ def _span(record: Record, decimal_comma: bool) -> Span:
 def _gaps(record: Record) -> list[Span]:
     gaps = record.get("gaps")
     return [(seconds(start), seconds(end)) for start, end in gaps] if isinstance(gaps, list) else []
-
-
-@functools.lru_cache(maxsize=64)
-def _extra_columns(names: tuple[str, ...]) -> list[str]:
-    """Those that no field is read from."""
-    used = {next((name for name in spellings if name in names), "") for spellings in _COLUMNS.values()}
-    used |= {"", PATH_BYTES, *SCHEMA.names}
-    return [name for name in names if name not in used]
-
-
-def _field(record: Record, field: str) -> object:
-    value = next((record[name] for name in _COLUMNS[field] if name in record), None)
-    return None if _is_blank(value) else value
 
 
 def _is_blank(value: object) -> bool:

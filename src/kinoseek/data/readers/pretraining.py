@@ -30,10 +30,9 @@ def cc12m(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
 
 def webvid(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     for record in file.columns("videoid", "name"):
-        if record["name"] and record["videoid"]:
-            yield ClipRow(
-                finder.by_id(str(record["videoid"])), record["name"][:_WEBVID_MAX_CHARACTERS], split=file.split
-            )
+        if record["videoid"]:
+            caption = (record["name"] or "")[:_WEBVID_MAX_CHARACTERS]
+            yield ClipRow(finder.by_id(str(record["videoid"])), caption, split=file.split)
 
 
 def internvid(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
@@ -56,5 +55,6 @@ def howto100m(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     for video in videos:
         lines = captions.get(video, {"start": [], "end": [], "text": []})
         for text, start, end in zip(lines["text"], lines["start"], lines["end"], strict=True):
-            if isinstance(text, str) and text.strip() and end > start:
-                yield ClipRow(finder.by_id(video), text, float(start), float(end), source=video)
+            if end > start:
+                caption = text if isinstance(text, str) else None  # the authors' files have NaN for some
+                yield ClipRow(finder.by_id(video), caption, float(start), float(end), source=video)

@@ -4,6 +4,7 @@ import collections
 from collections.abc import Iterator
 
 from kinoseek.data.readers.annotation import Annotation, Record
+from kinoseek.data.readers.columns import Columns
 from kinoseek.data.readers.finder import Finder
 from kinoseek.data.readers.plain import seconds, table_rows
 from kinoseek.data.readers.table import ClipRow
@@ -68,7 +69,7 @@ def is_msvd(file: Annotation) -> bool:
 def msvd(file: Annotation, finder: Finder) -> Iterator[ClipRow]:
     """Every caption is a query of its own."""
     if file.named(r".*\.json"):
-        for row in table_rows(file, finder):
+        for row in table_rows(file, finder, Columns()):
             yield row._replace(split=file.split, source=row.path.name[:_YOUTUBE_ID_LENGTH])
         return
     captions = file.beside("raw-captions.pkl").data

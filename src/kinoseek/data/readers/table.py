@@ -28,6 +28,8 @@ Steps = Mapping[str, Sequence[str]]  # of each task, in order
 STEPS_KEY = b"kinoseek_steps"  # in a table's metadata
 PATH_BYTES = "path_bytes"  # a further column, only where some file's name is not valid text
 QUERY_ID = "query_id"  # a further column: rows of one video that share it are right answers to one query
+QUESTION = "question"  # with ANSWER, further columns: a turn of dialogue about the clip
+ANSWER = "answer"
 _SPLIT_NAMES = {"training": "train", "testing": "test", "valid": "val", "validate": "val", "validation": "val"}
 _BATCH_ROWS = 65_536
 
@@ -60,6 +62,12 @@ class ClipRow(NamedTuple):
     step: int | None = None  # from 0, in the steps of the task that `label` names
     extra: Mapping[str, object] = {}  # further columns, such as scores
 
+    @property
+    def has_text(self) -> bool:
+        """Whether it has a caption, a label, or a question with its answer."""
+        is_dialogue = self.extra.get(QUESTION) and self.extra.get(ANSWER)
+        return bool((self.caption or "").strip() or self.label or is_dialogue)
+
 
 def split_name(name: str | None) -> str | None:
     """The usual spelling of a split: `Validation` is `val`."""
@@ -84,21 +92,39 @@ class Dataset:
     layout: str = "table"
     split: str | None = None  # the one that was selected
     steps: Steps = field(default_factory=dict)
+    skipped: int = 0  # rows of the file that were left out for having no caption
 
     @classmethod
     def from_rows(
-        cls, rows: Iterable[ClipRow], origin: Path, *, layout: str = "table", steps: Steps | None = None
+        cls,
+        rows: Iterable[ClipRow],
+        origin: Path,
+        *,
+        layout: str = "table",
+        steps: Steps | None = None,
+        keep_uncaptioned: bool = False,
     ) -> Self:
         tables = []
+        skipped = 0
         rows = iter(rows)
         while batch := list(itertools.islice(rows, _BATCH_ROWS)):
-            tables.append(_table_of(batch))
+            kept = [row for row in batch if keep_uncaptioned or row.has_text]
+            skipped += len(batch) - len(kept)
+            if kept:
+                tables.append(_table_of(kept))
+        if skipped and not tables:
+            advice = "If the captions are in another column, name it with --column caption=NAME."
+            raise DatasetError(f"{origin} has no row with a caption or a label. {advice}")
         if not tables:
             raise DatasetError(f"{origin} lists no clips.")
         table = _joined(tables)
         if steps:
             table = table.replace_schema_metadata({STEPS_KEY: json.dumps(steps)})
-        return cls(table, origin, layout, steps=steps or {})
+        if skipped:
+            log.warning(
+                "Skipped %d of the %d rows of %s, for having no caption.", skipped, skipped + len(table), origin
+            )
+        return cls(table, origin, layout, steps=steps or {}, skipped=skipped)
 
     def __len__(self) -> int:
         return self.table.num_rows
@@ -108,7 +134,8 @@ class Dataset:
         return self.table[name].to_pylist() if name in self.table.column_names else [None] * len(self)
 
     def has(self, name: str) -> bool:
-        return self.table[name].null_count < len(self)
+        """Whether any row has a value in this column."""
+        return name in self.table.column_names and self.table[name].null_count < len(self)
 
     def where(self, keep: Sequence[bool] | NDArray[np.bool_] | pa.ChunkedArray) -> Self:
         """The rows for which a mask is true."""
@@ -159,7 +186,7 @@ def _table_of(rows: list[ClipRow]) -> pa.Table:
     paths = [as_text(row.path) for row in rows]
     columns = {
         "path": paths,
-        "caption": [row.caption and " ".join(row.caption.split()) for row in rows],
+        "caption": [" ".join((row.caption or "").split()) or None for row in rows],
         "start": [row.start for row in rows],
         "end": [row.end for row in rows],
         "label": [row.label and as_text(row.label) for row in rows],
