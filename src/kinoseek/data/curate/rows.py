@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from kinoseek.core.types import Clip, as_text
+from kinoseek.core.types import Clip, Floats, as_text
 from kinoseek.data.readers.annotation import FORMAT_KEY, FORMAT_VERSION
 
 # The kinds of reason that say that something went wrong, rather than that a rule applied.
@@ -75,6 +75,7 @@ class Candidate:
     duplicate_of: str | None = None
     reason: str | None = None  # why it was dropped, as "kind: detail"
     still: bytes | None = field(default=None, repr=False)  # a JPEG for the report
+    vector: Floats | None = field(default=None, repr=False)  # of its pictures, by `score_model`
 
     @property
     def clip(self) -> Clip:
