@@ -6,6 +6,8 @@ import pytest
 from footage import ffmpeg
 
 from kinoseek.media.cues import Cue, Word, pack_cues, unpack_cues
+from kinoseek.media.discover import survey
+from kinoseek.media.sidecars import sidecar_of
 from kinoseek.media.subtitles import embedded_subtitles, read_subtitles
 
 READINGS = {
@@ -51,6 +53,17 @@ def test_speech_with_numbers_is_kept(tmp_path, kind):
     texts = [SPEECH[kind].format(n=n) for n in range(20)]
 
     assert [cue.text for cue in read_subtitles(write_srt(tmp_path / "a.srt", texts))] == texts
+
+
+@pytest.mark.parametrize("kind", READINGS)
+def test_a_file_of_readings_gives_way_to_real_subtitles(tmp_path, kind):
+    video = tmp_path / "flight.mp4"
+    video.touch()
+    write_srt(tmp_path / "flight.SRT", [READINGS[kind].format(n=n) for n in range(20)])
+    speech = write_srt(tmp_path / "flight.en.srt", ["Here is the harbour."])
+
+    assert sidecar_of(video) == speech
+    assert [companion.path for companion in survey([tmp_path]).files[str(video)].companions] == [str(speech)]
 
 
 def test_readings_above_the_size_limit_are_no_error(tmp_path):

@@ -18,6 +18,7 @@ Integers = NDArray[np.int64]
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 Span = tuple[float, float]
+Size = tuple[int, int]  # width and height
 Kind = Literal["video", "photo", "sound"]
 
 

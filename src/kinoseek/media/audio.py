@@ -62,9 +62,22 @@ def packets_of(container: InputContainer, streams: Sequence[AnyStream]) -> "Iter
         yield from cast("Iterator[av.Packet[AnyStream]]", container.demux(list(wanted)))
 
 
+def sound_streams(container: InputContainer) -> list[av.AudioStream]:
+    """The tracks that can be decoded."""
+    return [stream for stream in container.streams.audio if stream.codec_context and stream.channels]
+
+
 def sound_stream(container: InputContainer) -> av.AudioStream | None:
     """The first that can be decoded."""
-    return next(iter(_decodable_streams(container)), None)
+    return next(iter(sound_streams(container)), None)
+
+
+def seek_before(container: InputContainer, time: float) -> float:
+    """Seek early enough to hear all from a time of playback on. Returns the time that was sought."""
+    sought = max(0.0, time - _LEAD_SECONDS)
+    if sought:
+        container.seek(int(sought * av.time_base) + (container.start_time or 0))
+    return sought
 
 
 def sound(file: BinaryIO, rate: int, channels: int, start: float = 0.0, end: float = math.inf) -> Iterator[Floats]:
@@ -74,8 +87,8 @@ def sound(file: BinaryIO, rate: int, channels: int, start: float = 0.0, end: flo
         if stream is None:
             return
         decoder = _StreamDecoder(container, rate, "mono" if channels == 1 else "stereo")
-        if start > _LEAD_SECONDS and is_steady(container):
-            container.seek(int((start - _LEAD_SECONDS) * av.time_base) + (container.start_time or 0))
+        if is_steady(container):
+            seek_before(container, start)
         wanted = (end - start) * rate  # this and the other counts are of samples from `start`
         given = 0
         for packet in container.demux(stream):
@@ -97,7 +110,7 @@ def every_channel(file: BinaryIO, rate: int, block_seconds: int) -> Generator[So
     """All channels of all streams, unmixed, from one pass over the file. Blocks without sound are left out."""
     pending = _PendingBlocks(block_seconds * rate)
     with reading_again(file) as container:
-        streams = _decodable_streams(container)
+        streams = sound_streams(container)
         decoders = {stream.index: _StreamDecoder(container, rate, None) for stream in streams}
         for packet in packets_of(container, streams):
             for time, samples in decoders[packet.stream.index].decode(packet):
@@ -105,10 +118,6 @@ def every_channel(file: BinaryIO, rate: int, block_seconds: int) -> Generator[So
                 pending.put(packet.stream.index, position, samples)
                 yield from pending.take_before(position - _MAX_LAG_SECONDS * rate)
     yield from pending.take_before(math.inf)
-
-
-def _decodable_streams(container: InputContainer) -> list[av.AudioStream]:
-    return [stream for stream in container.streams.audio if stream.codec_context]
 
 
 class _StreamDecoder:

@@ -3,10 +3,11 @@
 import contextlib
 import io
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
 
+from kinoseek.core.patience import Check
 from kinoseek.media.clock import clock_may_jump
 from kinoseek.media.files import open_file
 from kinoseek.media.opening import Media, open_media
@@ -14,8 +15,6 @@ from kinoseek.media.video import Video
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
-
-Check = Callable[[], object]  # called often during long work, which it cancels by raising
 
 
 def never_cancel() -> None:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from kinoseek.core import atomic
 from kinoseek.core.errors import MediaError
+from kinoseek.core.patience import Check
 from kinoseek.core.types import Clip
-from kinoseek.media.cancelling import Check, never_cancel, open_checked_media
+from kinoseek.media.cancelling import never_cancel, open_checked_media
 from kinoseek.media.encode import TimedFrame, even_size, frame_of, write_timed
 from kinoseek.media.files import open_file
 from kinoseek.media.marks import copy_marked

@@ -14,7 +14,7 @@ from av.container import OutputContainer
 from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
-from kinoseek.core.types import Floats, Pixels
+from kinoseek.core.types import Floats, Pixels, Size
 from kinoseek.media.colour import as_bt709
 from kinoseek.media.facts import EXPORT_MARK
 from kinoseek.media.pictures import Picture
@@ -28,7 +28,6 @@ X264_OPTIONS = {"preset": "veryfast", "crf": "18", "bf": "0"}
 _PREVIEW_OPTIONS = X264_OPTIONS | {"preset": "superfast", "crf": "26", "g": "30"}  # close keyframes, for scrubbing
 
 Frame = Pixels | av.VideoFrame
-Size = tuple[int, int]
 
 
 class TimedFrame(NamedTuple):
@@ -99,13 +98,8 @@ class Movie:
     def __init__(
         self, container: OutputContainer, size: Size, rate: int | Fraction, track_count: int, options: dict[str, str]
     ) -> None:
-        self._container = container
-        self._size = size
-        self._video = _add_picture_stream(container, size, rate, options)
+        self._picture_writer = PictureWriter(container, size, rate, options)
         self._sound_writers = [_SoundWriter(container) for _ in range(track_count)]
-        self._reformatter = VideoReformatter()
-        self._durations: dict[int | None, int] = {}  # of the frames that the encoder still holds, by their time
-        self._last_tick = -1
 
     def add(self, frames: Iterable[TimedFrame], tracks: Sequence[Iterable[Floats]]) -> None:
         """Append frames, whose times count from the start of the file.
@@ -115,16 +109,28 @@ class Movie:
         for writer, blocks in itertools.zip_longest(self._sound_writers, tracks):
             writer.play(blocks or ())
         for timed in frames:
-            self._add_frame(timed)
+            self._picture_writer.write(timed)
             for writer in self._sound_writers:
                 writer.write_until(timed.end)
 
     def flush(self) -> None:
-        self._encode(None)
+        self._picture_writer.flush()
         for writer in self._sound_writers:
             writer.flush()
 
-    def _add_frame(self, timed: TimedFrame) -> None:
+
+class PictureWriter:
+    """The H.264 track of a movie, in BT.709."""
+
+    def __init__(self, container: OutputContainer, size: Size, rate: int | Fraction, options: dict[str, str]) -> None:
+        self._container = container
+        self._size = size
+        self._stream = _add_picture_stream(container, size, rate, options)
+        self._reformatter = VideoReformatter()
+        self._durations: dict[int | None, int] = {}  # of the frames that the encoder still holds, by their time
+        self._last_tick = -1
+
+    def write(self, timed: TimedFrame) -> None:
         frame = timed.frame
         if not isinstance(frame, av.VideoFrame):
             frame = as_bt709(self._reformatter, av.VideoFrame.from_ndarray(frame, "rgb24"), *self._size)
@@ -136,8 +142,11 @@ class Movie:
         self._last_tick = tick
         self._encode(frame)
 
+    def flush(self) -> None:
+        self._encode(None)
+
     def _encode(self, frame: av.VideoFrame | None) -> None:
-        for packet in self._video.encode(frame):
+        for packet in self._stream.encode(frame):
             packet.duration = self._durations.pop(packet.pts)
             self._container.mux(packet)
 

@@ -2,12 +2,11 @@
 
 import shutil
 import struct
-import zlib
 from typing import BinaryIO
 
 from kinoseek.media.facts import EXPORT_MARK
+from kinoseek.media.photo import png
 
-_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_HEADER_BYTES = 33  # the signature and the IHDR chunk
 _JPEG_START = b"\xff\xd8"
 _JPEG_LEADING_SEGMENTS = (b"\xff\xe0", b"\xff\xe1")  # JFIF and Exif, which readers expect first
@@ -17,8 +16,8 @@ _JPEG_COMMENT = b"\xff\xfe"
 def copy_marked(photo: BinaryIO, copy: BinaryIO) -> None:
     """Formats other than JPEG and PNG are copied as they are."""
     head = photo.read(_PNG_HEADER_BYTES)
-    if head.startswith(_PNG_SIGNATURE):
-        copy.write(head + _png_comment())
+    if head.startswith(png.SIGNATURE):
+        copy.write(head + png.chunk(b"tEXt", b"Comment\0" + EXPORT_MARK.encode()))
     elif head.startswith(_JPEG_START):
         photo.seek(len(_JPEG_START))
         copy.write(_JPEG_START)
@@ -42,9 +41,3 @@ def _copy_leading_segments(photo: BinaryIO, copy: BinaryIO) -> None:
 
 def _jpeg_comment() -> bytes:
     return _JPEG_COMMENT + struct.pack(">H", len(EXPORT_MARK) + 2) + EXPORT_MARK.encode()
-
-
-def _png_comment() -> bytes:
-    text = b"Comment\0" + EXPORT_MARK.encode()
-    chunk = b"tEXt" + text
-    return struct.pack(">I", len(text)) + chunk + struct.pack(">I", zlib.crc32(chunk))

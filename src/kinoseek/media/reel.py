@@ -10,9 +10,10 @@ import av
 import numpy as np
 
 from kinoseek.core.errors import MediaError
-from kinoseek.core.types import Clip, Floats, Pixels
-from kinoseek.media.cancelling import Check, open_checked_media
-from kinoseek.media.encode import Frame, Movie, Size, TimedFrame, even_size, frame_of
+from kinoseek.core.patience import Check
+from kinoseek.core.types import Clip, Floats, Pixels, Size
+from kinoseek.media.cancelling import open_checked_media
+from kinoseek.media.encode import Frame, Movie, TimedFrame, even_size, frame_of
 from kinoseek.media.facts import ROUNDING
 from kinoseek.media.opening import Media
 from kinoseek.media.photo import Photo

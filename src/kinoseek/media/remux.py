@@ -19,16 +19,16 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Stream
 
 from kinoseek.core.errors import MediaError
+from kinoseek.core.patience import Check
 from kinoseek.core.types import Clip
 from kinoseek.media import boxes
-from kinoseek.media.cancelling import Check, open_checked_file
+from kinoseek.media.audio import seek_before, sound_streams
+from kinoseek.media.cancelling import open_checked_file
 from kinoseek.media.clock import is_steady
 from kinoseek.media.facts import EXPORT_MARK, STILLS_CODEC, Facts
 from kinoseek.media.packets import TIME_TOLERANCE, Slot, Timeline, open_container
-from kinoseek.media.tracks import sound_streams
 
 _MOVIE_TICKS = 240_000  # a second, in edit lists; every usual frame rate and 48 kHz divide it
-_SEEK_LEAD_SECONDS = 2  # sound may be stored ahead of its picture
 _PRIMING_SECONDS = 0.1  # of sound before the clip, which a decoder needs in order to begin cleanly
 _MAX_REORDERED_FRAMES = 17
 
@@ -184,8 +184,7 @@ def _sound_packets(streams: _Streams, copies: Sequence[Stream], clip: Clip) -> I
     if not unfinished:
         return
     start = streams.timeline.origin + clip.start
-    if clip.start > _SEEK_LEAD_SECONDS:
-        container.seek(int((start - _SEEK_LEAD_SECONDS) * av.time_base))
+    seek_before(container, clip.start)
     for packet in container.demux(list(unfinished)):
         if packet.pts is None or not packet.size or packet.stream.index not in unfinished:
             continue

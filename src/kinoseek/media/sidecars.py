@@ -26,12 +26,12 @@ class _Rank(NamedTuple):
     name: str
 
 
-def choose_sidecars(owners: Iterable[str], subtitles: Iterable[str]) -> dict[str, str]:
+def choose_sidecars(folder: Path, owners: Iterable[str], subtitles: Iterable[str]) -> dict[str, str]:
     """The subtitle file of each owner that has one, among the names of one folder.
 
     `name.srt`, `name.en.vtt`, `name.mp4.srt` and the like count. No language, then English, is preferred. A subtitle
     file belongs only to the owners that it names most exactly, so `trip.two.srt` is not for `trip.mp4` if there is a
-    `trip.two.mp4`.
+    `trip.two.mp4`. A camera's readings give way to any other.
     """
     by_exact_name: defaultdict[str, list[str]] = defaultdict(list)
     by_folded_name: defaultdict[str, list[str]] = defaultdict(list)
@@ -42,13 +42,13 @@ def choose_sidecars(owners: Iterable[str], subtitles: Iterable[str]) -> dict[str
 
     ranks: defaultdict[str, list[_Rank]] = defaultdict(list)
     for subtitle in subtitles:
-        for name, rank in _readings(subtitle):
+        for name, rank in _possible_owners(subtitle):
             named = by_exact_name.get(name) or by_folded_name.get(fold(name), [])
             for owner in named:
                 ranks[owner].append(rank)
             if named:
                 break
-    return {owner: min(candidates).name for owner, candidates in ranks.items()}
+    return {owner: _best(folder, candidates) for owner, candidates in ranks.items()}
 
 
 def sidecar_of(path: Path) -> Path | None:
@@ -67,7 +67,17 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _readings(subtitle: str) -> Iterator[tuple[str, _Rank]]:
+def _best(folder: Path, candidates: list[_Rank]) -> str:
+    best, *others = sorted(candidates)
+    if others and not best.names_a_language:  # a drone names its readings as the video
+        from kinoseek.media.subtitles import holds_readings  # few folders need its parsers
+
+        if holds_readings(folder / best.name):
+            return others[0].name
+    return best.name
+
+
+def _possible_owners(subtitle: str) -> Iterator[tuple[str, _Rank]]:
     """Each name that the subtitle file may be for, longest first."""
     name, ending = split_ending(subtitle)
     tags: list[str] = []
@@ -84,4 +94,4 @@ def _readings(subtitle: str) -> Iterator[tuple[str, _Rank]]:
 def _sidecars_in(folder: Path, version: float, unusual_owner: str | None) -> dict[str, str]:
     endings = {path.name: split_ending(path.name)[1] for path in folder.iterdir()}
     owners = [name for name, ending in endings.items() if ending in OWNER_SUFFIXES or name == unusual_owner]
-    return choose_sidecars(owners, [name for name, ending in endings.items() if ending in SUBTITLE_SUFFIXES])
+    return choose_sidecars(folder, owners, [name for name, ending in endings.items() if ending in SUBTITLE_SUFFIXES])

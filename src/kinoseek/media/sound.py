@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NoReturn
 
 import av
-from av.container import InputContainer
 
 from kinoseek.core.errors import MediaError, NoPictureError
 from kinoseek.core.types import MediaInfo
 from kinoseek.media import packets
+from kinoseek.media.audio import sound_streams
 from kinoseek.media.clock import clock_may_jump
 from kinoseek.media.dates import day_of_sound
 from kinoseek.media.facts import EXPORT_MARK
@@ -27,7 +27,7 @@ class Sound:
     def __init__(self, file: BinaryIO) -> None:
         self.file = file
         self.container = packets.open_container(file)  # for its headers and tags
-        if not _sound_streams(self.container):
+        if not sound_streams(self.container):
             has_sound = bool(self.container.streams.audio)
             self.container.close()
             raise MediaError("no sound can be decoded") if has_sound else NoPictureError("no picture and no sound")
@@ -79,7 +79,7 @@ class Sound:
         end = 0.0
         total_length = 0.0
         with packets.open_container(self.file) as container, contextlib.suppress(av.FFmpegError, IndexError):
-            streams = _sound_streams(container)
+            streams = sound_streams(container)
             origin = (container.start_time or 0) / av.time_base
             if start > 0:
                 container.seek(int((start + origin) * av.time_base))
@@ -95,10 +95,6 @@ class Sound:
         if self._states_length() and origin + end < self.stated_duration - packets.SHORTFALL_SECONDS:
             return packets.describe_shortfall(end, self.stated_duration)
         return packets.describe_shortfall(end) if is_cut_short(self.file, self.container.format.name) else None
-
-
-def _sound_streams(container: InputContainer) -> list[av.AudioStream]:
-    return [stream for stream in container.streams.audio if stream.codec_context and stream.channels]
 
 
 def _refuse_pictures() -> NoReturn:

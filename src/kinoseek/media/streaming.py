@@ -13,25 +13,25 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 from av.container import OutputContainer
-from av.video.frame import PictureType
-from av.video.reformatter import VideoReformatter
 
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.errors import MediaError
-from kinoseek.core.types import Floats
+from kinoseek.core.patience import Check
+from kinoseek.core.types import Floats, Size
 from kinoseek.media.audio import sound
-from kinoseek.media.colour import HDR_CURVES, as_bt709
-from kinoseek.media.encode import SOUND_RATE, Size, even_size, frame_of
+from kinoseek.media.cancelling import never_cancel
+from kinoseek.media.colour import HDR_CURVES
+from kinoseek.media.encode import SOUND_RATE, PictureWriter, TimedFrame, even_size, frame_of
 from kinoseek.media.packets import picture_stream
 from kinoseek.media.pictures import Picture
 from kinoseek.media.video import Video
 
 _VIDEO_CODEC = "avc1.42c028"  # as RFC 6381 names them: constrained baseline H.264, and AAC-LC
 _SOUND_CODEC = "mp4a.40.2"
-_TICKS = 120_000  # a second
 _PACKET_SAMPLES = 1024
 _LEAD_PACKETS = 2  # an AAC packet overlaps its neighbours
 _MAX_FRAME_SECONDS = 0.25  # a picture that stays longer is repeated, as a player waits for the frames after a seek
+_MIN_FRAME_SECONDS = 1e-5  # about one tick of the encoder's clock
 _X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23", "g": "15"}
 _MUXER_OPTIONS = {
     "movflags": "empty_moov+default_base_moof+frag_discont+skip_trailer",  # `frag_discont` keeps the times as given
@@ -56,7 +56,7 @@ def write_stream(
     start: float,
     end: float,
     write: Callable[[bytes], None],
-    check: Callable[[], None] = lambda: None,
+    check: Check = never_cancel,
 ) -> None:
     """The whole span is filled: where the file has nothing, with the nearest picture and with silence.
 
@@ -86,7 +86,6 @@ class _Sink:
 
 class _PictureEncoder:
     def __init__(self, container: OutputContainer, video: Video, start: float, end: float) -> None:
-        self._container = container
         self._start = start
         self._end = end
         self._pictures = video.every(start, end)
@@ -95,43 +94,23 @@ class _PictureEncoder:
             raise MediaError("no frame can be decoded in this span")
         self._first = first
         self._size = _stream_size(video, first)
-        self._reformatter = VideoReformatter()
-        self._lengths: dict[int | None, int] = {}
-        self._stream = container.add_stream("libx264", video.rate, options=dict(_X264_OPTIONS))
-        self._stream.width, self._stream.height = self._size
-        self._stream.pix_fmt = "yuv420p"
-        codec = self._stream.codec_context
-        codec.time_base = self._stream.time_base = Fraction(1, _TICKS)
-        codec.colorspace = codec.color_primaries = codec.color_trc = codec.color_range = 1  # BT.709, limited
+        self._writer = PictureWriter(container, self._size, video.rate, _X264_OPTIONS)
 
     def encode(self) -> Iterator[float]:
         """Yields the time reached, after each frame. A picture lasts until the next, so there are no gaps."""
-        tick = round(self._start * _TICKS)
+        time = self._start
         for picture, following in itertools.pairwise(itertools.chain([self._first], self._pictures, [None])):
             assert picture is not None
-            until = round((following.time if following else self._end) * _TICKS)
-            frame = self._as_frame(picture)
-            while tick < until:
-                pieces = math.ceil((until - tick) / (_MAX_FRAME_SECONDS * _TICKS))
-                self._lengths[tick] = (until - tick) // pieces
-                frame.pts = tick
-                tick += self._lengths[tick]
-                self._mux(frame)
-                yield tick / _TICKS
-        self._mux(None)
-
-    def _as_frame(self, picture: Picture) -> av.VideoFrame:
-        frame = frame_of(picture, self._size)
-        if not isinstance(frame, av.VideoFrame):
-            frame = as_bt709(self._reformatter, av.VideoFrame.from_ndarray(frame, "rgb24"), *self._size)
-        frame.time_base = Fraction(1, _TICKS)
-        frame.pict_type = PictureType.NONE  # or the encoder would copy the source's frame types
-        return frame
-
-    def _mux(self, frame: av.VideoFrame | None) -> None:
-        for packet in self._stream.encode(frame):
-            packet.duration = self._lengths.pop(packet.pts)
-            self._container.mux(packet)
+            until = following.time if following else self._end
+            if until - time < _MIN_FRAME_SECONDS:
+                continue
+            frame = frame_of(picture, self._size)
+            pieces = math.ceil((until - time) / _MAX_FRAME_SECONDS)
+            for start, end in itertools.pairwise(np.linspace(time, until, pieces + 1).tolist()):
+                self._writer.write(TimedFrame(start, end, frame))
+                yield end
+            time = until
+        self._writer.flush()
 
 
 def _stream_size(video: Video, picture: Picture) -> Size:

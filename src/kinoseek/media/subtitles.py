@@ -61,6 +61,15 @@ def read_subtitles(path: Path) -> list[Cue]:
     return _cues(captions, "sidecar")
 
 
+def holds_readings(path: Path) -> bool:
+    """Whether a subtitle file starts with a camera's readings. One that cannot be read does not."""
+    try:
+        with open_file(path) as file:
+            return _starts_with_readings(file.read(_HEAD_BYTES))
+    except OSError:
+        return False
+
+
 def embedded_subtitles(file: BinaryIO) -> list[Cue]:
     """The text track that is English, else the first. Picture subtitles and a camera's readings do not count."""
     with reading_again(file) as container:

@@ -10,22 +10,17 @@ import numpy as np
 from av.container import InputContainer
 
 from kinoseek.core.errors import MediaError
+from kinoseek.core.patience import Check
 from kinoseek.core.types import Clip, Floats
-from kinoseek.media.audio import sound
-from kinoseek.media.cancelling import Check, open_checked_file
+from kinoseek.media.audio import seek_before, sound, sound_streams
+from kinoseek.media.cancelling import open_checked_file
 from kinoseek.media.clock import is_steady
 from kinoseek.media.encode import SOUND_RATE
 from kinoseek.media.facts import EXPORT_MARK
 from kinoseek.media.packets import open_container
 
-_LEAD_SECONDS = 2  # a seek goes by the picture, and sound may be stored ahead of it
 # The codec that holds a decoder's samples without loss, by their format.
 _WAVE_CODECS = {"u8": "pcm_s16le", "s16": "pcm_s16le", "s32": "pcm_s24le"}
-
-
-def sound_streams(container: InputContainer) -> list[av.AudioStream]:
-    """The tracks that can be decoded."""
-    return [stream for stream in container.streams.audio if stream.codec_context and stream.channels]
 
 
 def separate_tracks(clip: Clip, container: InputContainer, check: Check) -> list[Iterator[Floats]]:
@@ -90,9 +85,7 @@ def _stereo(clip: Clip, number: int, check: Check) -> Iterator[Floats]:
 def _frames(container: InputContainer, stream: av.AudioStream, clip: Clip, form: str) -> Iterator[av.AudioFrame]:
     """A span of a track, exact to the sample and with silence in any gap. `form` holds options of `aresample`."""
     origin = (container.start_time or 0) / av.time_base
-    lead_in = max(0.0, clip.start - _LEAD_SECONDS)
-    if lead_in:
-        container.seek(int((lead_in + origin) * av.time_base))
+    lead_in = seek_before(container, clip.start)
     graph = None
     for frame in _decoded(container, stream):
         if graph is None:

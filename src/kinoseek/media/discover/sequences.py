@@ -86,7 +86,7 @@ class _Run:
 
     def __init__(self, frames: list[_NumberedStill], clues: Clues) -> None:
         self._frames = frames
-        self._evidence = clues
+        self._clues = clues
         self._answers: dict[int, bool] = {}
 
     def sequences(self) -> list[list[_NumberedStill]]:
@@ -115,7 +115,7 @@ class _Run:
         frames = self._frames[start:]
         versions = list(running_versions(frame.found.version for frame in frames))
         counts = [len(frames), *range(MIN_FRAMES, len(frames))]
-        return next((count for count in counts if self._evidence.is_footage(frames[0].path, versions[count - 1])), None)
+        return next((count for count in counts if self._clues.is_footage(frames[0].path, versions[count - 1])), None)
 
     def _search(self) -> Iterator[list[_NumberedStill]]:
         """Probe often enough to hit any sequence, and follow each hit in both directions."""
@@ -125,7 +125,7 @@ class _Run:
             if self._is_known_photo(probe) and self._is_known_photo(probe + 1):
                 probe += 1
                 continue
-            is_from_camera = self._evidence.inspector.ask("is_camera_photo", self._frames[probe].path)
+            is_from_camera = self._clues.inspector.ask("is_camera_photo", self._frames[probe].path)
             min_frames = MIN_CAMERA_FRAMES if is_from_camera else MIN_FRAMES
             if len(self._frames) - free_from < min_frames or not self._continues(probe):
                 probe += min_frames // 2
@@ -154,7 +154,7 @@ class _Run:
 
     def _is_known_photo(self, index: int) -> bool:
         frame = self._frames[index]
-        return self._evidence.is_footage(frame.path, frame.found.version)
+        return self._clues.is_footage(frame.path, frame.found.version)
 
     def _size_jumps(self, index: int) -> bool:
         smaller, larger = sorted(frame.found.size for frame in self._frames[index : index + 2])
@@ -164,11 +164,11 @@ class _Run:
         """Whether the frame after this one carries on from it."""
         if index not in self._answers:
             paths = (frame.path for frame in self._frames[index : index + 2])
-            self._answers[index] = self._evidence.inspector.ask("continues", *paths)
+            self._answers[index] = self._clues.inspector.ask("continues", *paths)
         return self._answers[index]
 
     def _moves_as_a_shot(self, frames: list[_NumberedStill]) -> bool:
         last_start = len(frames) - 1 - _STRIDE
         starts = (sample * last_start // (_MOTION_SAMPLES - 1) for sample in range(_MOTION_SAMPLES))
         paths = (frames[start + step].path for start in starts for step in (0, 1, _STRIDE))
-        return self._evidence.inspector.ask("moves_as_a_shot", *paths)
+        return self._clues.inspector.ask("moves_as_a_shot", *paths)

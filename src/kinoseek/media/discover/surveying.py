@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from kinoseek.core.errors import KinoseekError
+from kinoseek.core.remote import as_path
 from kinoseek.media.discover.companions import Clues, attach_companions, knows_nothing
 from kinoseek.media.discover.inspector import Inspector
 from kinoseek.media.discover.results import Companion, Found, Known, Survey
@@ -76,7 +77,7 @@ def _attach_subtitles(result: Survey, folders: list[FolderListing]) -> None:
         if not spare:
             continue
         owners = [name for name in folder.names_ending_in(OWNER_SUFFIXES) if folder.prefix + name in result.files]
-        chosen = choose_sidecars(owners, folder.names_ending_in(SUBTITLE_SUFFIXES))
+        chosen = choose_sidecars(as_path(folder.prefix), owners, folder.names_ending_in(SUBTITLE_SUFFIXES))
         for owner, name in chosen.items():
             companion = Companion(folder.prefix + name, "subtitles", spare[name].version)
             found = result.files[folder.prefix + owner]

@@ -7,8 +7,9 @@ import numpy as np
 from PIL import Image
 
 from kinoseek.core.errors import MediaError
+from kinoseek.core.types import Size
 from kinoseek.media.photo.shrinking import REDUCING_GAP, flatten
-from kinoseek.media.photo.still import MAX_PHOTO_PIXELS, Size, Still
+from kinoseek.media.photo.still import MAX_PHOTO_PIXELS, Still
 
 _CODEC_BY_SIGNATURE = {b"SDPX": "dpx", b"XPDS": "dpx", b"\x76\x2f\x31\x01": "exr"}
 

@@ -6,11 +6,12 @@ from typing import BinaryIO
 
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from kinoseek.core.types import Size
 from kinoseek.media.dates import day_of_photo
 from kinoseek.media.photo import png
 from kinoseek.media.photo.by_ffmpeg import decode_large_webp
 from kinoseek.media.photo.shrinking import flatten, remembering, shrink, strips_of
-from kinoseek.media.photo.still import LARGE_PIXELS, Size, Still, parsing
+from kinoseek.media.photo.still import LARGE_PIXELS, Still, parsing
 
 _FORMATS = ["JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "JPEG2000"]  # not EPS: it runs Ghostscript
 

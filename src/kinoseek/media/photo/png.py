@@ -13,7 +13,7 @@ from PIL import Image
 from kinoseek.core.errors import MediaError
 from kinoseek.media.photo.still import parsing
 
-_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK_HEAD = struct.Struct(">I4s")
 _HEADER = struct.Struct(">IIBBBBB")
 _CHECKSUM_BYTES = 4
@@ -84,7 +84,7 @@ class _Inflater:
 
 def _chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
     """The type and length of each chunk, with the file at its content."""
-    file.seek(len(_SIGNATURE), os.SEEK_SET)
+    file.seek(len(SIGNATURE), os.SEEK_SET)
     while len(head := file.read(_CHUNK_HEAD.size)) == _CHUNK_HEAD.size:
         length, kind = _CHUNK_HEAD.unpack(head)
         if kind == b"IEND" or not kind.isalpha():
@@ -119,10 +119,10 @@ def _compressed_blocks(file: BinaryIO) -> Iterator[bytes]:
 
 def _small_png(header: _Header, clear_colour: bytes, filtered: bytes) -> bytes:
     contents = {b"IHDR": _HEADER.pack(*header), b"tRNS": clear_colour, b"IDAT": zlib.compress(filtered, level=0)}
-    chunks = [_chunk(kind, content) for kind, content in contents.items() if content]
-    return b"".join([_SIGNATURE, *chunks, _chunk(b"IEND", b"")])
+    chunks = [chunk(kind, content) for kind, content in contents.items() if content]
+    return b"".join([SIGNATURE, *chunks, chunk(b"IEND", b"")])
 
 
-def _chunk(kind: bytes, content: bytes) -> bytes:
+def chunk(kind: bytes, content: bytes) -> bytes:
     checksum = zlib.crc32(content, zlib.crc32(kind))
     return _CHUNK_HEAD.pack(len(content), kind) + content + checksum.to_bytes(_CHECKSUM_BYTES)

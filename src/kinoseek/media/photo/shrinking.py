@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 from PIL import Image
 
-from kinoseek.media.photo.still import Size
+from kinoseek.core.types import Size
 
 REDUCING_GAP = 3  # a box filter down to this many times the target is as good as none
 _STRIP_PIXELS = 2_000_000

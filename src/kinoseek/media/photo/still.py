@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from PIL import Image
 
 from kinoseek.core.errors import MediaError
-
-Size = tuple[int, int]  # width and height
+from kinoseek.core.types import Size
 
 MAX_PHOTO_PIXELS = 178_956_970  # Pillow's own limit
 LARGE_PIXELS = 30_000_000  # from here on, each copy of the whole picture counts
