@@ -38,12 +38,15 @@ def score(rows: Sequence[Candidate], rules: Settings, work: Work) -> None:
     stage = ScoreStage(embedder.encoder)
     frames = _frame_vectors(stage, work.essential_results("Scoring frames", stage, rows))
     rows = alive(rows)
+    if not rows:
+        return
     texts = embedder.texts([row.caption or "" for row in rows])
     clips = unit(frames.mean(1))
     aesthetics, method = _aesthetics(frames, embedder, rules.aesthetic_head)
     for number, row in enumerate(rows):
         row.clip_score = float(frames[number, STILL_FRAME] @ texts[number])
         row.similarity = float(clips[number] @ texts[number])
+        row.vector = clips[number]
         row.aesthetic = float(aesthetics[number].max())
         row.aesthetic_method = method
         row.caption_language = language_of(row.caption or "")
