@@ -188,7 +188,7 @@ class Library:
         for each in texts:
             parse(each)  # a senseless query is refused before any indexing
 
-        self._catch_up(paths, on_progress)
+        self.catch_up(paths, on_progress)
         if save is not None:
             if len(texts) > 1 or isinstance(like, Example) or len(places) > 1:
                 raise UsageError("A saved search has one query, one list of folders, and only a file as its example.")
@@ -279,7 +279,7 @@ class Library:
             raise KinoseekError(f"There is no library at {self.folder}.")
         return self.catalogue
 
-    def _catch_up(self, paths: list[Path], on_progress: OnProgress) -> None:
+    def catch_up(self, paths: list[Path], on_progress: OnProgress) -> None:
         """Index what a search names, and refuse an empty library."""
         if paths:
             try:

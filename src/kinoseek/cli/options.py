@@ -19,6 +19,9 @@ AnyModelOption = Annotated[str | None, Option("--model", help="A Hub name or a f
 CacheOption = Annotated[Path | None, Option("--library", metavar="DIR", help="The library that caches results.")]
 MediaOption = Annotated[Path | None, Option("--media", metavar="DIR", help="Where the videos are, if not near DATA.")]
 LayoutOption = Annotated[str | None, Option("--layout", help="A published layout by name. Default: recognised.")]
+ColumnOption = Annotated[
+    list[str] | None, Option("--column", metavar="FIELD=NAME", help="A column of your table, such as caption=title.")
+]
 JsonOption = Annotated[
     bool, Option("--json", callback=reserve_stdout, help="Print JSON Lines, and nothing else, on standard output.")
 ]
@@ -28,6 +31,16 @@ EngineOption = Annotated[Literal["local", "ray"], Option(help="Where files are r
 AddressOption = Annotated[
     str | None, Option(metavar="HOST:PORT", help="The Ray cluster to join. Default: RAY_ADDRESS, or a private one.")
 ]
+
+
+def columns_from(given: list[str] | None) -> dict[str, str]:
+    columns = {}
+    for text in given or []:
+        field, equals, name = text.partition("=")
+        if not equals:
+            raise UsageError(f"--column takes FIELD=NAME, such as caption={text}, and not {text!r} alone.")
+        columns[field] = name
+    return columns
 
 
 def settings_from(changes: list[str] | None) -> dict[str, Any]:

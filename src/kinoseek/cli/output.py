@@ -39,6 +39,10 @@ def say(text: str, style: str | None = None) -> None:
     _console(True).print(_printable(text), style=style, soft_wrap=True)
 
 
+def print_text(text: str) -> None:
+    _console(False).print(_printable(text), soft_wrap=True)
+
+
 class LogToTerminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage(), "yellow" if record.levelno >= logging.WARNING else None)

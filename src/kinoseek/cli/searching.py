@@ -105,9 +105,9 @@ def search(
             on_progress=on_progress,
         )
     if as_json:
-        print_json(map(_as_row, hits))
+        print_json(map(hit_row, hits))
     else:
-        _print_hits(hits)
+        _print_by_query(hits)
     if every or not hits:
         say(f"{len(hits)} found." if hits else "Nothing found.")
     for volume, count in Counter(hit.volume for hit in hits if hit.offline).items():
@@ -136,21 +136,25 @@ def _is_meant_as_path(argument: str) -> bool:
     )
 
 
-def _as_row(hit: "kinoseek.Hit") -> dict[str, object]:
+def hit_row(hit: "kinoseek.Hit") -> dict[str, object]:
     row = dataclasses.asdict(hit)
     if hit.said is None:
         del row["said"]
     return row
 
 
-def _print_hits(hits: "Sequence[kinoseek.Hit]") -> None:
+def _print_by_query(hits: "Sequence[kinoseek.Hit]") -> None:
     starts = [at for at, hit in enumerate(hits) if hit.rank == 1]
     for first, last in itertools.pairwise([*starts, len(hits)]):
         own = hits[first:last]
-        rows = [(hit.rank, f"{hit.confidence:.0%}", *_times(hit), short(hit.path), _remarks(hit)) for hit in own]
-        print_table([">#", ">Sure", ">From", ">To", ">Best", "File", ""], rows, own[0].query)
+        print_hits(own, own[0].query)
         if all(hit.weak for hit in own):
             say("Nothing matches well; these are only the nearest.")
+
+
+def print_hits(hits: "Sequence[kinoseek.Hit]", title: str | None = None) -> None:
+    rows = [(hit.rank, f"{hit.confidence:.0%}", *_times(hit), short(hit.path), _remarks(hit)) for hit in hits]
+    print_table([">#", ">Sure", ">From", ">To", ">Best", "File", ""], rows, title)
 
 
 def _times(hit: "kinoseek.Hit") -> tuple[str | None, str | None, str]:
