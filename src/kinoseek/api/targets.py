@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from kinoseek.core.errors import UsageError
+from kinoseek.core.fields import field_of, file_name_of
 from kinoseek.core.remote import as_path
 from kinoseek.core.types import Span
 from kinoseek.library.assets import asset_id_of
@@ -85,10 +86,6 @@ def checked_span(start: object, end: object, reference: Reference) -> Span:
     return first, last if covers((0.0, reference.duration), (first, last)) else reference.duration
 
 
-def _field(hit: object, name: str) -> object:
-    return hit.get(name) if isinstance(hit, Mapping) else getattr(hit, name, None)
-
-
 class _TargetFinder:
     def __init__(self, catalogue: Catalogue, work: WorkFile) -> None:
         self._work = work
@@ -103,7 +100,7 @@ class _TargetFinder:
         return [_select_of(hit, reference) for reference in self.references_of(hit)]
 
     def references_of(self, hit: object) -> list[Reference]:
-        key = (str(_field(hit, "asset") or ""), _checked_path(_field(hit, "path")))
+        key = (str(field_of(hit, "asset") or ""), _checked_path(field_of(hit, "path")))
         if key not in self._references:
             self._references[key] = self._find(*key)
         return self._references[key]
@@ -143,13 +140,13 @@ class _TargetFinder:
 
 
 def _select_of(hit: object, reference: Reference) -> PortableSelect:
-    start = _field(hit, "start")
-    end = _field(hit, "end")
+    start = field_of(hit, "start")
+    end = field_of(hit, "end")
     start, end = checked_span(0.0 if start is None else start, _MAX_SECONDS if end is None else end, reference)
-    time = _field(hit, "time")
+    time = field_of(hit, "time")
     time = (start + end) / 2 if time is None else _seconds(time, "time")
-    query = checked_note(_field(hit, "query") or "")
-    return PortableSelect(reference, start, end, time, query, checked_note(_field(hit, "note") or ""))
+    query = checked_note(field_of(hit, "query") or "")
+    return PortableSelect(reference, start, end, time, query, checked_note(field_of(hit, "note") or ""))
 
 
 def _seconds(value: object, name: str) -> float:
@@ -159,12 +156,7 @@ def _seconds(value: object, name: str) -> float:
 
 
 def _checked_path(path: object) -> str | None:
-    if path is None:
-        return None
-    try:
-        name = os.fsencode(path)  # type: ignore[arg-type]
-    except (TypeError, UnicodeError):
-        name = b""
-    if not name or b"\0" in name:
+    name = file_name_of(path)
+    if name is None and path is not None:
         raise UsageError(f"{path!r} is not a path.")
-    return os.fsdecode(name)
+    return name

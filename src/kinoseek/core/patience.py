@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError, Future, wait
 from typing import Any, TypeVar
 
 Answer = TypeVar("Answer")
-Check = Callable[[], object]  # called often during long work, which it cancels by raising
+Check = Callable[[], None]  # called often during long work, which it cancels by raising
 
 STALL_SECONDS = 45.0  # longer than a sleeping disk array takes to wake
 POLL_SECONDS = 0.1

@@ -3,7 +3,6 @@
 import json
 import math
 import numbers
-import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kinoseek.core.errors import UsageError
+from kinoseek.core.fields import field_of, file_name_of
 from kinoseek.core.remote import as_path
 from kinoseek.core.textfile import decode_text
 
@@ -80,10 +80,10 @@ def check_hit(hit: object, number: int) -> CheckedHit:
     path = path_of(hit)
     start = _number(hit, "start")
     end = _number(hit, "end")
-    if _field(hit, "path") is None or start is None or end is None:
+    if field_of(hit, "path") is None or start is None or end is None:
         raise BadHitError("it needs a path, a start and an end, as `kinoseek search --json` gives")
     if path is None:
-        raise BadHitError(f"{_field(hit, 'path')!r} is not a path")
+        raise BadHitError(f"{field_of(hit, 'path')!r} is not a path")
     if not 0 <= start <= end:
         raise BadHitError(f"it runs from {start:g} to {end:g} s; it must start at 0 or later, and not end earlier")
     time = _number(hit, "time")
@@ -111,14 +111,8 @@ def check_hit(hit: object, number: int) -> CheckedHit:
 
 def path_of(hit: object) -> Path | None:
     """A hit's path, if it has one that could name a file."""
-    path = _field(hit, "path")
-    if not isinstance(path, str | bytes | os.PathLike):
-        return None
-    try:
-        name = os.fsencode(path)
-    except UnicodeError:
-        return None
-    return as_path(name).absolute() if name and b"\0" not in name else None
+    name = file_name_of(field_of(hit, "path"))
+    return as_path(name).absolute() if name else None
 
 
 def read_json_lines(data: bytes, name: str) -> list[object]:
@@ -150,16 +144,12 @@ def _marker(item: object) -> HitMarker:
     return HitMarker(start, start if end is None else max(start, end), _text(item, "text"))
 
 
-def _field(record: object, name: str) -> object:
-    return record.get(name) if isinstance(record, Mapping) else getattr(record, name, None)
-
-
 def _text(record: object, name: str) -> str:
-    return plain(str(_field(record, name) or ""))
+    return plain(str(field_of(record, name) or ""))
 
 
 def _number(record: object, name: str) -> float | None:
-    value = _field(record, name)
+    value = field_of(record, name)
     if value is None:
         return None
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < _MAX_NUMBER:  # type: ignore[operator]
@@ -173,7 +163,7 @@ def _whole_number(record: object, name: str) -> int | None:
 
 
 def _items(record: object, name: str) -> Iterable[object]:
-    value = _field(record, name)
+    value = field_of(record, name)
     if value is None:
         return ()
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from kinoseek.core import atomic
 from kinoseek.core.errors import KinoseekError
-
-_IGNORE_FILE = ".kinoseekignore"
+from kinoseek.media.discover.ignoring import IGNORE_FILE
 
 
 class AlreadyThereError(KinoseekError):
@@ -25,9 +24,9 @@ def check_free(out: Path, as_folder: bool) -> None:
 def publish_clips(drafts: Sequence[Path], folder: Path) -> list[Path]:
     """Move clips into their folder, which is marked so that they are never indexed as footage."""
     folder.mkdir(exist_ok=True)
-    if os.path.lexists(folder / _IGNORE_FILE):
+    if os.path.lexists(folder / IGNORE_FILE):
         return publish(drafts, folder)
-    mark = drafts[0].with_name(_IGNORE_FILE)
+    mark = drafts[0].with_name(IGNORE_FILE)
     mark.write_text("*\n")
     return publish([mark, *drafts], folder)[1:]
 

@@ -5,7 +5,7 @@ import functools
 import posixpath
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -148,7 +148,7 @@ class Tree:
 
     def facets(self, view: FolderView) -> Facets:
         assets = self._listing(Mounts(self._catalogue), view, Filter(), None).assets
-        counts: dict[str, collections.Counter[object]] = collections.defaultdict(collections.Counter)
+        counts: dict[str, collections.Counter[Any]] = collections.defaultdict(collections.Counter)
         for format, count in self._formats(self._catalogue.database.generation, view).items():
             for name, value in format._asdict().items():
                 if value:
@@ -158,7 +158,8 @@ class Tree:
         files_of = collections.Counter(assets.tolist() if tagged else ())
         for tag, owners in tagged.items():
             counts["tag"][tag] = sum(files_of[asset] for asset in set(owners))
-        return Facets(*(dict((+counts[name]).most_common()) for name in ("kind", "camera", "size", "rate", "tag")))  # type: ignore[arg-type]
+        ranked = {name: dict((+counts[name]).most_common()) for name in (*AssetFormat._fields, "tag")}
+        return Facets(ranked["kind"], ranked["camera"], ranked["size"], ranked["rate"], ranked["tag"])
 
     def _count_subfolders(self, generation: object, volume: int, path: str) -> list[Subfolder]:
         return self._catalogue.locations.subfolders(volume, path)

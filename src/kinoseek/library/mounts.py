@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -138,7 +139,7 @@ class Mounts:
         for at in range(0, len(locations) if mount.is_online else 0, _FILES_AT_ONCE):
             some = locations[at : at + _FILES_AT_ONCE]
             try:
-                present |= within(self._patience, mount.root, lambda some=some: look(some))  # type: ignore[misc]
+                present |= within(self._patience, mount.root, functools.partial(look, some))
             except OSError:  # a drive that fails or hangs says nothing of which files it has
                 self._mounts[mount.volume.id] = Mount(mount.volume, mount.root, is_online=False)
                 break

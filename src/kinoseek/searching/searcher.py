@@ -131,8 +131,9 @@ class Searcher:
         has_words = any(query.description for query in queries)
         if None in asked or (has_words and not asked and all(hit.weak for hit in hits)):
             asked = set(self._retrievers)
-        gaps = (retriever for name, retriever in self._retrievers.items() if name in asked)
-        return list(filter(None, (scope.remember((own, "gap"), lambda own=own: own.gap(scope)) for own in gaps)))  # type: ignore[misc]
+        retrievers = (retriever for name, retriever in self._retrievers.items() if name in asked)
+        gaps = (scope.remember((own, "gap"), functools.partial(own.gap, scope)) for own in retrievers)
+        return [gap for gap in gaps if gap]
 
     def _context(self, restriction: Restriction) -> _Context:
         with self._lock:

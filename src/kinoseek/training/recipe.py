@@ -26,9 +26,7 @@ class RecipeSettings(BaseModel):
 
     model_config = STRICT
     building_keys: ClassVar[set[str]] = set()  # they put a new model together, so --from has no use for them
-    whole_run_keys: ClassVar[set[str]] = (
-        set()
-    )  # like those, only the first stage may set them
+    whole_run_keys: ClassVar[set[str]] = set()  # like those, only the first stage may set them
 
     architecture: str
     validation_share: ShareBelowOne = 0.1

@@ -18,10 +18,9 @@ def damage_in(path: Path) -> str | None:
     """What is wrong with a database, from a look at every page."""
     try:
         with contextlib.closing(Database(path)) as database:
-            verdict = database.value("PRAGMA integrity_check(1)") if database.version else "it is empty"
+            return database.damage() if database.version else "it is empty"
     except DamagedError as error:
-        return str(error.__cause__)
-    return None if verdict == "ok" else " ".join(verdict.split())
+        return error.cause
 
 
 def copy_database(source: Path, target: Path) -> None:
