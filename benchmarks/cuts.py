@@ -67,7 +67,7 @@ def extract(path):
     started = time.process_time()
     added = 0.0
     with open_media(path) as media:
-        extraction = CutsExtractor().start(media, Clip(path), lambda _: None)
+        extraction = CutsExtractor(GAP).start(media, Clip(path), lambda _: None)
         for picture in media.looks(GAP):
             picture.render(224, 224, "bilinear")  # as for the model
             added -= time.thread_time()

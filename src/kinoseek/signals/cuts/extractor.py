@@ -11,33 +11,19 @@ from kinoseek.core.types import Clip, Pixels
 from kinoseek.media.opening import Media
 from kinoseek.media.pictures import Picture
 from kinoseek.media.video import Video
-from kinoseek.pipeline.extractor import Extraction, Extractor, Track
+from kinoseek.pipeline.extractor import Extraction, Track
 from kinoseek.pipeline.stage import Tick
 from kinoseek.signals.cuts.filmstrip import thumbnail_of
 from kinoseek.signals.cuts.frames import FrameStore
 from kinoseek.signals.cuts.inspection import Inspection
 from kinoseek.signals.cuts.track import KIND, METHOD, pack_cuts
 from kinoseek.signals.cuts.transitions import Transition
+from kinoseek.signals.looking import LookExtractor
 
-_SLOWEST_GAP = 4.97  # that of the quality `fast`, so that cuts never hurry the pictures
 
-
-class CutsExtractor(Extractor):
-    """Works with whatever looks come. Where it runs alone, a smaller `gap` finds more of the cuts that packets hide."""
-
+class CutsExtractor(LookExtractor):
     kind = KIND
-
-    def __init__(self, gap: float = _SLOWEST_GAP) -> None:
-        super().__init__()
-        self._gap = gap
-
-    @property
-    def method(self) -> str:
-        return METHOD
-
-    @property
-    def look_gap(self) -> float:
-        return self._gap
+    method = METHOD
 
     def start(self, media: Media, clip: Clip, tick: Tick) -> Extraction:
         return _CutsExtraction(media, tick)

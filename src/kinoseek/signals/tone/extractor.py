@@ -7,8 +7,9 @@ from collections.abc import Callable
 from kinoseek.core.types import Clip, Span
 from kinoseek.media.opening import Media
 from kinoseek.media.pictures import Picture
-from kinoseek.pipeline.extractor import Extraction, Extractor, Track
+from kinoseek.pipeline.extractor import Extraction, Track
 from kinoseek.pipeline.stage import Tick
+from kinoseek.signals.looking import LookExtractor
 from kinoseek.signals.tone.measures import HEIGHT, WIDTH, Swatch
 from kinoseek.signals.tone.track import KIND, METHOD, Fact, pack_measured
 
@@ -17,20 +18,9 @@ _MIN_SPAN_SECONDS = 1.4
 _MAX_EDGE_SECONDS = 2.5  # before a look; they are further apart only where the picture stood still
 
 
-class ToneExtractor(Extractor):
+class ToneExtractor(LookExtractor):
     kind = KIND
-
-    def __init__(self, gap: float) -> None:
-        super().__init__()
-        self._gap = gap
-
-    @property
-    def method(self) -> str:
-        return METHOD
-
-    @property
-    def look_gap(self) -> float:
-        return self._gap
+    method = METHOD
 
     def start(self, media: Media, clip: Clip, tick: Tick) -> Extraction:
         return _ToneExtraction(media, clip)

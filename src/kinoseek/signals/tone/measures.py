@@ -29,8 +29,8 @@ class Swatch:
 
     def __init__(self, pixels: Pixels) -> None:
         ycbcr = np.einsum("cd,hwd->chw", _TO_YCBCR, pixels.astype(np.float32))
-        rows = _inside_bars(ycbcr[0])
-        columns = _inside_bars(ycbcr[0].T)
+        rows = inside_bars(ycbcr[0])
+        columns = inside_bars(ycbcr[0].T)
         self._rgb = pixels[rows, columns]
         self._luma: Floats = ycbcr[0, rows, columns].ravel()
         self._chroma: Floats = ycbcr[1:, rows, columns].reshape(2, -1)
@@ -87,7 +87,7 @@ def _smoothed(planes: Floats) -> Floats:
     return np.divide(rows[..., 1:] + rows[..., :-1], 4, dtype=np.float32)
 
 
-def _inside_bars(luma: Floats) -> slice:
+def inside_bars(luma: Floats) -> slice:
     """The rows between two bars of the same height. Black on one side only is a part of the picture."""
     # A logo or a subtitle may lie in a bar, so a row is judged by most of its pixels.
     is_picture = np.mean(luma > min(_BAR_LUMA, luma[0].min() + _FLAT_RANGE), axis=1) > 0.3
