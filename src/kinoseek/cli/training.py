@@ -1,4 +1,4 @@
-"""train and recipe."""
+"""train, recipe and generate."""
 
 import os
 from pathlib import Path
@@ -16,7 +16,7 @@ app = Typer()
 @app.command()
 def train(
     data: Annotated[list[Path], Argument(metavar="DATA...", help="Datasets. Their batches take turns.")],
-    recipe: Annotated[str, Option(help="adapt, frozen, viclip, howto100m, another of `kinoseek recipe`, or a file.")],
+    recipe: Annotated[str, Option(help="A name that `kinoseek recipe` lists, such as adapt, or a file.")],
     out: Annotated[Path, Option(metavar="DIR", help="The model folder to write.")],
     start: Annotated[str | None, Option("--from", metavar="MODEL", help="A model or checkpoint to continue.")] = None,
     size: Annotated[Literal["tiny", "base", "large"], Option(help="`tiny` is small and random, for trials.")] = "base",
@@ -57,7 +57,7 @@ def train(
         print_json([report])
     elif report.after:
         sides = {"before": report.before, "after": report.after}
-        rows = [(name, *(f"{value:.2f}" for value in figures.values())) for name, figures in sides.items()]
+        rows = [(name, *(f"{value:.4g}" for value in figures.values())) for name, figures in sides.items()]
         print_table([f"{report.held_back} held-back clips", *(f">{name}" for name in report.after)], rows)
     say(f"Wrote {report.model} after {report.steps} steps on {report.clips} clips; {report.unreadable} unreadable")
 
@@ -68,3 +68,34 @@ def recipe(name: Annotated[str | None, Argument(help="Default: list them.")] = N
     from kinoseek.training.recipe import recipe_names
 
     print(kinoseek.recipe(name).rstrip() if name else "\n".join(recipe_names()))
+
+
+@app.command()
+def generate(
+    prompt: Annotated[str, Argument(help="What the video should show.")],
+    model: Annotated[Path, Option(metavar="DIR", help="A folder that `train --recipe text-to-video` wrote.")],
+    out: Annotated[Path, Option(metavar="FILE.mp4", help="The new file to write.")],
+    seed: Annotated[int, Option(help="The same seed gives the same video.")] = 0,
+    frames: Annotated[int | None, Option(help="Default: as many as the model was trained on.")] = None,
+    steps: Annotated[int | None, Option(help="Denoising steps. Default: the recipe's.")] = None,
+    guidance: Annotated[float | None, Option(help="How strongly to follow the prompt. Default: the recipe's.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Draw a video from a text.
+
+    kinoseek generate "a dog runs on a beach" --model my-model --out dog.mp4
+    """
+    with progress_bar() as on_progress:
+        video = kinoseek.generate(
+            prompt,
+            model=model,
+            out=out,
+            seed=seed,
+            frames=frames,
+            steps=steps,
+            guidance=guidance,
+            on_progress=on_progress,
+        )
+    if as_json:
+        print_json([video])
+    say(f"Wrote {video.path}: {video.frames} frames of {video.size} by {video.size} pixels")

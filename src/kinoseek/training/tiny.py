@@ -33,10 +33,14 @@ _TOWER = {
 }
 
 
+def common_words(captions: Iterable[str]) -> list[str]:
+    counts = collections.Counter(word for text in captions for word in re.findall(words.WORD, canonical(text).lower()))
+    return [word for word, _ in counts.most_common(_MAX_WORDS)]
+
+
 def tokenizer(captions: Iterable[str], length: int = TOKENS) -> tuple[Tokenizer, int]:
     """A tokenizer that knows the captions' words, and its number of ids."""
-    counts = collections.Counter(word for text in captions for word in re.findall(words.WORD, canonical(text).lower()))
-    known = [word for word, _ in counts.most_common(_MAX_WORDS)]
+    known = common_words(captions)
     text_rules = TextRules(
         engine="tokenizers",
         length=length,

@@ -68,7 +68,8 @@ def train(
     examples_of = task.examples if task else clip_examples
     examples = split_examples(datasets, split, stages[0].validation_share, fraction, seed, examples_of)
     facts = {"recipe": [stage.model_dump() for stage in stages], "seed": seed}
-    folder = RunFolder(out, _signature(examples, facts, steps, start and resolve(start).revision))
+    revision = start and (task.revision(start) if task else resolve(start).revision)
+    folder = RunFolder(out, _signature(examples, facts, steps, revision))
     config = read_config(out)
     if config:
         log.info("%s already holds the result of this very run.", out)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from kinoseek.core.types import PathLike
 from kinoseek.data.readers.reading import read_datasets
 from kinoseek.data.readers.table import Dataset
-from kinoseek.pipeline.stage import Results
+from kinoseek.models.naming import resolve
+from kinoseek.pipeline.cache import Cache
 from kinoseek.training.batch import Batches
 from kinoseek.training.examples import SplitExamples, TrainingExample, clip_examples
 from kinoseek.training.job import TrainingJob
@@ -55,12 +56,16 @@ class Task(ABC, Generic[StageSettings, Model]):
     def start_model(self, earlier: PathLike | None, captions: Sequence[str]) -> Model:
         """The model to train: an earlier one, or pretrained parts put together. `captions` give a tiny one words."""
 
+    def revision(self, earlier: PathLike) -> str:
+        """Identifies the weights of a model that is continued."""
+        return resolve(earlier).revision
+
     def origin(self, earlier: PathLike | None) -> PathLike | None:
         """The model whose record of clips the new one inherits, if there is one."""
         return earlier
 
     @abstractmethod
-    def load_data(self, job: TrainingJob, model: Model, store: Results) -> TrainingData:
+    def load_data(self, job: TrainingJob, model: Model, store: Cache) -> TrainingData:
         """Decode or extract whatever is not in the store yet."""
 
     def begin_stage(self, model: Model, stage: int) -> None:
