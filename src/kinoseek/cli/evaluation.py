@@ -7,7 +7,15 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 import kinoseek
-from kinoseek.cli.options import AnyModelOption, CacheOption, JsonOption, LayoutOption, MediaOption
+from kinoseek.cli.options import (
+    AnyModelOption,
+    CacheOption,
+    ColumnOption,
+    JsonOption,
+    LayoutOption,
+    MediaOption,
+    columns_from,
+)
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say, short
 from kinoseek.core.textfile import read_lines
 
@@ -25,6 +33,7 @@ def evaluate(
     split: Annotated[str | None, Option(help="A split, or `all`. Default: test, else val.")] = None,
     media: MediaOption = None,
     layout: LayoutOption = None,
+    columns: ColumnOption = None,
     task: Annotated[
         Literal["retrieval", "classification", "localisation", "moments"] | None,
         Option(help="Default: what the data suits."),
@@ -49,6 +58,7 @@ def evaluate(
             split=split,
             media=media,
             layout=layout,
+            columns=columns_from(columns),
             task=task,
             prompts=prompts,
             dual_softmax=dual_softmax,

@@ -7,7 +7,16 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 import kinoseek
-from kinoseek.cli.options import CacheOption, JsonOption, LayoutOption, MediaOption, SetOption, settings_from
+from kinoseek.cli.options import (
+    CacheOption,
+    ColumnOption,
+    JsonOption,
+    LayoutOption,
+    MediaOption,
+    SetOption,
+    columns_from,
+    settings_from,
+)
 from kinoseek.cli.output import print_json, print_table, progress_bar, say
 
 app = Typer()
@@ -26,6 +35,7 @@ def train(
     split: Annotated[str | None, Option(help="The split to train on. Default: train.")] = None,
     media: MediaOption = None,
     layout: LayoutOption = None,
+    columns: ColumnOption = None,
     seed: Annotated[int, Option(min=0)] = 0,
     library: CacheOption = None,
     as_json: JsonOption = False,
@@ -47,6 +57,7 @@ def train(
             split=split,
             media=media,
             layout=layout,
+            columns=columns_from(columns),
             seed=seed,
             library=library,
             on_progress=on_progress,

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,6 +59,7 @@ def eval(
     split: str | None = None,
     media: PathLike | None = None,
     layout: str | None = None,
+    columns: Mapping[str, str] | None = None,
     task: TaskName | None = None,
     prompts: PathLike = _DEFAULT_PROMPTS,
     dual_softmax: bool = False,
@@ -73,7 +74,7 @@ def eval(
 
     Clips that either model was trained or selected on are left out, unless `include_trained` is set.
     """
-    whole = _read(data, media, layout, task)
+    whole = _read(data, media, layout, columns, task)
     listed = whole.select(split, ("test", "val"))
     task = _choose_task(listed, task)
     _check_options(task, protocol, prompts, dual_softmax)
@@ -112,12 +113,18 @@ def eval(
     return evaluations
 
 
-def _read(data: PathLike | Dataset, media: PathLike | None, layout: str | None, task: str | None) -> Dataset:
+def _read(
+    data: PathLike | Dataset,
+    media: PathLike | None,
+    layout: str | None,
+    columns: Mapping[str, str] | None,
+    task: str | None,
+) -> Dataset:
     if isinstance(data, Dataset):
-        if media or layout:
-            raise UsageError("`media` and `layout` say how to read a file. Give them to `read_dataset`.")
+        if media or layout or columns:
+            raise UsageError("`media`, `layout` and `columns` say how to read a file. Give them to `read_dataset`.")
         return data
-    found = read_dataset(data, media=media, layout=layout)
+    found = read_dataset(data, media=media, layout=layout, columns=columns)
     if task == "moments" and found.layout == "activitynet":  # the same file, read a sentence at a time
         return read_dataset(data, media=media, layout="activitynet-moments")
     return found
@@ -126,7 +133,7 @@ def _read(data: PathLike | Dataset, media: PathLike | None, layout: str | None, 
 def _choose_task(data: Dataset, task: TaskName | None) -> TaskName:
     if task is None and data.layout in _MOMENT_LAYOUTS:
         task = "moments"
-    task = task or next(name for name, column in _NEEDS.items() if data.has(column))
+    task = task or next((name for name, column in _NEEDS.items() if data.has(column)), "retrieval")
     if task not in _NEEDS:
         raise UsageError(f"The task must be one of {', '.join(_NEEDS)}, not {task!r}.")
     if not data.has(_NEEDS[task]):

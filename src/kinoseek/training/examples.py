@@ -54,7 +54,7 @@ class SplitExamples:
 
 
 def clip_examples(data: Dataset, dataset: int) -> list[TrainingExample]:
-    """One example for each clip of a table."""
+    """One example for each clip of a table that has a caption or a label."""
     captions = data.column("caption")
     labels = data.column("label")
     sources = data.column("source")
@@ -65,7 +65,10 @@ def clip_examples(data: Dataset, dataset: int) -> list[TrainingExample]:
     for clip, rows in rows_of_clip.items():
         label = next((class_name(labels[row]) for row in rows if labels[row]), None)
         texts = tuple(captions[row] for row in rows if captions[row]) or (label or "",)
-        examples.append(TrainingExample(data.clips[clip], texts, label, os.fsencode(sources[rows[0]]), dataset))
+        if texts != ("",):
+            examples.append(TrainingExample(data.clips[clip], texts, label, os.fsencode(sources[rows[0]]), dataset))
+    if len(examples) < len(rows_of_clip):
+        log.warning("%d clips of %s have no caption or label.", len(rows_of_clip) - len(examples), data.origin)
     return examples
 
 

@@ -44,6 +44,7 @@ def train(
     split: str | None = None,
     media: PathLike | None = None,
     layout: str | None = None,
+    columns: Mapping[str, str] | None = None,
     seed: int = 0,
     library: PathLike | None = None,
     on_progress: OnProgress = no_progress,
@@ -64,7 +65,8 @@ def train(
     loop_stages = [stage for stage in stages if isinstance(stage, LoopSettings)]
     task = task_for(loop_stages) if loop_stages else None  # `adapt` does not need the loop
     paths = as_paths(data)
-    datasets = task.read(paths, media, layout) if task else read_datasets(paths, media=media, layout=layout)
+    read = task.read if task else read_datasets
+    datasets = read(paths, media=media, layout=layout, columns=columns)
     examples_of = task.examples if task else clip_examples
     examples = split_examples(datasets, split, stages[0].validation_share, fraction, seed, examples_of)
     facts = {"recipe": [stage.model_dump() for stage in stages], "seed": seed}

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
@@ -44,9 +44,16 @@ class Task(ABC, Generic[StageSettings, Model]):
     def __init__(self, stages: Sequence[StageSettings]) -> None:
         self.stages = stages
 
-    def read(self, paths: Sequence[PathLike], media: PathLike | None, layout: str | None) -> list[Dataset]:
+    def read(
+        self,
+        paths: Sequence[PathLike],
+        *,
+        media: PathLike | None,
+        layout: str | None,
+        columns: Mapping[str, str] | None,
+    ) -> list[Dataset]:
         """A table for each DATA argument."""
-        return read_datasets(paths, media=media, layout=layout)
+        return read_datasets(paths, media=media, layout=layout, columns=columns)
 
     def examples(self, data: Dataset, dataset: int) -> list[TrainingExample]:
         """The examples in one split of the `dataset`th table. They may be of a subclass with more fields."""
