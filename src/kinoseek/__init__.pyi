@@ -7,6 +7,8 @@ from .api.functions import prune as prune
 from .api.functions import search as search
 from .api.functions import status as status
 from .api.functions import volumes as volumes
+from .api.generation import Generated as Generated
+from .api.generation import generate as generate
 from .api.library import Library as Library
 from .api.log import LogEntry as LogEntry
 from .api.projects import ProjectSelect as ProjectSelect
