@@ -20,6 +20,7 @@ from stages import Counter, CountStage, GreyStage, ImportsStage, MeanModel, Memo
 
 from kinoseek.core import patience
 from kinoseek.core.errors import EngineError, HarmfulFileError, MediaError, ModelError
+from kinoseek.core.memory import total_memory
 from kinoseek.core.types import Clip
 from kinoseek.pipeline import engine
 from kinoseek.pipeline.engine import LocalEngine, isolated
@@ -137,7 +138,7 @@ def test_a_worker_that_cannot_start_stops_the_run_with_the_cause(tmp_path, monke
 )
 def test_the_culprit_is_failed_and_the_run_goes_on(name, cause, tmp_path, monkeypatch):
     if name == "hoard":
-        monkeypatch.setattr(watchdog, "MAX_MEMORY_SHARE", 300e6 / psutil.virtual_memory().total)
+        monkeypatch.setattr(watchdog, "MAX_MEMORY_SHARE", 300e6 / total_memory())
     if name in ("spin", "endless"):
         monkeypatch.setattr(watchdog, "QUIET_CPU_SECONDS" if name == "spin" else "TOTAL_CPU_SECONDS", 1.0)
     if name == "blocked":

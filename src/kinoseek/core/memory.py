@@ -1,9 +1,31 @@
-"""Keep the GNU C library from holding on to freed memory. On other systems these do nothing."""
+"""How much memory there is, and how to keep the GNU C library from holding on to what is freed."""
 
 import ctypes
+import functools
 import sys
 
+from kinoseek.core.cores import container_values
+
 _M_ARENA_MAX = -8
+
+
+@functools.cache
+def total_memory() -> int:
+    """In bytes: the machine's, or less if this process is in a container with a limit."""
+    import psutil
+
+    return min([psutil.virtual_memory().total, *container_values("memory.max")])
+
+
+def available_memory() -> int:
+    """The bytes that can still be taken without swapping, or passing a container's limit."""
+    import psutil
+
+    available = psutil.virtual_memory().available
+    if container_values("memory.max"):
+        used = container_values("memory.stat")[0]  # `anon`, which leaves out the files that are merely cached
+        return min(available, total_memory() - used)
+    return available
 
 
 def release_free_memory() -> None:

@@ -16,7 +16,7 @@ from kinoseek.indexing.changes import compare
 from kinoseek.indexing.folders import RememberedSignals
 from kinoseek.indexing.options import IndexOptions
 from kinoseek.indexing.placing import Placer
-from kinoseek.indexing.recording import KnownContent, Recorder, remove_unlocated
+from kinoseek.indexing.recording import KnownContent, Recorder, derive, remove_unlocated
 from kinoseek.indexing.report import IndexReport
 from kinoseek.indexing.sampling import sample_of
 from kinoseek.library.mounts import Place
@@ -150,9 +150,12 @@ class Indexer:
             self._run.on_progress(dataclasses.replace(progress, task=task))
 
         known = KnownContent(self._catalogue, reuses=is_new and hashing)
+        # An asset's content is known, and a file that has changed since the survey is left to the next run.
+        hashing = hashing and is_new
+        lookalikes = known.lookalikes([self._files[name] for name in name_of.values()]) if hashing else None
         with self._stage(requirements, is_new) as stage:
-            # An asset's content is known, and a file that has changed since the survey is left to the next run.
-            run(stage, list(name_of), known, on_outcome, on_progress, self._engine, hashing=hashing and is_new)
+            clips = list(name_of)
+            run(stage, clips, known, on_outcome, on_progress, self._engine, hashing=hashing, lookalikes=lookalikes)
         self._settle()
 
     def _stage(self, requirements: Sequence[Requirement], is_new: bool) -> "IndexStage":
@@ -168,20 +171,21 @@ class Indexer:
 
     def _record_coarse(self, name: str, outcome: Outcome, stamp: Stamp | None) -> None:
         if outcome.result and stamp:  # a failure is left for the full pass to judge
-            self._store(self._recorder.identified(name, stamp, None, outcome.result.info), outcome)
+            self._store(self._recorder.identified(name, stamp, None, outcome.result), outcome)
             self._unsettled.append(name)
 
     def _record_new(self, name: str, outcome: Outcome, stamp: Stamp | None) -> None:
         if outcome.result is None or stamp is None:
             self._record_refusal(name, outcome, stamp)
             return
-        self._assets[name] = self._recorder.identified(name, stamp, outcome.fingerprint, outcome.result.info)
+        has_companions = bool(self._files[name].companions)
+        self._assets[name] = self._recorder.identified(name, stamp, outcome.fingerprint, outcome.result)
         self._verdicts[name] = "reused" if outcome.cached else "embedded"
         if not outcome.cached:
-            self._store(self._assets[name], outcome)
+            self._store(self._assets[name], outcome, derives=has_companions)  # else settling does, just below
         if outcome.result.info.damage:
             self._report.problems.append(self._status(name))
-        if self._files[name].companions:
+        if has_companions:
             self._unsettled.append(name)
         else:
             self._recorder.settle(name, ())
@@ -219,11 +223,13 @@ class Indexer:
 
         return record
 
-    def _store(self, asset: int, outcome: Outcome) -> None:
+    def _store(self, asset: int, outcome: Outcome, *, derives: bool = True) -> None:
         from kinoseek.pipeline.extractor import tracks_in
 
         assert outcome.result is not None
         self._recorder.store(asset, tracks_in(outcome.result.data))
+        if derives:
+            derive(self._catalogue, asset)
 
     def _settle(self) -> None:
         """Read the waiting files' sidecars, then record them. Parsing must not hold the write lock."""

@@ -2,16 +2,18 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from kinoseek.core.database import number_of
 from kinoseek.core.errors import MediaError
 from kinoseek.core.folders import as_spelled_on_disk
 from kinoseek.core.patience import within
-from kinoseek.core.types import MediaInfo
+from kinoseek.core.remote import as_path
 from kinoseek.indexing.changes import namesakes, signature_of
 from kinoseek.indexing.placing import Placer
 from kinoseek.indexing.sampling import sample_of
@@ -20,6 +22,7 @@ from kinoseek.library.locations import Location, StoredCompanion, StoredState
 from kinoseek.library.mounts import PATIENCE_SECONDS, Mounts, is_remote
 from kinoseek.media.discover import Found
 from kinoseek.media.identity import Stamp
+from kinoseek.pipeline.lookalikes import Lookalikes
 from kinoseek.pipeline.stage import Result
 from kinoseek.signals import all_signals
 
@@ -52,6 +55,22 @@ class KnownContent:
         asset = self._catalogue.assets.with_fingerprint(fingerprint) if self._reuses else None
         return Result(asset.info, b"") if asset else None
 
+    def lookalikes(self, files: Sequence[Found]) -> Lookalikes:
+        """The assets that these files might be copies of."""
+        assets = self._catalogue.assets
+        locations = self._catalogue.locations
+        found = Lookalikes(sequences={as_path(file.source) for file in files if file.source})
+        with self._catalogue.transaction(write=False):
+            for size in {file.size for file in files} if locations.has_any_asset else ():
+                alike = {own.asset for own in locations.with_size(size, -1) if own.asset}
+                samples = {asset.sample for asset in map(assets.get, alike) if asset and asset.fingerprint}
+                if samples:
+                    found.samples_by_size[size] = samples
+            # An asset that lies nowhere has no size on record.
+            unlocated = np.setdiff1d(assets.ids(), locations.asset_ids()).tolist()
+            found.samples_of_any_size = {asset.sample for asset in map(assets.get, unlocated) if asset and asset.sample}
+        return found
+
     def put_fingerprint(self, path: Path, stamp: Stamp, fingerprint: str) -> None:
         pass
 
@@ -67,8 +86,9 @@ class Recorder:
         self._placer = placer
         self._files = files
 
-    def identified(self, name: str, stamp: Stamp, fingerprint: str | None, info: MediaInfo) -> int:
+    def identified(self, name: str, stamp: Stamp, fingerprint: str | None, result: Result) -> int:
         """Tie a file to the asset with its content, which is made if need be. No fingerprint means a coarse look."""
+        info = result.info
         assets = self._catalogue.assets
         earlier = self._placer.location_at(name)
         modified = int(stamp.version.split(":")[1]) // 10**9
@@ -81,7 +101,8 @@ class Recorder:
         else:
             asset_id = asset.id
             assets.set_info(asset_id, info)
-        assets.set_identity(asset_id, fingerprint, (asset and asset.sample) or sample_of(name), modified)
+        sample = result.identity.sample if result.identity else (asset and asset.sample) or sample_of(name)
+        assets.set_identity(asset_id, fingerprint, sample, modified)
         reason = info.damage if fingerprint else COARSE
         self._put(name, stamp, asset_id, fingerprint, "partial" if reason else "indexed", reason)
         return asset_id
@@ -97,11 +118,11 @@ class Recorder:
         self._catalogue.locations.restamp(location.id, found.version, found.inode, root)
 
     def store(self, asset: int, tracks: "Iterable[Track]") -> None:
+        """`derive` or `settle` must follow in the same transaction."""
         for track in tracks:
             self._catalogue.tracks.put(asset, track.kind, track.method, track.data)
             if track.thumbnails:
                 self._catalogue.thumbnails.put(asset, track.thumbnails)
-        derive(self._catalogue, asset)
 
     def read_sidecars(self, name: str) -> "tuple[list[Track], str | None]":
         """The tracks beside a file, and why any could not be read."""

@@ -1,8 +1,10 @@
 """Decode chosen frames, and as few others as the codec allows."""
 
+import contextlib
 import heapq
 from collections import deque
 from collections.abc import Iterator
+from contextvars import ContextVar
 
 import av
 
@@ -17,6 +19,17 @@ _PIXELS_PER_IDLE_BYTE = 25_000  # x264 and x265 spend about 80 bytes on an uncha
 _IDLE_BASE_BYTES = 80
 _HEADER_SLACK_BYTES = 28
 _MAX_IDLE_SHARE = 0.01  # of a keyframe's size
+_allowed_cores: ContextVar[int | None] = ContextVar("allowed_cores", default=None)
+
+
+@contextlib.contextmanager
+def decoding_on(cores: int | None) -> Iterator[None]:
+    """Keep the decoders that this thread starts meanwhile to some cores. None allows all."""
+    token = _allowed_cores.set(cores)
+    try:
+        yield
+    finally:
+        _allowed_cores.reset(token)
 
 
 class Decoder:
@@ -44,7 +57,7 @@ class Decoder:
         self._idle_bytes = _IDLE_BASE_BYTES + self.pixels // _PIXELS_PER_IDLE_BYTE if may_idle else 0
         self._roughly = roughly and is_large  # a small video is quick in any case
         if not self._codec.is_open:
-            self._configure_codec(min(usable_cores(), _MAX_THREADS) if is_large else 1)
+            self._configure_codec(min(_allowed_cores.get() or usable_cores(), _MAX_THREADS) if is_large else 1)
         self._stale = True  # the codec's state does not lead up to the backlog
         self._drained = False
 

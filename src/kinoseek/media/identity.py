@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import xxhash
 
-from kinoseek.core.remote import ObjectStatus
+from kinoseek.core.remote import ObjectStatus, Remote
 from kinoseek.media.files import open_file, shard_member
 from kinoseek.media.numbering import frames_of
 
-_BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 20
+_SAMPLED_PLACES = 4
+_SAMPLED_BYTES = 4096  # at each
 
 
 class Stamp(NamedTuple):
@@ -20,6 +22,33 @@ class Stamp(NamedTuple):
     version: str  # differs after any write, even one that restores the modification time
     inode: str  # survives a move within a drive; some drives renumber at each mount
     size: int
+
+
+class Identity(NamedTuple):
+    """What a file's bytes say of it."""
+
+    fingerprint: str
+    sample: str | None
+
+
+class Digest:
+    """Takes a file's bytes in order, and gives what `fingerprint` and `sample` would."""
+
+    def __init__(self, size: int, *, samples: bool) -> None:
+        self._whole = xxhash.xxh3_128()
+        self._sampled = [(place, bytearray()) for place in _sampled_places(size) if samples]
+        self._position = 0
+
+    def add(self, block: bytes) -> None:
+        self._whole.update(block)
+        for place, sampled in self._sampled:
+            offset = place - self._position
+            sampled += block[max(0, offset) : max(0, offset + _SAMPLED_BYTES)]
+        self._position += len(block)
+
+    def identity(self) -> Identity:
+        sampled = b"".join(data for _, data in self._sampled)
+        return Identity(self._whole.hexdigest(), xxhash.xxh3_64_hexdigest(sampled) if self._sampled else None)
 
 
 def stamp(path: Path) -> Stamp:
@@ -63,7 +92,27 @@ def fingerprint(path: Path, tick: Callable[[], None] = lambda: None) -> str:
     digest = xxhash.xxh3_128()
     for part in frames_of(path) or [path]:
         with open_file(part) as file:
-            while block := file.read(_BLOCK_BYTES):
+            while block := file.read(BLOCK_BYTES):
                 digest.update(block)
                 tick()
     return digest.hexdigest()
+
+
+def sample(path: Path) -> str | None:
+    """Hash a few bytes: enough to tell most files of one size apart. None unless it is a file of its own on a drive."""
+    if not has_sample(path):
+        return None
+    digest = xxhash.xxh3_64()
+    with open_file(path) as file:
+        for place in _sampled_places(os.fstat(file.fileno()).st_size):
+            file.seek(place)
+            digest.update(file.read(_SAMPLED_BYTES))
+    return digest.hexdigest()
+
+
+def has_sample(path: Path) -> bool:
+    return not isinstance(path, Remote) and not shard_member(path) and not frames_of(path)
+
+
+def _sampled_places(size: int) -> list[int]:
+    return [size * number // _SAMPLED_PLACES for number in range(_SAMPLED_PLACES)]

@@ -11,6 +11,7 @@ import av
 from av.container import InputContainer
 
 from kinoseek.media import boxes
+from kinoseek.media.audio import sound_streams
 from kinoseek.media.cameras import camera_of_exif, camera_of_tags, printable
 from kinoseek.media.facts import STILLS_CODEC, Facts, SoundTrack, StartTimecode, TimecodeTrack
 from kinoseek.media.opening import Media, open_media
@@ -19,7 +20,6 @@ from kinoseek.media.photo import Photo
 from kinoseek.media.sequence import FrameSequence
 from kinoseek.media.sound import Sound
 from kinoseek.media.timecode import Timebase, can_drop, nominal_rate, parse_timecode, standard_rate
-from kinoseek.media.tracks import sound_streams
 from kinoseek.media.video import Video
 
 _SAMPLED_FRAMES = 100

@@ -18,6 +18,7 @@ from kinoseek.media.packets import TIME_TOLERANCE, Slot, Timeline, is_shown
 from kinoseek.media.pictures import Picture
 from kinoseek.media.prediction import PredictionReader, shows_prediction
 from kinoseek.media.scanning import FrameTable, PacketLog
+from kinoseek.media.seams import Section, sections_of
 
 _SEEK_SECONDS = 20.0  # nearer than this, reading on is as quick as seeking
 
@@ -78,6 +79,15 @@ class Video:
             decoder.skip_to(slot)
             times.append(slot.time)
         return times
+
+    def sections(self, margin: float) -> list[Section]:
+        """See `sections_of`. Nothing is decoded."""
+        return sections_of(self._timeline, margin)
+
+    def keyframe_before(self, time: float) -> float:
+        """When the last keyframe at or before a time is shown. Nothing is decoded."""
+        slot = next(self._timeline.slots(time), None)
+        return max(slot.time, 0.0) if slot else 0.0
 
     def at(self, times: Iterable[float]) -> Iterator[Picture]:
         """The picture on screen at each time, which must not decrease."""

@@ -25,6 +25,7 @@ _SCHEMA = [
     # Apart from the entries, so that noting a use does not write their data again.
     "CREATE TABLE uses (id INTEGER PRIMARY KEY, bytes INTEGER NOT NULL, time REAL NOT NULL)",
 ]
+_MAX_UNWRITTEN_USES = 100_000
 _ROW_BYTES = 200  # what an entry takes besides its data
 
 
@@ -57,6 +58,8 @@ class Cache:
         return self._database.transaction()
 
     def result(self, fingerprint: str, key: str) -> Result | None:
+        if len(self._used) > _MAX_UNWRITTEN_USES:
+            self._write_uses()
         entry = self._get(f"result {fingerprint} {key}")
         if entry is None:
             return None
@@ -103,10 +106,15 @@ class Cache:
         for table in ("entries", "uses"):
             self._database.execute_many(f"DELETE FROM {table} WHERE id = ?", ids)
 
+    def _write_uses(self) -> None:
+        used, self._used = self._used, set()
+        now = time.time()
+        with self.transaction():
+            self._database.execute_many("UPDATE uses SET time = ? WHERE id = ?", ((now, id) for id in used))
+
     def _trim(self) -> None:
         with self.transaction():
-            now = time.time()
-            self._database.execute_many("UPDATE uses SET time = ? WHERE id = ?", ((now, id) for id in self._used))
+            self._write_uses()
             if self._database.path.stat().st_size <= self._max_bytes:
                 return
             beyond_the_limit = """SELECT id FROM (

@@ -63,13 +63,13 @@ class Worker:
         except Exception as error:
             return _ActorReply(sendable(error))
 
-    def process(self, pickled_stage: bytes, clip: Clip, size: int) -> _ActorReply:
+    def process(self, pickled_stage: bytes, clip: Clip, size: int, hashes: bool) -> _ActorReply:
         with self._building:
             if pickled_stage not in self._stages:
                 self._stages[pickled_stage] = pickle.loads(pickled_stage)
         stage = self._stages[pickled_stage]
         try:
-            result = self._engine.process(stage, clip, lambda share: None, size)
+            result = self._engine.process(stage, clip, lambda share: None, size, hashes=hashes)
         except Exception as error:
             return _ActorReply(sendable(error))
         return _ActorReply(result, self._engine.slots(stage))
@@ -131,12 +131,12 @@ class RayEngine:
         assert isinstance(fingerprint, str)
         return fingerprint
 
-    def process(self, stage: Stage, clip: Clip, report: Report, size: int = 0) -> Result:
+    def process(self, stage: Stage, clip: Clip, report: Report, size: int = 0, *, hashes: bool = False) -> Result:
         if stage.key not in self._pickled_stages:
             self._pickled_stages.setdefault(stage.key, pickle.dumps(stage))
         pickled = self._pickled_stages[stage.key]
         result = self._call(
-            lambda handle: handle.process.remote(pickled, clip, size), clip.path, size, lambda: report(0)
+            lambda handle: handle.process.remote(pickled, clip, size, hashes), clip.path, size, lambda: report(0)
         )
         assert isinstance(result, Result)
         return result

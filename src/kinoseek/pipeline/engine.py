@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import math
 import threading
 import time
 from collections.abc import Callable
@@ -11,11 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from kinoseek.core.cores import usable_cores
-from kinoseek.core.errors import MediaError, NoPictureError, UsageError
+from kinoseek.core.errors import HarmfulFileError, MediaError, NoPictureError, UsageError
+from kinoseek.core.memory import total_memory
 from kinoseek.core.patience import Check, in_background, watched
 from kinoseek.core.types import Clip
-from kinoseek.media.identity import fingerprint
+from kinoseek.media.identity import BLOCK_BYTES, fingerprint
 from kinoseek.pipeline.drives import Drives
+from kinoseek.pipeline.orders import Answer, Division, Order
 from kinoseek.pipeline.stage import Report as Report
 from kinoseek.pipeline.stage import Result, Stage
 
@@ -23,7 +24,11 @@ if TYPE_CHECKING:  # a run with nothing to do need not load these
     from kinoseek.pipeline.workers.shipping import Shipment
     from kinoseek.pipeline.workers.supervisor import Supervisor
 
-_MAX_WORKERS = 32  # the main process cannot serve more
+_MAX_WORKERS = 256  # each takes three of the 1,024 files that a process may usually have open
+_BLOCKS_MEMORY_SHARE = 0.25  # of the machine's, for the bytes that all workers hold of their files
+_MAX_BLOCKS = 512  # of one worker
+_MAX_SHARED_VIDEOS = 2  # that are handed out at once
+_WEIGHT_BYTES = 1_000_000  # added to a file's size, as even the smallest takes time
 _MAX_HASHES = 8  # at once; more would slow each read on a disk or a share until it seemed to hang
 _PAUSE_SECONDS = 0.05
 _MAX_CREDIT_SECONDS = 0.5  # an idle hour must not buy an hour at full speed
@@ -34,22 +39,10 @@ def process(stage: Stage, clip: Clip, report: Report = lambda share: None) -> Ca
 
     A file that crashes its decoder ends this process too. `isolated` guards against that.
     """
-    return read(stage, clip, lambda seconds, share: report(share))
+    from kinoseek.pipeline.reading import read  # a run with nothing to do need not load the decoder
 
-
-def read(stage: Stage, clip: Clip, on_tick: Callable[[float, float], None]) -> Callable[[], Result]:
-    """As `process`. `on_tick` takes the time that the stage has reached, and the share of the clip before it."""
-    from kinoseek.media.opening import open_media  # a run with nothing to do need not load the decoder
-
-    with open_media(clip.path, clip.proxy) as media:
-        length = min(clip.end, media.stated_duration or math.inf) - clip.start
-
-        def tick(seconds: float) -> None:
-            on_tick(seconds, (seconds - clip.start) / length if length > 0 else 0)
-
-        finish = stage(media, clip, tick)
-        info = media.info
-    return lambda: Result(info, finish())
+    wait = read(stage, Order(clip), lambda seconds, share: report(share))
+    return lambda: _as_result(wait())
 
 
 def isolated(stage: Stage, clip: Clip, cancelled: Callable[[], bool] = lambda: False) -> Result:
@@ -83,7 +76,8 @@ class Engine(Protocol):
 
     def fingerprint(self, path: Path, check: Check, size: int = 0) -> str: ...
 
-    def process(self, stage: Stage, clip: Clip, report: Report, size: int = 0) -> Result: ...
+    def process(self, stage: Stage, clip: Clip, report: Report, size: int = 0, *, hashes: bool = False) -> Result:
+        """If it `hashes`, the result has the file's identity, for which the file is not read again."""
 
 
 class LocalEngine:
@@ -95,13 +89,15 @@ class LocalEngine:
         self._max_workers = min(usable_cores(), _MAX_WORKERS)
         self._limit = None if cpu is None else _CpuLimit(usable_cores() * cpu / 100)
         self._hashing = threading.Semaphore(_MAX_HASHES)
+        self._sharing = threading.Semaphore(_MAX_SHARED_VIDEOS)
+        self._weights: dict[object, int] = {}  # of the files under way
         self._starting = threading.Lock()
         self._supervisor: Supervisor | None = None
         self._shipment: Shipment | None = None
 
     def slots(self, stage: Stage) -> int:
-        # One more for each worker, so that a file is ready when the last one is closed.
-        return self._max_workers + max(self._max_workers, stage.in_flight)
+        # Two more for each worker, so that a file is ready when the last one is closed.
+        return 2 * self._max_workers + max(self._max_workers, stage.in_flight)
 
     def warm_up(self, stage: Stage) -> None:
         in_background(lambda: self._load_models(stage))
@@ -117,22 +113,59 @@ class LocalEngine:
             check()
             return watched(hashed, check)
 
-    def process(self, stage: Stage, clip: Clip, report: Report, size: int = 0) -> Result:
+    def process(self, stage: Stage, clip: Clip, report: Report, size: int = 0, *, hashes: bool = False) -> Result:
+        max_blocks = min(_MAX_BLOCKS, int(_BLOCKS_MEMORY_SHARE * total_memory() / self._max_workers / BLOCK_BYTES))
+        order = Order(clip, hashes, max_blocks=max_blocks)
+        try:
+            return self._carry_out(stage, order, report, size)
+        except MediaError as error:
+            if clip.proxy is None:
+                raise
+            try:  # the fault may be the proxy's, and that must not cost the footage
+                unproxied = dataclasses.replace(order, clip=dataclasses.replace(clip, proxy=None))
+                return self._carry_out(stage, unproxied, report, size)
+            except NoPictureError:  # only the proxy could have shown it
+                raise error from None
+
+    def _carry_out(self, stage: Stage, order: Order, report: Report, size: int) -> Result:
+        """In one worker, or in several if the file is a long video and a large share of the work under way."""
+        from kinoseek.pipeline.sharing import SharedVideo
+        from kinoseek.pipeline.workers.supervisor import Job
+
+        supervisor = self._started_supervisor()
+        shipment = self._shipment_of(stage)
+        weight = _WEIGHT_BYTES + size
+
+        def due_cores() -> float:
+            return self._max_workers * weight / max(weight, sum(self._weights.copy().values()))
+
+        def perform_section(section_order: Order, section_report: Report, on_taken: Callable[[], None]) -> Answer:
+            assert isinstance(answer, Division)
+            cores = due_cores() / len(answer.sections)
+            return supervisor.process(Job(shipment, section_order, size, section_report, lambda: cores, on_taken))
+
+        self._weights[due_cores] = weight
+        try:
+            answer = supervisor.process(Job(shipment, order, size, report, due_cores))
+            if not isinstance(answer, Division):
+                return _as_result(answer)
+            try:
+                return SharedVideo(stage, order, answer, perform_section, report).finish(self._sharing)
+            except MediaError as error:  # a section that is all damage need not cost the file
+                if isinstance(error, HarmfulFileError):
+                    raise
+            undivided = dataclasses.replace(order, undivided=True)
+            return _as_result(supervisor.process(Job(shipment, undivided, size, report, due_cores)))
+        finally:
+            del self._weights[due_cores]
+
+    def _started_supervisor(self) -> "Supervisor":
         from kinoseek.pipeline.workers.supervisor import Supervisor
 
         with self._starting:
             if self._supervisor is None:
                 self._supervisor = Supervisor(self._max_workers, self._limit.hold_back if self._limit else None)
-        shipment = self._shipment_of(stage)
-        try:
-            return self._supervisor.process(shipment, clip, report, size)
-        except MediaError as error:
-            if clip.proxy is None:
-                raise
-            try:  # the fault may be the proxy's, and that must not cost the footage
-                return self._supervisor.process(shipment, dataclasses.replace(clip, proxy=None), report, size)
-            except NoPictureError:  # only the proxy could have shown it
-                raise error from None
+            return self._supervisor
 
     def _shipment_of(self, stage: Stage) -> "Shipment":
         from kinoseek.pipeline.workers.shipping import Shipment
@@ -152,6 +185,11 @@ class LocalEngine:
                     for model in (*feeder.made_by.args, *feeder.made_by.keywords.values()):
                         if hasattr(model, "tower"):
                             feeder.batcher(model)
+
+
+def _as_result(answer: Answer) -> Result:
+    assert isinstance(answer, Result)
+    return answer
 
 
 class _CpuLimit:

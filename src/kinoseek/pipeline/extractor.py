@@ -1,6 +1,7 @@
 """The contract of a signal's extractor, and the stage in which several of them share one decode."""
 
 import contextlib
+import math
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from kinoseek.core.types import Clip
 from kinoseek.pipeline.feeding import Feeder
-from kinoseek.pipeline.stage import Tick
+from kinoseek.pipeline.stage import Part, Tick
 
 if TYPE_CHECKING:
     from kinoseek.media.opening import Media
@@ -44,6 +45,7 @@ class Extractor(Feeder, ABC):
     """Makes one kind of track. It is handed open media, and never opens a file."""
 
     kind: ClassVar[str]
+    margin: ClassVar[float] = 0.0  # it is shown the looks of so many seconds past the end of a `Part` too
 
     @property
     @abstractmethod
@@ -57,6 +59,15 @@ class Extractor(Feeder, ABC):
 
     @abstractmethod
     def start(self, media: "Media", clip: Clip, tick: Tick) -> Extraction: ...
+
+    @property
+    def joins(self) -> bool:
+        """Whether it can be started on each `Part` of a long video, and has a `join`."""
+        return False
+
+    def join(self, parts: Sequence[Part], data: Sequence[bytes]) -> bytes:
+        """The data of a whole video's track, from that of each part's."""
+        raise NotImplementedError
 
 
 class ExtractStage:
@@ -85,19 +96,46 @@ class ExtractStage:
         return self.extractors
 
     def __call__(self, media: "Media", clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        waits = extract(self.extractors_for(media, clip), media, clip, tick)
+        extractors = self.extractors_for(media, clip)
+        if not isinstance(clip, Part):
+            waits = extract(extractors, media, clip, tick)
+        else:
+            waits = extract([extractor for extractor in extractors if extractor.joins], media, clip, tick)
+            if clip.end == math.inf:  # the others take no looks, and have the whole video once
+                whole = Clip(clip.path, proxy=clip.proxy)
+                waits += extract([extractor for extractor in extractors if not extractor.joins], media, whole, tick)
         return lambda: pickle.dumps([wait() for wait in waits])
+
+    def margin_for(self, media: "Media", clip: Clip) -> float | None:
+        looking = [extractor for extractor in self.extractors_for(media, clip) if extractor.look_gap]
+        if looking and all(extractor.joins for extractor in looking):
+            return max(extractor.margin for extractor in looking)
+        return None
+
+    def join(self, parts: Sequence[Part], data: Sequence[bytes]) -> bytes:
+        tracks = [track for part_data in data for track in tracks_in(part_data)]
+        whole = []
+        for extractor in self.extractors:
+            own = [track for track in tracks if track.kind == extractor.kind]
+            if own and extractor.joins:
+                thumbnails = [thumbnail for track in own for thumbnail in track.thumbnails]
+                joined = extractor.join(parts, [track.data for track in own])
+                own = [Track(own[0].kind, own[0].method, joined, thumbnails)]
+            whole += own
+        return pickle.dumps(whole)
 
 
 def extract(extractors: Sequence[Extractor], media: "Media", clip: Clip, tick: Tick) -> list[Callable[[], Track]]:
     """Read open media once for all the extractors. They all get the looks that the most demanding one asks for."""
     extractions = [extractor.start(media, clip, tick) for extractor in extractors]
+    ends = [clip.end + (extractor.margin if isinstance(clip, Part) else 0) for extractor in extractors]
     gaps = [extractor.look_gap for extractor in extractors if extractor.look_gap]
     if gaps:
-        for picture in media.looks(min(gaps), clip.start, clip.end):
+        for picture in media.looks(min(gaps), clip.start, max(ends)):
             tick(picture.time)
-            for extraction in extractions:
-                extraction.see(picture)
+            for extraction, end in zip(extractions, ends, strict=True):
+                if picture.time < end or not isinstance(clip, Part):
+                    extraction.see(picture)
     return [extraction.finish() for extraction in extractions]
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
@@ -13,12 +12,13 @@ from typing import NamedTuple
 import xxhash
 
 from kinoseek.core.errors import MediaError
-from kinoseek.core.patience import in_background
+from kinoseek.core.patience import in_background, watched
 from kinoseek.core.progress import OnProgress, Progress, no_progress
 from kinoseek.core.types import Clip
-from kinoseek.media.identity import Stamp
+from kinoseek.media.identity import Stamp, sample
 from kinoseek.pipeline.drives import Drives, SourceError, is_about_source
 from kinoseek.pipeline.engine import Engine, LocalEngine
+from kinoseek.pipeline.lookalikes import Lookalikes
 from kinoseek.pipeline.stage import Outcome, Result, Results, Stage
 
 OnOutcome = Callable[[Outcome, Stamp | None], None]
@@ -26,7 +26,8 @@ OnOutcome = Callable[[Outcome, Stamp | None], None]
 _BASE_WEIGHT = 1_000_000  # added to a file's size, as even the smallest costs an embedding
 _MAX_OUTCOMES_PER_COMMIT = 500
 _MAX_IN_FLIGHT = 2048
-_REPORT_SECONDS = 0.25
+_GATHERED_PART = 4  # one in so many tasks may end before any is collected
+_REPORT_SECONDS = 0.5
 _STOPPING_SECONDS = 1.0
 
 
@@ -47,13 +48,16 @@ def run(
     engine: Engine | None = None,
     *,
     hashing: bool = True,
+    lookalikes: Lookalikes | None = None,
 ) -> None:
     """Call `on_outcome` once for each clip, in any order, inside the transaction that stores its result.
 
     Only an error of the file or of its drive becomes an outcome. Any other is raised, and what was finished is kept.
     Without `hashing`, a result is tied to the file's path and version rather than to its content.
+    `lookalikes` must cover all that the store holds, and each clip must be a whole file. A file that is like none of
+    them is hashed while it is decoded; otherwise it is hashed first.
     """
-    _StageRun(stage, store, on_outcome, on_progress, engine or LocalEngine(), hashing).finish(clips)
+    _StageRun(stage, store, on_outcome, on_progress, engine or LocalEngine(), hashing, lookalikes).finish(clips)
 
 
 def outcomes(
@@ -77,6 +81,7 @@ class _ClipJob:
     stamp: Stamp | SourceError
     fingerprint: str | None = None
     share: float = 0.0  # of the clip that has been read
+    has_lookalike: bool = False
 
     @property
     def size(self) -> int:
@@ -87,17 +92,33 @@ class _ClipJob:
         return _BASE_WEIGHT + self.size
 
 
+class _Sampled(NamedTuple):
+    sample: str | None
+
+
+_Value = _Sampled | str | Result  # what a task can give; a string is a fingerprint
+_Work = Callable[[_ClipJob], _Value]
+
+
 class _Ended(NamedTuple):
-    """A task that has ended: with a fingerprint, a result, or the error of its file or drive."""
+    """A task that has ended: with its value, or the error of its file or drive."""
 
     task: Hashable
-    value: str | Result | SourceError
+    value: _Value | SourceError
+
+
+class _Likeness(NamedTuple):
+    """Names the task of hashing and processing a file at once. Files that look like it wait for its hash."""
+
+    size: int
+    sample: str | None
 
 
 class _StageRun:
     """One call of `run`. Threads wait for the engine, and only the calling thread touches the store.
 
-    A task is the hashing of one path, or the processing of one content. Jobs that need the same task share it.
+    A task is the sampling or hashing of one path, or the processing of one content. Jobs that need the same task share
+    it.
     """
 
     def __init__(
@@ -108,6 +129,7 @@ class _StageRun:
         on_progress: OnProgress,
         engine: Engine,
         hashing: bool,
+        lookalikes: Lookalikes | None,
     ) -> None:
         self._stage = stage
         self._store = store
@@ -115,9 +137,13 @@ class _StageRun:
         self._on_progress = on_progress
         self._engine = engine
         self._hashing = hashing
+        self._lookalikes = lookalikes
         self._todo: deque[_ClipJob] = deque()
         self._jobs_of_task: dict[Hashable, list[_ClipJob]] = {}
-        self._ended: queue.SimpleQueue[_Ended] = queue.SimpleQueue()
+        self._ending = threading.Condition()
+        self._ended: list[_Ended] = []
+        self._enough_ended = 1  # to wake the calling thread
+        self._is_urgent = False  # whether one of them leads to more work
         self._fatal_errors: list[BaseException] = []
         self._threads = ThreadPoolExecutor(max_workers=_MAX_IN_FLIGHT)  # started on demand; `_has_room` sets the limit
         self._stopping = threading.Event()
@@ -134,6 +160,8 @@ class _StageRun:
             self._todo.extend(_ClipJob(clip, stamp) for clip, stamp in zip(clips, stamps, strict=True))
             self._total_count = len(clips)
             self._total_weight = sum(job.weight for job in self._todo)
+            if self._lookalikes:
+                self._lookalikes.expect(job.size for job in self._todo)
             while self._todo or self._jobs_of_task:
                 self._step()
         finally:
@@ -154,12 +182,13 @@ class _StageRun:
         self._report()
 
     def _take_ended(self, seconds: float) -> list[_Ended]:
-        try:
-            ended = [self._ended.get(timeout=seconds)]
-        except queue.Empty:
-            return []
-        while not self._ended.empty():
-            ended.append(self._ended.get())
+        """Results are gathered for a moment while the workers have enough to do, as a commit costs more than a file."""
+        enough = max(1, len(self._jobs_of_task) // _GATHERED_PART)
+        with self._ending:
+            self._enough_ended = enough
+            if not self._is_urgent and len(self._ended) < enough:
+                self._ending.wait(seconds)
+            ended, self._ended, self._is_urgent = self._ended, [], False
         return ended
 
     def _has_room(self) -> bool:
@@ -179,10 +208,26 @@ class _StageRun:
             job.fingerprint = self._store.known_fingerprint(job.clip.path, job.stamp)
         else:
             job.fingerprint = _unread_fingerprint(job.clip, job.stamp)
-        if job.fingerprint is None:
-            self._await(job.clip.path, job, self._hash)
-        else:
+        if job.fingerprint is not None:
             self._look_up(job, is_new=not self._hashing)
+        elif self._lookalikes is None or job.has_lookalike or job.clip.path in self._lookalikes.sequences:
+            self._await(job.clip.path, job, self._hash)
+        elif self._lookalikes.needs_sample(job.size):
+            self._await(job.clip.path, job, self._sample)
+        else:
+            self._begin_unhashed(job, _Likeness(job.size, None))
+
+    def _begin_unhashed(self, job: _ClipJob, likeness: _Likeness) -> None:
+        assert self._lookalikes is not None
+        if self._lookalikes.is_new(*likeness):
+            self._warm_up()
+            self._await(likeness, job, self._process)
+            return
+        job.has_lookalike = True
+        if likeness in self._jobs_of_task:
+            self._jobs_of_task[likeness].append(job)
+        else:
+            self._await(job.clip.path, job, self._hash)
 
     def _look_up(self, job: _ClipJob, *, is_new: bool) -> None:
         assert job.fingerprint is not None
@@ -191,21 +236,33 @@ class _StageRun:
         if result is not None:
             self._settle(job, result=result, cached=True)
             return
-        if is_new and not self._is_warm:  # a file that is known, yet has no result, may only fail again
-            self._is_warm = True
-            self._engine.warm_up(self._stage)
+        if is_new:  # a file that is known, yet has no result, may only fail again
+            self._warm_up()
         self._await((job.fingerprint, key), job, self._process)
 
-    def _await(self, task: Hashable, job: _ClipJob, work: Callable[[_ClipJob], str | Result]) -> None:
+    def _warm_up(self) -> None:
+        if not self._is_warm:
+            self._is_warm = True
+            self._engine.warm_up(self._stage)
+
+    def _await(self, task: Hashable, job: _ClipJob, work: _Work) -> None:
         if task not in self._jobs_of_task:
             self._threads.submit(self._perform, task, job, work)
         self._jobs_of_task.setdefault(task, []).append(job)
 
-    def _collect(self, task: Hashable, value: str | Result | SourceError) -> None:
+    def _collect(self, task: Hashable, value: _Value | SourceError) -> None:
         jobs = self._jobs_of_task.pop(task)
         first = jobs[0]
         assert isinstance(first.stamp, Stamp)
-        if isinstance(value, str):
+        if isinstance(task, _Likeness):  # the others only look like the first
+            self._todo.extendleft(jobs[1:])
+            del jobs[1:]
+            if first.fingerprint is not None:
+                self._store.put_fingerprint(first.clip.path, first.stamp, first.fingerprint)
+        if isinstance(value, _Sampled):
+            for job in jobs:
+                self._begin_unhashed(job, _Likeness(job.size, value.sample))
+        elif isinstance(value, str):
             self._store.put_fingerprint(first.clip.path, first.stamp, value)
             for job in jobs:
                 job.fingerprint = value
@@ -241,22 +298,29 @@ class _StageRun:
         if self._stopping.is_set():
             raise CancelledError
 
-    def _perform(self, task: Hashable, job: _ClipJob, work: Callable[[_ClipJob], str | Result]) -> None:
+    def _perform(self, task: Hashable, job: _ClipJob, work: _Work) -> None:
         try:
-            self._ended.put(_Ended(task, self._attempt(job, work)))
+            value = self._attempt(job, work)
         except BaseException as error:
             error.add_note(f"The run stopped at {job.clip}. What was finished is kept.")
             self._fatal_errors.append(error)
+            return
+        with self._ending:
+            self._ended.append(_Ended(task, value))
+            self._is_urgent |= isinstance(value, _Sampled | str)
+            if self._is_urgent or len(self._ended) >= self._enough_ended:
+                self._ending.notify()
 
-    def _attempt(self, job: _ClipJob, work: Callable[[_ClipJob], str | Result]) -> str | Result | SourceError:
+    def _attempt(self, job: _ClipJob, work: _Work) -> _Value | SourceError:
         """What the work gave, or the error of the file or its drive. Any other error is raised."""
-        value: str | Result | SourceError
+        value: _Value | SourceError
         try:
             try:
                 value = work(job)
             except MediaError as error:  # which a drive that has just gone can cause too
                 value = error
-            if self._drives.stamp(job.clip.path) != job.stamp:
+            is_vouched_for = isinstance(value, Result) and value.stamp == job.stamp
+            if not is_vouched_for and self._drives.stamp(job.clip.path) != job.stamp:
                 return MediaError("the file changed while it was being read; run again when it is complete")
         except MediaError as error:
             return error
@@ -267,6 +331,10 @@ class _StageRun:
         self._drives.note_success()
         return value
 
+    def _sample(self, job: _ClipJob) -> _Sampled:
+        path = job.clip.path
+        return _Sampled(watched(lambda progressed: sample(path), lambda: self._drives.check(path)))
+
     def _hash(self, job: _ClipJob) -> str:
         return self._engine.fingerprint(job.clip.path, lambda: self._drives.check(job.clip.path), job.size)
 
@@ -275,7 +343,16 @@ class _StageRun:
             self._drives.check(job.clip.path)
             job.share = min(max(share, 0.0), 1.0)
 
-        return self._engine.process(self._stage, job.clip, report, job.size)
+        if job.fingerprint is not None:
+            return self._engine.process(self._stage, job.clip, report, job.size)
+        try:
+            result = self._engine.process(self._stage, job.clip, report, job.size, hashes=True)
+        except MediaError:
+            job.fingerprint = self._hash(job)  # by which a later run knows that the file has been tried
+            raise
+        assert result.identity is not None
+        job.fingerprint = result.identity.fingerprint
+        return result
 
 
 def _unread_fingerprint(clip: Clip, stamp: Stamp) -> str:

@@ -1,14 +1,14 @@
 """The contract between the runner and the work done on one file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from kinoseek.core.errors import is_drive_fault
 from kinoseek.core.types import Clip, MediaInfo
-from kinoseek.media.identity import Stamp
+from kinoseek.media.identity import Identity, Stamp
 
 if TYPE_CHECKING:  # a search reads results, and need not load the decoder
     from kinoseek.media.opening import Media
@@ -23,6 +23,18 @@ class Result:
 
     info: MediaInfo
     data: bytes
+    identity: Identity | None = field(default=None, compare=False)  # if it was asked for, from the same reading
+    stamp: Stamp | None = field(default=None, compare=False)  # that the file had once it was read
+
+
+@dataclass(frozen=True, slots=True)
+class Part(Clip):
+    """One of the spans, each from a keyframe on, that a whole video is read in. The last has no end."""
+
+
+def follows_seam(clip: Clip) -> bool:
+    """Whether another part ends where the clip begins."""
+    return isinstance(clip, Part) and clip.start > 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,3 +93,14 @@ class Stage(Protocol):
         The file is closed, and the next one begun, while the model is still at work. Without a `tick` for a
         new time in each minute of work, the file is taken for one that never ends.
         """
+
+
+@runtime_checkable
+class Divisible(Protocol):
+    """A stage that can be called on each `Part` of a long video, in any order and in different workers."""
+
+    def margin_for(self, media: "Media", clip: Clip) -> float | None:
+        """How many seconds it reads past the end of a part; None if it needs this video whole."""
+
+    def join(self, parts: Sequence[Part], data: Sequence[bytes]) -> bytes:
+        """The whole video's result, from each part's."""

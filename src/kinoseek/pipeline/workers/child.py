@@ -6,12 +6,9 @@ waits for a model has a thread of its own.
 
 import contextlib
 import ctypes
-import itertools
 import logging
 import math
 import os
-import pickle
-import queue
 import signal
 import sys
 import threading
@@ -25,73 +22,23 @@ from typing import Any, BinaryIO
 from kinoseek.core.errors import EngineError
 from kinoseek.core.portable import Portable
 from kinoseek.models.runtimes.tower import TowerInput
-from kinoseek.pipeline.engine import read
-from kinoseek.pipeline.stage import Result, Stage
+from kinoseek.pipeline.orders import Answer
+from kinoseek.pipeline.reading import read
+from kinoseek.pipeline.stage import Stage
 from kinoseek.pipeline.workers import messages
+from kinoseek.pipeline.workers.channel import Channel
 from kinoseek.pipeline.workers.shipping import Delivery
 
-_MIN_TICK_SECONDS = 0.05  # between two reports of progress
+_MIN_TICK_SECONDS = 0.25  # between two reports of progress
+_MIN_PACED_TICK_SECONDS = 0.05
+_WRITE_BYTES = 1 << 20  # the main process wakes once for all that is written at once
 _PR_SET_PDEATHSIG = 1
-
-
-class _Channel:
-    """The pipes to the main process. When that closes its end, or dies, this process ends."""
-
-    def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
-        self._incoming = incoming
-        self._outgoing = outgoing
-        self._sending = threading.Lock()
-        self._request_numbers = itertools.count()
-        self._answers: dict[int, Future[Any]] = {}
-        self.orders: queue.SimpleQueue[messages.LoadStage | messages.ReadFile] = queue.SimpleQueue()
-        self.resumed = threading.Semaphore(0)
-        self._write(b"\n%b%d\n" % (messages.GREETING, os.getpid()))
-        threading.Thread(target=self._listen, daemon=True).start()
-
-    def send(self, message: messages.FromWorker) -> None:
-        self._write(messages.packed(message))
-
-    def ask(self, request_numbered: Callable[[int], messages.FromWorker]) -> Future[Any]:
-        number = next(self._request_numbers)
-        answer: Future[Any] = Future()
-        self._answers[number] = answer
-        self.send(request_numbered(number))
-        return answer
-
-    def _write(self, data: bytes) -> None:
-        try:
-            with self._sending:
-                self._outgoing.write(data)
-                self._outgoing.flush()
-        except OSError:
-            os._exit(0)
-
-    def _listen(self) -> None:
-        try:
-            while True:
-                self._receive(pickle.load(self._incoming))
-        except (EOFError, pickle.UnpicklingError):
-            os._exit(0)
-        except BaseException:
-            traceback.print_exc()
-        finally:
-            os._exit(1)
-
-    def _receive(self, message: messages.ToWorker) -> None:
-        if isinstance(message, messages.Resume):
-            self.resumed.release()
-        elif not isinstance(message, messages.Answered):
-            self.orders.put(message)
-        elif message.error is None:
-            self._answers.pop(message.request).set_result(message.value)
-        else:
-            self._answers.pop(message.request).set_exception(message.error)
 
 
 class _ChannelRelay:
     """Passes the requests of one stage's copies on to their originals."""
 
-    def __init__(self, channel: _Channel, delivery: Delivery) -> None:
+    def __init__(self, channel: Channel, delivery: Delivery) -> None:
         self._channel = channel
         self._delivery = delivery
 
@@ -106,11 +53,11 @@ class _ChannelRelay:
         shipment = self._delivery.number
         of_feeder = self._delivery.reference(feeder)
         of_model = self._delivery.reference(model)
-        return self._channel.ask(lambda number: messages.SubmitItem(number, shipment, of_feeder, of_model, item))
+        return self._channel.submit(lambda number: messages.SubmitItem(number, shipment, of_feeder, of_model, item))
 
 
 class _LogToParent(logging.Handler):
-    def __init__(self, channel: _Channel) -> None:
+    def __init__(self, channel: Channel) -> None:
         super().__init__()
         self._channel = channel
 
@@ -123,14 +70,15 @@ class _LogToParent(logging.Handler):
 class _Ticker:
     """Reports a stage's progress through one file. A tick that repeats the last one's time is no progress."""
 
-    def __init__(self, channel: _Channel, order: messages.ReadFile) -> None:
+    def __init__(self, channel: Channel, order: messages.ReadFile) -> None:
         self._channel = channel
         self._order = order
+        self._min_seconds = _MIN_PACED_TICK_SECONDS if order.paced else _MIN_TICK_SECONDS
         self._reported_time = -math.inf
         self._reported_at = time.monotonic()
 
     def __call__(self, seconds: float, share: float) -> None:
-        if seconds == self._reported_time or time.monotonic() - self._reported_at < _MIN_TICK_SECONDS:
+        if seconds == self._reported_time or time.monotonic() - self._reported_at < self._min_seconds:
             return
         self._channel.send(messages.Ticked(self._order.job, float(share)))
         if self._order.paced:
@@ -139,7 +87,7 @@ class _Ticker:
         self._reported_at = time.monotonic()
 
 
-def _load_stage(channel: _Channel, order: messages.LoadStage) -> Stage | BaseException:
+def _load_stage(channel: Channel, order: messages.LoadStage) -> Stage | BaseException:
     """The stage, or the error to give for each of its files."""
     for name in os.environ.keys() - order.environment.keys():
         del os.environ[name]
@@ -159,9 +107,9 @@ def _load_stage(channel: _Channel, order: messages.LoadStage) -> Stage | BaseExc
         return messages.sendable(error)
 
 
-def _read_file(channel: _Channel, stage: Stage, order: messages.ReadFile) -> None:
+def _read_file(channel: Channel, stage: Stage, order: messages.ReadFile) -> None:
     try:
-        wait = read(stage, order.clip, _Ticker(channel, order))
+        wait = read(stage, order.order, _Ticker(channel, order))
     except Exception as error:
         _send_error(channel, order.job, error)
         return
@@ -169,14 +117,14 @@ def _read_file(channel: _Channel, stage: Stage, order: messages.ReadFile) -> Non
     threading.Thread(target=_send_result, args=(channel, order.job, wait), daemon=True).start()
 
 
-def _send_result(channel: _Channel, job: int, wait: Callable[[], Result]) -> None:
+def _send_result(channel: Channel, job: int, wait: Callable[[], Answer]) -> None:
     try:
         channel.send(messages.JobEnded(job, wait()))
     except BaseException as error:
         _send_error(channel, job, error)
 
 
-def _send_error(channel: _Channel, job: int, error: BaseException) -> None:
+def _send_error(channel: Channel, job: int, error: BaseException) -> None:
     traceback.clear_frames(error.__traceback__)  # after a `MemoryError`, they hold what filled the memory
     try:
         channel.send(messages.JobEnded(job, messages.sendable(error)))
@@ -187,7 +135,7 @@ def _send_error(channel: _Channel, job: int, error: BaseException) -> None:
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
     """Standard input and output, moved to where no library can read or print."""
     incoming = os.fdopen(os.dup(0), "rb")
-    outgoing = os.fdopen(os.dup(1), "wb")
+    outgoing = os.fdopen(os.dup(1), "wb", _WRITE_BYTES)
     with open(os.devnull, "r+b") as nowhere:
         os.dup2(nowhere.fileno(), 0)
         os.dup2(nowhere.fileno(), 1)
@@ -209,7 +157,7 @@ def _become_expendable() -> None:
 
 def main() -> None:
     _become_expendable()
-    channel = _Channel(*_take_pipes())
+    channel = Channel(*_take_pipes())
     log = logging.getLogger("kinoseek")
     log.addHandler(_LogToParent(channel))
     log.propagate = False

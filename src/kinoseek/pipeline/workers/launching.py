@@ -8,12 +8,14 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+from kinoseek.core.cores import usable_cores
 from kinoseek.pipeline.workers.shipping import import_path
 
 log = logging.getLogger(__name__)
 
 _MAX_LINE_BYTES = 500
-_PIPE_BYTES = 1 << 20  # several frames
+_MAX_PIPE_BYTES = 1 << 20  # several frames
+_ALL_PIPES_BYTES = 32 << 20  # past twice this, Linux gives a user only tiny pipes
 _WORKER_ENVIRONMENT = {
     # Each worker has a core of its own, and each further thread or heap costs memory.
     "OPENBLAS_NUM_THREADS": "1",
@@ -61,9 +63,11 @@ def start_child() -> "subprocess.Popen[bytes]":
     if sys.platform == "linux":
         import fcntl
 
-        assert child.stdout
+        assert child.stdin and child.stdout
+        size = min(_MAX_PIPE_BYTES, _ALL_PIPES_BYTES // (2 * usable_cores()))
         with contextlib.suppress(OSError):  # the system may allow no more
-            fcntl.fcntl(child.stdout, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+            for pipe in (child.stdout, child.stdin):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << size.bit_length() - 1)
     return child
 
 

@@ -3,12 +3,12 @@
 import logging
 import pickle
 import traceback
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from kinoseek.core.errors import EngineError
-from kinoseek.core.types import Clip
 from kinoseek.models.runtimes.tower import TowerInput
-from kinoseek.pipeline.stage import Result
+from kinoseek.pipeline.orders import Answer, Order
 
 GREETING = b"kinoseek worker "  # and its process id, on a line before the first message
 
@@ -27,10 +27,10 @@ class LoadStage(NamedTuple):
 
 
 class ReadFile(NamedTuple):
-    """To a worker: run the stage on a clip. If `paced`, it waits for `Resume` after each `Ticked`."""
+    """To a worker: carry out an order. If `paced`, it waits for `Resume` after each `Ticked`."""
 
     job: int
-    clip: Clip
+    order: Order
     paced: bool
 
 
@@ -39,11 +39,17 @@ class Resume(NamedTuple):
 
 
 class Answered(NamedTuple):
-    """To a worker: what came of its `SubmitItem` or `CallResident`."""
+    """What came of a worker's `SubmitItem` or `CallResident`."""
 
     request: int
     value: Any
     error: BaseException | None
+
+
+class Answers(NamedTuple):
+    """To a worker: those to all the requests of one message."""
+
+    answers: list[Answered]
 
 
 class Ticked(NamedTuple):
@@ -63,17 +69,23 @@ class JobEnded(NamedTuple):
     """From a worker: a file's result, or the error that prevented it."""
 
     job: int
-    result: Result | BaseException
+    result: Answer | BaseException
 
 
 class SubmitItem(NamedTuple):
-    """From a worker: a call of `Feeder.submit`."""
+    """A worker's call of `Feeder.submit`."""
 
     request: int
     shipment: int
     feeder: Reference
     model: Reference
     item: TowerInput
+
+
+class SubmitItems(NamedTuple):
+    """From a worker: several at once, as a message costs the main process more than a frame does."""
+
+    items: list[SubmitItem]
 
 
 class CallResident(NamedTuple):
@@ -87,12 +99,15 @@ class CallResident(NamedTuple):
     kwargs: dict[str, Any]
 
 
-ToWorker = LoadStage | ReadFile | Resume | Answered
-FromWorker = Ticked | FileClosed | JobEnded | SubmitItem | CallResident | logging.LogRecord
+ToWorker = LoadStage | ReadFile | Resume | Answers
+FromWorker = Ticked | FileClosed | JobEnded | SubmitItems | CallResident | logging.LogRecord
 
 
-def packed(message: ToWorker | FromWorker) -> bytes:
-    return pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+def packed(message: ToWorker | FromWorker) -> list[bytes]:
+    """Its pickle in pieces, among which frames and the blocks of a file stand uncopied."""
+    pieces: list[bytes] = []
+    pickle.Pickler(SimpleNamespace(write=pieces.append), pickle.HIGHEST_PROTOCOL).dump(message)
+    return pieces
 
 
 def sendable(error: BaseException) -> BaseException:

@@ -20,7 +20,7 @@ import psutil
 from kinoseek.core.errors import EngineError, KinoseekError, ModelError
 from kinoseek.core.patience import in_background
 from kinoseek.core.portable import RESIDENT_METHODS
-from kinoseek.core.types import Clip
+from kinoseek.pipeline.orders import Order
 from kinoseek.pipeline.workers import messages
 from kinoseek.pipeline.workers.launching import WorkerDied, read_complaints, start_child
 from kinoseek.pipeline.workers.shipping import Shipment
@@ -39,7 +39,7 @@ class WorkerProcess:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[list[bytes] | None] = queue.SimpleQueue()
         self._job_numbers = itertools.count()
         self._events: dict[int, queue.SimpleQueue[JobEvent]] = {}
         self._shipments: weakref.WeakValueDictionary[int, Shipment] = weakref.WeakValueDictionary()
@@ -84,7 +84,7 @@ class WorkerProcess:
     def release(self) -> None:
         self._is_claimed = False
 
-    def begin(self, shipment: Shipment, clip: Clip, *, paced: bool) -> queue.SimpleQueue[JobEvent]:
+    def begin(self, shipment: Shipment, order: Order, *, paced: bool) -> queue.SimpleQueue[JobEvent]:
         """Start a job. Its events end with `JobEnded` or `WorkerDied`."""
         events: queue.SimpleQueue[JobEvent] = queue.SimpleQueue()
         job = next(self._job_numbers)
@@ -97,7 +97,7 @@ class WorkerProcess:
             self._loaded_shipment = shipment.number
             self._shipments[shipment.number] = shipment
             self.send(shipment.message)
-        self.send(messages.ReadFile(job, clip, paced))
+        self.send(messages.ReadFile(job, order, paced))
         return events
 
     def send(self, message: messages.ToWorker) -> None:
@@ -165,8 +165,9 @@ class WorkerProcess:
                     continue
                 if data is None:
                     return
-                outgoing.write(data)
+                outgoing.writelines(data)
                 outgoing.flush()
+                del data  # it may be a whole section of a video
 
     def _end_if_idle(self) -> None:
         with self._lock:
@@ -176,12 +177,13 @@ class WorkerProcess:
         self.kill()
 
     def _receive(self, message: messages.FromWorker) -> None:
-        if isinstance(message, messages.SubmitItem):
+        if isinstance(message, messages.SubmitItems):
             # This blocks while the model is behind. The pipe then fills, and that holds the worker back.
-            self._answer(message.request, lambda: self._submit(message))
-            self._blocking.discard(message.request)
+            first = message.items[0].request
+            self._answer({item.request: functools.partial(self._submit, item) for item in message.items})
+            self._blocking.discard(first)
         elif isinstance(message, messages.CallResident):
-            self._answer(message.request, lambda: in_background(lambda: self._call_resident(message)))
+            self._answer({message.request: lambda: in_background(lambda: self._call_resident(message))})
         elif isinstance(message, logging.LogRecord):
             logging.getLogger(message.name).handle(message)
         elif isinstance(message, messages.JobEnded):
@@ -204,23 +206,41 @@ class WorkerProcess:
             raise CancelledError
         return shipment.original(reference)
 
-    def _answer(self, request: int, start: Callable[[], Future[Any]]) -> None:
-        self._unanswered.add(request)
-        self._blocking.add(request)
-        try:
-            answer = start()
-        except Exception as error:
-            answer = Future()
-            answer.set_exception(error)
-        answer.add_done_callback(functools.partial(self._send_answer, request))
+    def _answer(self, requests: dict[int, Callable[[], Future[Any]]]) -> None:
+        """Start the work on some requests. They are answered together, and the first stands for them all."""
+        first = next(iter(requests))
+        self._unanswered.add(first)
+        self._blocking.add(first)
+        futures = {request: _started(start) for request, start in requests.items()}
+        ended = itertools.count(1)
 
-    def _send_answer(self, request: int, answer: Future[Any]) -> None:
+        def on_ended(future: Future[Any]) -> None:
+            if next(ended) == len(futures):
+                self._send_answers(futures)
+                self._unanswered.discard(first)
+                self._blocking.discard(first)
+                futures.clear()  # each holds this function, and would wait for the garbage collector
+
+        for future in list(futures.values()):
+            future.add_done_callback(on_ended)
+
+    def _send_answers(self, futures: dict[int, Future[Any]]) -> None:
         try:
-            self.send(messages.Answered(request, answer.result(), None))
-        except BaseException as error:
-            self.send(messages.Answered(request, None, messages.sendable(_as_model_error(error))))
-        self._unanswered.discard(request)
-        self._blocking.discard(request)
+            self.send(
+                messages.Answers([messages.Answered(number, own.result(), None) for number, own in futures.items()])
+            )
+        except BaseException as cause:  # also if an answer cannot be pickled
+            error = messages.sendable(_as_model_error(cause))
+            self.send(messages.Answers([messages.Answered(number, None, error) for number in futures]))
+
+
+def _started(start: Callable[[], Future[Any]]) -> Future[Any]:
+    try:
+        return start()
+    except Exception as error:
+        failed: Future[Any] = Future()
+        failed.set_exception(error)
+        return failed
 
 
 def _as_model_error(cause: BaseException) -> BaseException:

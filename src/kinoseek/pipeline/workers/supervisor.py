@@ -5,6 +5,7 @@ a harmless sample does the same, since the fault is then ours or the machine's.
 """
 
 import contextlib
+import dataclasses
 import queue
 import tempfile
 import threading
@@ -13,32 +14,38 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from kinoseek.core.errors import EngineError, HarmfulFileError, MediaError
-from kinoseek.core.patience import POLL_SECONDS, Check
+from kinoseek.core.memory import available_memory
+from kinoseek.core.patience import Check
 from kinoseek.core.types import Clip
-from kinoseek.pipeline.stage import Report, Result
+from kinoseek.pipeline.orders import Answer, Order
+from kinoseek.pipeline.stage import Report
 from kinoseek.pipeline.workers import messages
 from kinoseek.pipeline.workers.launching import WorkerDied
 from kinoseek.pipeline.workers.pool import POOL, JobEvent, WorkerProcess
 from kinoseek.pipeline.workers.shipping import Shipment
-from kinoseek.pipeline.workers.watchdog import Watchdog
+from kinoseek.pipeline.workers.watchdog import INSPECTION_SECONDS, Watchdog
 
 _USUAL_WORKERS = 6  # each holds its reference frames, up to 200 MB for 4K, so more are started only where they help
 _MIN_FREE_BYTES = 2_000_000_000  # for more than the usual workers
+_WORKER_BYTES = 400_000_000  # that one which is held back may yet take
+_MAX_HELD_BACK_SHARE = 1 / 3
+_MIN_CORES_TO_SHARE = 0.6  # a file that is due more would leave workers idle at the run's end
+_POLL_SECONDS = 0.25
 _MAX_SHARED_TRIES = 2
 _OUT_OF_MEMORY = "reading it takes more memory than there is"
 
 
 @dataclass(frozen=True, slots=True)
-class _Order:
-    """One file's work."""
+class Job:
+    """An order, with what the main process must know to see it through."""
 
     shipment: Shipment
-    clip: Clip
-    size: int
+    order: Order
+    size: int  # of the file
     report: Report
+    due_cores: Callable[[], float] = lambda: 1.0  # its share of the work under way, times the number of workers
+    on_taken: Callable[[], None] = lambda: None  # called once a worker has it
 
 
 class _Interruption(Exception):
@@ -71,48 +78,53 @@ class Supervisor:
         self._freed = threading.Condition()
         self._reading: list[WorkerProcess] = []
 
-    def process(self, shipment: Shipment, clip: Clip, report: Report, size: int) -> Result:
-        order = _Order(shipment, clip, size, report)
+    def process(self, job: Job) -> Answer:
         try:
-            return self._try_until_sure(order)
+            return self._try_until_sure(job)
         except _Interruption as interruption:
-            self._rule_out_own_fault(order)
+            self._rule_out_own_fault(job)
             raise HarmfulFileError(str(interruption)) from None
         except _Overrun as overrun:
-            self._rule_out_own_fault(order)
+            self._rule_out_own_fault(job)
             raise overrun.verdict from None
 
-    def _try_until_sure(self, order: _Order) -> Result:
+    def _try_until_sure(self, job: Job) -> Answer:
         is_memory = False
         for _ in range(_MAX_SHARED_TRIES):
             try:
-                return self._try(order)
+                return self._try(job)
             except _Interruption as interruption:
+                job = dataclasses.replace(job, on_taken=lambda: None)
                 is_memory = interruption.is_memory
                 if interruption.was_reading:
                     break
-        return self._try(order, own_worker=True, own_machine=is_memory)
+        return self._try(job, own_worker=True, own_machine=is_memory)
 
-    def _rule_out_own_fault(self, order: _Order) -> None:
+    def _rule_out_own_fault(self, job: Job) -> None:
         with _harmless_sample() as path:
-            trial = _Order(order.shipment, Clip(path), 0, lambda share: order.report(0))
+            trial = Job(job.shipment, Order(Clip(path)), 0, lambda share: job.report(0))
             try:
                 self._try_until_sure(trial)
             except MediaError:
                 pass  # the stage has no use for such a file, but it lived to say so
             except (_Interruption, _Overrun) as failure:
                 raise EngineError(
-                    f"The workers fail on {order.clip} and on a harmless sample alike, so no file is to blame. "
+                    f"The workers fail on {job.order.clip} and on a harmless sample alike, so no file is to blame. "
                     f"On the sample: {failure}. What was finished is kept."
                 ) from None
 
-    def _try(self, order: _Order, *, own_worker: bool = False, own_machine: bool = False) -> Result:
+    def _try(self, job: Job, *, own_worker: bool = False, own_machine: bool = False) -> Answer:
         """One attempt. Unless it has its `own_worker`, that goes on to other files once this one is closed."""
         with contextlib.ExitStack() as seat:
-            worker = seat.enter_context(self._seated(order, fresh=own_worker, alone=own_machine))
-            events = worker.begin(order.shipment, order.clip, paced=self._hold_back is not None)
+            worker = seat.enter_context(self._seated(job, fresh=own_worker, alone=own_machine))
+            cores = job.due_cores()
+            has_helpers = self._max_workers > 1 and cores > _MIN_CORES_TO_SHARE
+            order = dataclasses.replace(job.order, cores=max(1, round(cores)), has_helpers=has_helpers)
+            events = worker.begin(job.shipment, order, paced=self._hold_back is not None)
+            order.blocks.clear()  # another attempt reads them from the file
+            job.on_taken()
             try:
-                event = self._await_reading(order, worker, events)
+                event = self._await_reading(job, worker, events)
             except BaseException:
                 worker.kill()  # nothing else stops a decoder at once
                 raise
@@ -120,41 +132,41 @@ class Supervisor:
             if not own_worker:
                 seat.close()
             if not was_reading:
-                event = _await_ending(order, worker, events)
+                event = _await_ending(job, worker, events)
         return _result_of(event, was_reading)
 
-    def _await_reading(self, order: _Order, worker: WorkerProcess, events: "queue.SimpleQueue[JobEvent]") -> JobEvent:
+    def _await_reading(self, job: Job, worker: WorkerProcess, events: "queue.SimpleQueue[JobEvent]") -> JobEvent:
         """The event that ends the reading of the file."""
-        watchdog = Watchdog(worker, order.size)
+        watchdog = Watchdog(worker, job.size)
         share = 0.0
-        next_inspection = time.monotonic() + POLL_SECONDS
+        next_inspection = time.monotonic() + INSPECTION_SECONDS
         while True:
             with contextlib.suppress(queue.Empty):
-                event = events.get(timeout=max(0.0, next_inspection - time.monotonic()))
+                event = events.get(timeout=_POLL_SECONDS)
                 if not isinstance(event, messages.Ticked):
                     return event
                 share = event.share
                 watchdog.ticked()
                 if self._hold_back:
-                    self._hold_back(lambda: order.report(share))  # noqa: B023  # it is called at once
+                    self._hold_back(lambda: job.report(share))  # noqa: B023  # it is called at once
                     worker.send(messages.Resume())
-            order.report(share)
+            job.report(share)
             if time.monotonic() >= next_inspection:
                 _inspect(watchdog)
-                next_inspection = time.monotonic() + POLL_SECONDS
+                next_inspection = time.monotonic() + INSPECTION_SECONDS
 
     @contextlib.contextmanager
-    def _seated(self, order: _Order, *, fresh: bool, alone: bool) -> Iterator[WorkerProcess]:
+    def _seated(self, job: Job, *, fresh: bool, alone: bool) -> Iterator[WorkerProcess]:
         """A claimed worker, once there is room. If `alone`, no other file is read meanwhile."""
         with contextlib.ExitStack() as door:
             door.enter_context(self._door)
-            order.report(0)
+            job.report(0)
             if self._hold_back:
-                self._hold_back(lambda: order.report(0))
+                self._hold_back(lambda: job.report(0))
             with self._freed:
                 while not (not self._reading if alone else self._has_room()):
-                    self._freed.wait(POLL_SECONDS)
-                    order.report(0)
+                    self._freed.wait(_POLL_SECONDS)
+                    job.report(0)
                 worker = POOL.claim(fresh=fresh)
                 self._reading.append(worker)
             if not alone:
@@ -172,9 +184,10 @@ class Supervisor:
             return False
         if len(self._reading) < _USUAL_WORKERS:
             return True
-        if any(worker.is_held_back for worker in self._reading):
+        held_back = sum(worker.is_held_back for worker in self._reading)
+        if held_back > _MAX_HELD_BACK_SHARE * len(self._reading):
             return False
-        return psutil.virtual_memory().available > _MIN_FREE_BYTES
+        return available_memory() > _MIN_FREE_BYTES + held_back * _WORKER_BYTES
 
 
 def _inspect(watchdog: Watchdog) -> None:
@@ -186,18 +199,18 @@ def _inspect(watchdog: Watchdog) -> None:
         raise _Overrun(verdict) from None
 
 
-def _await_ending(order: _Order, worker: WorkerProcess, events: "queue.SimpleQueue[JobEvent]") -> JobEvent:
+def _await_ending(job: Job, worker: WorkerProcess, events: "queue.SimpleQueue[JobEvent]") -> JobEvent:
     try:
         while True:
             with contextlib.suppress(queue.Empty):
-                return events.get(timeout=POLL_SECONDS)
-            order.report(1.0)
+                return events.get(timeout=_POLL_SECONDS)
+            job.report(1.0)
     except BaseException:
         worker.kill()  # or it might go on asking an endpoint
         raise
 
 
-def _result_of(event: JobEvent, was_reading: bool) -> Result:
+def _result_of(event: JobEvent, was_reading: bool) -> Answer:
     if isinstance(event, WorkerDied):
         cause = _OUT_OF_MEMORY if event.suggests_memory else f"reading it crashes the decoder ({event})"
         raise _Interruption(cause, was_reading=was_reading, is_memory=event.suggests_memory)

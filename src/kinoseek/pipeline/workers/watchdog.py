@@ -1,11 +1,11 @@
 """Tell a file that is merely slow to read from one that will never end."""
 
-import psutil
-
 from kinoseek.core import patience
 from kinoseek.core.errors import HarmfulFileError
+from kinoseek.core.memory import total_memory
 from kinoseek.pipeline.workers.pool import WorkerProcess
 
+INSPECTION_SECONDS = 0.5
 # Limits on processor time, unlike those on the clock, hold on a busy machine, a slow share and a sleeping laptop.
 QUIET_CPU_SECONDS = 60.0  # without a tick
 _QUIET_BYTES_A_SECOND = 1_000_000  # a stage may list every packet of a file before its first tick
@@ -31,11 +31,11 @@ class Watchdog:
         self._stalled_seconds = 0.0
 
     def inspect(self) -> None:
-        """Call this once in each `POLL_SECONDS`.
+        """Call this once in each `INSPECTION_SECONDS`.
 
         It raises `MemoryError`, `HarmfulFileError` for a worker that spins, or `TimeoutError` for one that is blocked.
         """
-        if self._worker.memory_bytes() > MAX_MEMORY_SHARE * psutil.virtual_memory().total:
+        if self._worker.memory_bytes() > MAX_MEMORY_SHARE * total_memory():
             raise MemoryError
         cpu_seconds = self._worker.cpu_seconds()
         spent = 0.0 if self._last_cpu_seconds is None else cpu_seconds - self._last_cpu_seconds
@@ -47,6 +47,6 @@ class Watchdog:
         if spent > 0 or self._worker.awaits_answer:
             self._stalled_seconds = 0.0
         else:
-            self._stalled_seconds += patience.POLL_SECONDS
+            self._stalled_seconds += INSPECTION_SECONDS
         if self._stalled_seconds > patience.STALL_SECONDS:
             raise patience.no_answer()

@@ -1,0 +1,84 @@
+"""Divide a long video into sections that can be read each on its own.
+
+The division depends on the file alone, so a result does not depend on how many workers shared it.
+"""
+
+import itertools
+import math
+from typing import NamedTuple
+
+from kinoseek.media.identity import BLOCK_BYTES
+from kinoseek.media.packets import MAX_SECONDS, Timeline
+
+SECTION_SECONDS = 45.0  # and up to twice as many; each seam costs about one more embedding and 3 s of decoding
+_MIN_SECONDS = 15.0  # at a high bit rate
+_USUAL_BYTES = 128_000_000
+_MAX_SECTIONS = 256  # each opens the file again, and so reads its whole index
+_READ_AHEAD_SECONDS = 2.0  # of the decoder, and of the sound that lies between the pictures
+
+
+class Section(NamedTuple):
+    """A video from the keyframe at or before `start` to the one at or before `end`."""
+
+    start: float
+    end: float
+    blocks: range  # of the file, that reading it will need
+
+
+def sections_of(timeline: Timeline, margin: float) -> list[Section]:
+    """None at all for a video that is short or has no index. Each is read on for `margin` seconds past its end."""
+    duration = timeline.stated_duration
+    size = timeline.container.size or 0
+    count = _section_count(duration, size)
+    if count == 1 or not _load_index(timeline):
+        return []
+    index = timeline.stream.index_entries
+
+    def entry_at(time: float, *, backward: bool) -> tuple[float, int]:
+        """The time and place of the keyframe before a time, or of any frame after it."""
+        stamp = int((time + timeline.origin) / timeline.tick)
+        found = index.search_timestamp(stamp, backward=backward, any_frame=not backward)
+        if found < 0:
+            return -math.inf, size
+        return index[found].timestamp * timeline.tick - timeline.origin, index[found].pos
+
+    step = duration / count
+    seams = []
+    for time in (step * number for number in range(1, count)):
+        key_time, start_byte = entry_at(time, backward=True)
+        _, end_byte = entry_at(max(key_time, 0) + margin + _READ_AHEAD_SECONDS, backward=False)
+        if time - key_time < step / 2 and end_byte < size:  # else keyframes are too rare, or the file is cut short
+            seams.append((time, start_byte, end_byte))
+    edges = [(0.0, 0, 0), *seams, (math.inf, size, size)]
+    sections = [
+        Section(start, end, _blocks_between(start_byte, end_byte, size))
+        for (start, start_byte, _), (end, _, end_byte) in itertools.pairwise(edges)
+    ]
+    return sections if seams else []
+
+
+def _section_count(duration: float, size: int) -> int:
+    """A power of two, which most numbers of cores share evenly."""
+    count = 1
+    while count < _MAX_SECTIONS and duration <= MAX_SECONDS:
+        shortest = _MIN_SECONDS if size / count > _USUAL_BYTES else SECTION_SECONDS
+        if duration / count < 2 * shortest:
+            break
+        count *= 2
+    return count
+
+
+def _load_index(timeline: Timeline) -> bool:
+    """False where there is none that can be had without reading the whole file, as in a fragmented MP4."""
+    if not timeline.seekable or not timeline.has_times:
+        return False
+    format_name = timeline.container.format.name
+    if format_name.startswith("matroska"):
+        next(timeline.slots(timeline.tick), None)  # FFmpeg reads the cues at the first seek
+        return True
+    return format_name.startswith("mov") and timeline.stream.frames > 0
+
+
+def _blocks_between(start_byte: int, end_byte: int, size: int) -> range:
+    """With one to spare on each side."""
+    return range(max(0, start_byte // BLOCK_BYTES - 1), min(end_byte // BLOCK_BYTES + 2, math.ceil(size / BLOCK_BYTES)))
