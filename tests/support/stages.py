@@ -236,3 +236,27 @@ class WidthStage:
         if width == self.fatal_width:
             os.abort()
         return str(width).encode
+
+
+class PartsStage:
+    """Gives the start of each part of a video, and the process that read it. `mischief` is by the part's start."""
+
+    key, in_flight = "parts", 0
+
+    def __init__(self, mischief=None):
+        self.mischief = mischief or {}
+
+    def margin_for(self, media, clip):
+        return 0.0
+
+    def __call__(self, media, clip, tick):
+        MISCHIEF.get(self.mischief.get(clip.start), id)(tick)
+        time.sleep(0.2)  # so that the next part finds this worker busy
+        return np.array([clip.start, os.getpid()], float).tobytes
+
+    def join(self, parts, data):
+        return b"".join(data)
+
+    @staticmethod
+    def parts_in(outcome):
+        return np.frombuffer(outcome.result.data).reshape(-1, 2).tolist()
