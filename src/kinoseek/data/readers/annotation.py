@@ -241,7 +241,7 @@ class Annotation:
                 raise self.error("it was written by a newer kinoseek. Upgrade to read it.")
             with self._open_parquet() as parquet:
                 batches = parquet.iter_batches(_KEYED_RECORDS)
-                yield from self._numbered(row for batch in batches for row in batch.to_pylist())
+                yield from self._numbered(row for batch in batches for row in _records_of(batch))
         elif self.data is not None:
             yield from self._numbered(self.data if isinstance(self.data, list) else [self.data])
         else:
@@ -255,6 +255,20 @@ class Annotation:
         for number, row in enumerate(rows, 1):
             self.place = f"row {number}"
             yield row
+
+
+def _records_of(batch: pa.RecordBatch) -> Iterator[Record]:
+    """A batch's rows. Vectors stay arrays, as lists of Python numbers take eight times the memory."""
+    columns = [
+        column.to_numpy(zero_copy_only=False) if _is_vector(column.type) else column.to_pylist()
+        for column in batch.columns
+    ]
+    names = batch.schema.names
+    return (dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True))
+
+
+def _is_vector(kind: pa.DataType) -> bool:
+    return pa.types.is_fixed_size_list(kind) and pa.types.is_floating(kind.value_type)
 
 
 def _repeats_header(cells: list[str], names: list[str]) -> bool:

@@ -18,7 +18,22 @@ from kinoseek.data.readers.published import LAYOUTS, Layout
 from kinoseek.data.readers.table import Dataset
 
 _SELF_CONTAINED = ("webdataset", "classes")
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".token", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
+_DATASET_SUFFIXES = {*_TABLE_SUFFIXES, ".pkl", ".pickle", ".tar"}
 _MAIN_FILES = ("clips.parquet", "tasks_primary.txt", "*_test_split1.txt")
+
+
+def is_dataset(path: Path) -> bool:
+    """Whether a path names a list of clips, rather than footage: a file of such a kind, or a folder that has one."""
+    if path.is_dir():
+        return any(any(path.glob(pattern)) for pattern in _MAIN_FILES) or _is_only_shards(path)
+    return path.suffix.lower() in _DATASET_SUFFIXES
+
+
+def _is_only_shards(folder: Path) -> bool:
+    """Whether a folder has tar files, and no footage beside them."""
+    suffixes = {"" if path.is_dir() else path.suffix.lower() for path in folder.iterdir() if path.name[0] != "."}
+    return ".tar" in suffixes and suffixes <= _DATASET_SUFFIXES
 
 
 def read_dataset(

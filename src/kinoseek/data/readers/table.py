@@ -31,6 +31,7 @@ QUERY_ID = "query_id"  # a further column: rows of one video that share it are r
 QUESTION = "question"  # with ANSWER, further columns: a turn of dialogue about the clip
 ANSWER = "answer"
 _SPLIT_NAMES = {"training": "train", "testing": "test", "valid": "val", "validate": "val", "validation": "val"}
+_CLIP_COLUMNS = ("path", PATH_BYTES, "start", "end", "gaps")
 _BATCH_ROWS = 65_536
 
 SCHEMA = pa.schema(
@@ -165,6 +166,12 @@ class Dataset:
         """The distinct clips, in order of first appearance."""
         return self._grouped[0]
 
+    def clip_at(self, row: int) -> Clip:
+        """One row's clip. Unlike `clips`, this keeps nothing in memory."""
+        values = {name: self.table[name][row].as_py() for name in _CLIP_COLUMNS if name in self.table.column_names}
+        path = as_path(values.get(PATH_BYTES) or values["path"])
+        return Clip(path, values["start"], values["end"], tuple(map(tuple, values["gaps"])))
+
     @property
     def clip_of_row(self) -> Integers:
         """Each row's place in `clips`."""
@@ -174,7 +181,7 @@ class Dataset:
     def _grouped(self) -> tuple[list[Clip], Integers]:
         numbers: dict[tuple[str | bytes, float, float, tuple[Span, ...]], int] = {}
         clip_of_row = []
-        columns = map(self.column, ("path", PATH_BYTES, "start", "end", "gaps"))
+        columns = map(self.column, _CLIP_COLUMNS)
         for path, path_bytes, start, end, gaps in zip(*columns, strict=True):
             key = (path_bytes or path, start, end, tuple(map(tuple, gaps)))
             clip_of_row.append(numbers.setdefault(key, len(numbers)))
