@@ -42,8 +42,13 @@ from .data.curate.curate import CurateReport as CurateReport
 from .data.curate.curate import curate as curate
 from .data.curate.narration import transcript as transcript
 from .data.curate.shots import shots as shots
+from .data.readers.clip_dataset import ClipDataset as ClipDataset
 from .data.readers.reading import read_dataset as read_dataset
 from .data.readers.table import Dataset as Dataset
+from .embedding.embed import EmbedReport as EmbedReport
+from .embedding.embed import embed as embed
+from .embedding.model import Model as Model
+from .embedding.model import load_model as load_model
 from .evaluation.evaluate import Evaluation as Evaluation
 from .evaluation.evaluate import eval as eval
 from .evaluation.labels import Labelled as Labelled

@@ -12,6 +12,7 @@ from kinoseek.cli import (
     collection,
     curation,
     doctor,
+    embedding,
     evaluation,
     exporting,
     library,
@@ -44,6 +45,7 @@ app.add_typer(curation.app)
 app.add_typer(speech.app)
 app.add_typer(evaluation.app)
 app.add_typer(training.app)
+app.add_typer(embedding.app)
 app.add_typer(doctor.app)
 app.add_typer(upkeep.app)
 
