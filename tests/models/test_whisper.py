@@ -81,6 +81,19 @@ def test_a_window_is_split_where_its_language_changes(checkpoint):
     assert spans_by_language(Listener(), checkpoint, parts) == [[(0, 6), (6, 9), (9, 12)], [(0, 8)]]
 
 
+@pytest.mark.parametrize(("lead", "language"), [(1, "en"), (5, "ar")])
+def test_a_part_that_is_heard_again_leaves_its_windows_language_only_on_clear_evidence(checkpoint, lead, language):
+    token_of = {name: token for token, name in checkpoint.languages.items()}
+    logits = np.zeros(52_000, np.float32)
+    logits[[token_of["en"], token_of["ar"]]] = 10, 10 + lead
+    part = model.PackedSpeech(noise(6, 0.1)).part(0, 3, "en")
+    hypothesis = Hypothesis(checkpoint, len(part.samples), part.likely_language)
+
+    hypothesis.advance(logits, np.ones(1500, np.float32))
+
+    assert hypothesis.language == language
+
+
 def forced(checkpoint, language, tokens):
     hypothesis = Hypothesis(checkpoint, RATE)
     language_token = next(token for token, name in checkpoint.languages.items() if name == language)

@@ -17,14 +17,16 @@ from kinoseek.models.speech.whisper.network import Batch
 _MIN_LOOP_TOKENS = 32  # people repeat themselves too, but not for this long
 _MIN_LOOP_TURNS = 3
 _MAX_LOOP_PERIOD = 60
+_LIKELY_LANGUAGE_LOG_ODDS = 2.0  # a few words with an accent may pass for any language
 
 
 class Hypothesis:
     """The text of one window so far, and where in the sound the model looked as it chose each token."""
 
-    def __init__(self, checkpoint: Checkpoint, sample_count: int) -> None:
+    def __init__(self, checkpoint: Checkpoint, sample_count: int, likely_language: str | None = None) -> None:
         self._checkpoint = checkpoint
         self._positions = min(POSITIONS, math.ceil(sample_count / RATE / POSITION_SECONDS))
+        self._likely_language = likely_language
         self._steps = 0
         self._prompt = [checkpoint.start_token, *checkpoint.task_tokens]
         self.tokens: list[int] = []
@@ -58,9 +60,11 @@ class Hypothesis:
             self.is_finished = True
 
     def _detect_language(self, logits: Floats) -> int:
-        tokens = list(self._checkpoint.languages)
-        best = tokens[int(logits[tokens].argmax())]
-        self.language = self._checkpoint.languages[best]
+        languages = self._checkpoint.languages
+        is_likely = np.array([name == self._likely_language for name in languages.values()])
+        tokens = list(languages)
+        best = tokens[int((logits[tokens] + _LIKELY_LANGUAGE_LOG_ODDS * is_likely).argmax())]
+        self.language = languages[best]
         return best
 
 

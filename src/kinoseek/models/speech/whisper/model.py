@@ -30,18 +30,20 @@ class PackedSpeech(NamedTuple):
 
     samples: Floats
     joints: Sequence[float] = ()  # the seconds at which a pause was cut out
+    likely_language: str | None = None  # that of the speech round it
 
     @property
     def seconds(self) -> float:
         return len(self.samples) / RATE
 
-    def part(self, start: float, end: float) -> "PackedSpeech":
-        return PackedSpeech(self.samples[round(start * RATE) : round(end * RATE)])
+    def part(self, start: float, end: float, likely_language: str) -> "PackedSpeech":
+        return PackedSpeech(self.samples[round(start * RATE) : round(end * RATE)], (), likely_language)
 
 
 class _Answer(NamedTuple):
     words: list[HeardWord]
     unheard: list[Span]
+    language: str
 
 
 class _Request(NamedTuple):
@@ -82,7 +84,7 @@ class Whisper:
         found = [answer.words for answer in answers]
         unheard = [(number, span) for number, answer in enumerate(answers) for span in answer.unheard]
         if unheard and retries:
-            parts = [windows[number].part(*span) for number, span in unheard]
+            parts = [windows[number].part(*span, answers[number].language) for number, span in unheard]
             for (number, (offset, _)), words in zip(unheard, self.transcribe(parts, retries - 1), strict=True):
                 moved = [dataclasses.replace(word, start=word.start + offset, end=word.end + offset) for word in words]
                 found[number] = sorted([*found[number], *moved], key=lambda word: word.start)
@@ -133,14 +135,15 @@ class Whisper:
         checkpoint = self._checkpoint
         parts = [parts_between(window.joints, window.seconds) for window in windows]
         languages = spans_by_language(batch, checkpoint, parts)
-        hypotheses = [Hypothesis(checkpoint, len(window.samples)) for window in windows]
+        hypotheses = [Hypothesis(checkpoint, len(window.samples), window.likely_language) for window in windows]
         for hypothesis, spans in zip(hypotheses, languages, strict=True):
             hypothesis.is_finished = len(spans) > 1
         decode(batch, hypotheses, self._stopping)
         answers = []
         for window, hypothesis, spans in zip(windows, hypotheses, languages, strict=True):
             words = words_of(hypothesis, checkpoint) if hypothesis.tokens else []
-            answers.append(_Answer(words, spans if len(spans) > 1 else _skipped_spans(words, window.seconds)))
+            unheard = spans if len(spans) > 1 else _skipped_spans(words, window.seconds)
+            answers.append(_Answer(words, unheard, hypothesis.language))
         return answers
 
 
