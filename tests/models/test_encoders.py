@@ -16,9 +16,10 @@ from kinoseek.models.checkpoints.loading import load_model
 from kinoseek.models.checkpoints.torch_model import VideoTower
 from kinoseek.models.naming import files_of
 from kinoseek.models.probes import agrees, probe_videos
-from kinoseek.models.runtimes import convert
+from kinoseek.models.runtimes import convert, quantise
 from kinoseek.models.runtimes.cpu import CpuTower, Precision
 from kinoseek.models.runtimes.gpu import TorchTower
+from kinoseek.models.runtimes.traced import Traced
 
 TEXTS = ["a dog runs", "two men chat across a table", "Ünïcode 猫, with   spaces & Q&A!"]
 
@@ -63,33 +64,32 @@ def test_other_architectures_agree_with_transformers_and_stay_with_their_library
     assert kinoseek.search(like=footage / "photos" / "bricks.png")[0].path.name == "bricks.png"
 
 
+def traced_tower(folder):
+    model = load_model(save_image_text_model(folder, "clip"))
+    probes = probe_videos(model.spec)
+    return Traced(VideoTower(model.module, model.spec), [probes]), probes
+
+
 def test_a_precision_that_disagrees_with_float_is_passed_over(tmp_path, monkeypatch):
-    model = load_model(save_image_text_model(tmp_path, "clip"))
-    sound = convert.quantise_by_token
+    tower, probes = traced_tower(tmp_path)
+    sound = quantise.quantise_by_token
     monkeypatch.setattr(
-        convert, "quantise_by_token", lambda graph, samples, bits, *rest: sound(graph, samples, 2, *rest)
+        quantise, "quantise_by_token", lambda graph, samples, bits, *rest: sound(graph, samples, 2, *rest)
     )
     choices = [Precision("int8 by token", "f32"), Precision("float", "f32")]
 
-    assert (
-        convert.convert_tower(
-            VideoTower(model.module, model.spec), [probe_videos(model.spec)], tmp_path / "a.xml", choices
-        )
-        == choices[1]
-    )
+    assert convert.convert_tower(tower.graph, [probes], tmp_path / "a.xml", choices) == choices[1]
 
 
 def test_int8_as_convolutions_agrees_with_float_on_a_batch_of_any_size(tmp_path, monkeypatch):
-    model = load_model(save_image_text_model(tmp_path, "clip"))
-    tower, probes = VideoTower(model.module, model.spec), probe_videos(model.spec)
-    monkeypatch.setattr(convert, "lacks_int8_products", lambda: True)
+    tower, probes = traced_tower(tmp_path)
+    monkeypatch.setattr(quantise, "lacks_int8_products", lambda: True)
+    path = tmp_path / "a.xml"
 
-    chosen = convert.convert_tower(tower, [probes], path := tmp_path / "a.xml", [Precision("int8 by token", "f32")])
+    chosen = convert.convert_tower(tower.graph, [probes], path, [Precision("int8 by token", "f32")], tower)
 
     assert path.read_text().count('type="Convolution"') > 1  # one makes the patches
-    with torch.no_grad():
-        expected = tower(torch.from_numpy(probes[:5])).numpy()
-    assert agrees(CpuTower(path, chosen, bulk=True, batch_size=4)(probes[:5]), expected)
+    assert agrees(CpuTower(path, chosen, bulk=True, batch_size=4)(probes[:5]), tower(probes[:5]))
 
 
 def test_an_accent_gives_the_same_vector_however_it_was_typed(encoder):

@@ -3,4 +3,4 @@
 import os
 
 # These libraries report usage unless told otherwise before their first import. Child processes inherit this.
-os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", NNCF_CI="1", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", HF_HUB_DISABLE_TELEMETRY="1")

@@ -24,7 +24,7 @@ from kinoseek.models.checkpoints.model_folder import read_config
 from kinoseek.models.naming import ModelRef, files_of
 from kinoseek.models.probes import caption_bank, general_bank_id, probe_texts, probe_videos
 from kinoseek.models.runtimes.converted import Mode, converted
-from kinoseek.models.runtimes.cpu import CpuTower, Precision
+from kinoseek.models.runtimes.cpu import COMPILED_SUFFIX, CpuTower, Precision
 from kinoseek.models.runtimes.devices import best_gpu
 from kinoseek.models.runtimes.tower import Side, Tower, TowerInput
 from kinoseek.models.tokenizer import Tokenizer
@@ -94,9 +94,12 @@ class Encoder:
     @cached_property
     def general_bank(self) -> Floats:
         """The caption bank's vectors, before any adapter."""
-        return np.load(self._saved_bank())
+        return np.load(self._saved_bank()).astype(np.float32)
 
     def _saved_bank(self) -> Path:
+        shipped = shipped_bank(self.ref)
+        if shipped.exists():
+            return shipped
         path = self.folder / f"bank-{general_bank_id()}.npy"
         if not path.exists():
             vectors = self.embed_text(caption_bank())
@@ -160,9 +163,11 @@ class Encoder:
     def _on_cpu(self, side: Side, bulk: bool) -> Tower:
         batch_size = _CPU_BATCH_TEXTS if side == "text" else max(1, _CPU_BATCH_PIXELS // self.spec.pixels)
         precision = Precision(**self._facts[side])
+        compiled = self.folder / f"{side}{COMPILED_SUFFIX}"
+        file = compiled if compiled.exists() else compiled.with_suffix(".xml")
         try:
-            return CpuTower(self.folder / f"{side}.xml", precision, bulk=bulk, batch_size=batch_size)
-        except RuntimeError as error:
+            return CpuTower(file, precision, bulk=bulk, batch_size=batch_size)
+        except (RuntimeError, ValueError) as error:  # the latter, for an empty file
             cause = str(error).strip().rpartition("\n")[2].rstrip(".")  # OpenVINO puts its own source lines first
             raise ModelError(
                 f"The converted model cannot be loaded: {cause}. If it is damaged, delete {self.folder} and run again."
@@ -185,6 +190,14 @@ def _unpickled(ref: ModelRef, mode: Mode, folder: str, machine: str) -> Encoder:
     # Another machine may see the same folder on a shared drive, yet have another processor.
     is_usable_here = machine == platform.node() and Path(folder).is_dir()
     return Encoder(ref, mode, folder=Path(folder) if is_usable_here else None)
+
+
+def shipped_bank(ref: ModelRef) -> Path:
+    """Where the package holds a model's vectors of the caption bank, which it does for the default model.
+
+    Embedding the bank takes as long as converting the model. `benchmarks/first_run.py write_bank` makes the file.
+    """
+    return Path(__file__).with_name("banks") / f"{ref.revision[:12]}-{general_bank_id()}.npy"
 
 
 def frame_model(ref: ModelRef) -> ModelRef:

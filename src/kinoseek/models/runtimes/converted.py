@@ -19,7 +19,7 @@ from kinoseek.models.runtimes.cpu import hardware
 log = logging.getLogger(__name__)
 
 Mode = Literal["fast", "exact", "backbone", "captioner"]  # the last two have no text side
-_CONVERSION_VERSION = 2
+_CONVERSION_VERSION = 3
 
 
 def place_of(ref: ModelRef, mode: Mode) -> Path:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.types import Floats
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 # can saturate. "by group" is OpenVINO's own scheme: a fifth slower, but quicker to load. "int8 weights" computes in
 # float, and only saves memory and loading time.
 Linear = Literal["int8 by token", "int7 by token", "int8 by group", "int8 weights", "float"]
+Settings = dict[str, str | int]
+COMPILED_SUFFIX = ".blob"
 
 # Two threads that first touch OpenVINO's NumPy bindings at the same instant can deadlock in their set-up.
 BINDINGS = threading.Lock()
@@ -35,6 +38,9 @@ class Precision:
 
     def __str__(self) -> str:
         return self.rest if self.linear == "float" else f"{self.linear} + {self.rest}"
+
+
+FLOAT32 = Precision("float", "f32")
 
 
 @functools.cache
@@ -68,30 +74,51 @@ def hardware() -> str:
     return str([ov.__version__, processor, capabilities(), os.environ.get("ONEDNN_MAX_CPU_ISA")])
 
 
+def import_compiled(file: Path, settings: Settings) -> "ov.CompiledModel":
+    """What `export_compiled` wrote. It loads several times as fast as a graph compiles."""
+    import openvino as ov
+
+    with BINDINGS:
+        content = ov.Tensor(_mapped(file), shared_memory=True)
+    return core().import_model(content, "CPU", settings)
+
+
+def export_compiled(compiled: "ov.CompiledModel", file: Path) -> None:
+    file.write_bytes(compiled.export_model().getbuffer())
+
+
+@functools.cache  # an imported model reads its weights from this memory, but does not keep it alive
+def _mapped(file: Path) -> NDArray[np.uint8]:
+    return np.memmap(file, np.uint8, "c")
+
+
 class CpuTower:
     """A tower that `streams` threads can call at once. In `bulk`, cores work on separate batches, which is faster."""
 
     def __init__(self, model: "Path | ov.Model", precision: Precision, *, bulk: bool, batch_size: int) -> None:
         self.precision = str(precision)
         self.batch_size = batch_size
-        settings = {
+        settings: Settings = {
             "PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY",
             "INFERENCE_PRECISION_HINT": precision.rest,
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": 128 if precision.linear == "int8 by group" else 0,
             "INFERENCE_NUM_THREADS": usable_cores() if "KINOSEEK_CORES" in os.environ else 0,
             "ENABLE_CPU_PINNING": False,  # decoding shares the cores
         }
-        self._compiled = core().compile_model(model, "CPU", settings)
-        self.streams: int = self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        if isinstance(model, Path) and model.suffix == COMPILED_SUFFIX:
+            self.compiled = import_compiled(model, settings)
+        else:
+            self.compiled = core().compile_model(model, "CPU", settings)
+        self.streams: int = self.compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._local = threading.local()
-        self._has_fixed_batch = self._compiled.input().get_partial_shape()[0].is_static
+        self._has_fixed_batch = self.compiled.input().get_partial_shape()[0].is_static
 
     def __call__(self, batch: TowerInput) -> Floats:
         if self._has_fixed_batch and len(batch) > 1:
             return np.concatenate([self(item[None]) for item in batch])
         with BINDINGS:
             if not hasattr(self._local, "request"):
-                self._local.request = self._compiled.create_infer_request()
+                self._local.request = self.compiled.create_infer_request()
             self._local.request.start_async(batch)  # only this form of call runs on a stream of its own
         self._local.request.wait()
         with BINDINGS:

@@ -1,6 +1,5 @@
 """Convert a speech model for this processor once, and run its graphs."""
 
-import functools
 import logging
 import os
 from collections.abc import Callable
@@ -15,7 +14,7 @@ from kinoseek.core import atomic
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.folders import cache_folder
 from kinoseek.models.naming import ModelRef, files_of
-from kinoseek.models.runtimes.cpu import BINDINGS, Precision, core, hardware
+from kinoseek.models.runtimes.cpu import BINDINGS, Precision, Settings, core, hardware, import_compiled
 
 if TYPE_CHECKING:
     import openvino as ov
@@ -59,16 +58,10 @@ def compile_graph(
 
 
 def load_compiled(file: Path, precision: Precision, *, streams: int = 1, fuse: bool = True) -> "ov.CompiledModel":
-    """What `export_model` gave. It loads several times as fast as a graph compiles."""
-    return core().import_model(shared_tensor(_mapped(file)), "CPU", _settings(precision, streams, fuse))
+    return import_compiled(file, _settings(precision, streams, fuse))
 
 
-@functools.cache  # an imported model reads its weights from this memory, but does not keep it alive
-def _mapped(file: Path) -> Array:
-    return np.memmap(file, np.uint8, "c")
-
-
-def _settings(precision: Precision, streams: int, fuse: bool) -> dict[str, str | int]:
+def _settings(precision: Precision, streams: int, fuse: bool) -> Settings:
     return {
         "NUM_STREAMS": streams,
         "INFERENCE_NUM_THREADS": usable_cores(),

@@ -9,8 +9,9 @@ import openvino as ov
 import openvino.opset14 as op
 
 from kinoseek.models.probes import agrees, caption_bank
+from kinoseek.models.runtimes.cpu import export_compiled
+from kinoseek.models.runtimes.layers import Layers, read_weights
 from kinoseek.models.speech.choosing import fastest
-from kinoseek.models.speech.layers import Layers, read_weights
 from kinoseek.models.speech.runtime import compile_graph
 from kinoseek.models.speech.sentences import SentenceInputs, SentenceModel
 from kinoseek.models.speech.unigram import UnigramTokenizer
@@ -35,7 +36,7 @@ def convert(source: Path, out: Path) -> None:
     samples = inputs.arrays(rows[:_PROBE_TEXTS], length)
     probes = inputs.arrays(rows[-_PROBE_TEXTS:], length)
     chosen = fastest(graph, samples, probes, agrees, fuse=False)
-    (out / "sentences.blob").write_bytes(compile_graph(*chosen, fuse=False).export_model().getvalue())
+    export_compiled(compile_graph(*chosen, fuse=False), out / "sentences.blob")
     (out / "precision.json").write_text(json.dumps(dataclasses.asdict(chosen.precision)), "utf-8")
     np.save(out / "captions.npy", SentenceModel(bulk=True, folder=out).embed(caption_bank()))
 

@@ -8,7 +8,7 @@ import numpy as np
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.errors import ModelError
 from kinoseek.core.types import Floats
-from kinoseek.models.runtimes.cpu import Precision, core
+from kinoseek.models.runtimes.cpu import FLOAT32, core
 from kinoseek.models.speech.runtime import compile_graph, infer
 
 RATE = 16_000  # samples a second, for Whisper too
@@ -24,7 +24,7 @@ class VoiceDetector:
     def __init__(self) -> None:
         graph = core().read_model(_model_file())
         graph.reshape({"input": [_FRAMES_A_RUN, _CONTEXT_SAMPLES + FRAME_SAMPLES]})
-        self._compiled = compile_graph(graph, Precision("float", "f32"), streams=usable_cores(), fuse=False)
+        self._compiled = compile_graph(graph, FLOAT32, streams=usable_cores(), fuse=False)
 
     def __call__(self, samples: Floats) -> Floats:
         count = -(-len(samples) // FRAME_SAMPLES)

@@ -10,8 +10,9 @@ import openvino.opset14 as op
 
 from kinoseek.core.types import Floats
 from kinoseek.models.probes import agrees
+from kinoseek.models.runtimes.cpu import export_compiled
+from kinoseek.models.runtimes.layers import Layers, Node, read_weights
 from kinoseek.models.speech.choosing import fastest
-from kinoseek.models.speech.layers import Layers, Node, read_weights
 from kinoseek.models.speech.runtime import Array, compile_graph, infer
 from kinoseek.models.speech.voice import RATE
 from kinoseek.models.speech.whisper.checkpoint import POSITIONS, WINDOW_SECONDS, Checkpoint
@@ -39,7 +40,7 @@ def convert(source: Path, out: Path) -> None:
 
     for name, (graph, precision) in (("encoder", encoder), ("decoder", decoder)):
         compiled = compile_graph(_with_memory_as(graph, decoder.precision.rest), precision, fuse=FUSED[name])
-        (out / f"{name}.blob").write_bytes(compiled.export_model().getvalue())
+        export_compiled(compiled, out / f"{name}.blob")
     chosen = {"encoder": encoder.precision, "decoder": decoder.precision}
     (out / "precisions.json").write_text(json.dumps(chosen, default=dataclasses.asdict), "utf-8")
 
