@@ -139,12 +139,14 @@ class Video:
                 reached = picture.time
                 yield picture
 
-    def looks(self, gap: float, start: float = 0.0, end: float = math.inf) -> Iterator[Picture]:
+    def looks(
+        self, gap: float, start: float = 0.0, end: float = math.inf, *, from_first: bool = False
+    ) -> Iterator[Picture]:
         """Pictures that show everything on screen for `gap` seconds, and more only where they come cheap."""
         decoder = Decoder(self._timeline, start)
         self._looked_over = PacketLog()
         slots = self._looked_over.noting(self._within(decoder, start, end))
-        for slot, alone in plan_looks(slots, decoder, gap, start, end):
+        for slot, alone in plan_looks(slots, decoder, gap, start, end, from_first=from_first):
             picture = self._picture(decoder, slot, alone)
             if picture:
                 yield picture

@@ -6,15 +6,16 @@ import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self, cast
 
 from kinoseek.core.types import Clip
 from kinoseek.pipeline.feeding import Feeder
-from kinoseek.pipeline.stage import Part, Tick
+from kinoseek.pipeline.stage import Part, Tick, follows_seam
 
 if TYPE_CHECKING:
     from kinoseek.media.opening import Media
     from kinoseek.media.pictures import Picture
+    from kinoseek.media.video import Video
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +132,9 @@ def extract(extractors: Sequence[Extractor], media: "Media", clip: Clip, tick: T
     ends = [clip.end + (extractor.margin if isinstance(clip, Part) else 0) for extractor in extractors]
     gaps = [extractor.look_gap for extractor in extractors if extractor.look_gap]
     if gaps:
-        for picture in media.looks(min(gaps), clip.start, max(ends)):
+        wanted = min(gaps), clip.start, max(ends)
+        looks = cast("Video", media).looks(*wanted, from_first=True) if follows_seam(clip) else media.looks(*wanted)
+        for picture in looks:
             tick(picture.time)
             for extraction, end in zip(extractions, ends, strict=True):
                 if picture.time < end or not isinstance(clip, Part):

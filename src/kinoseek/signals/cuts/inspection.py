@@ -59,7 +59,7 @@ class Inspection:
             if suspect.guess is not None and not self._searched_for_cut[suspect.guess]:
                 time = float(self._table.times[suspect.guess])
                 self._found.add(Transition(time, time))
-        return _without_repeats(self._found)
+        return without_repeats(self._found)
 
     def _update_estimate(self) -> None:
         self._estimate = estimate(self._table, self._frames.looks)
@@ -177,7 +177,7 @@ class Inspection:
         return [transition for transition in found if times[first] <= transition.middle <= times[last]]
 
 
-def _without_repeats(found: set[Transition]) -> list[Transition]:
+def without_repeats(found: set[Transition]) -> list[Transition]:
     """In order. Windows overlap, so two may show the same transition, or each a part of one."""
     merged: list[Transition] = []
     for transition in sorted(found):

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from kinoseek.models.encoder import Encoder
 from kinoseek.models.probes import general_bank_id
 from kinoseek.pipeline.extractor import Extraction, Extractor, Track, extract
 from kinoseek.pipeline.feeding import WINDOW_STEP, ModelStage
-from kinoseek.pipeline.stage import Tick
+from kinoseek.pipeline.stage import Part, Tick, follows_seam
 from kinoseek.signals.picture.quality import DEFAULT_QUALITY, PACES, method_of
 from kinoseek.signals.picture.records import KIND, record_type, set_vectors
 from kinoseek.signals.picture.selection import ChosenLook, Look, Selector
@@ -59,6 +59,13 @@ class PictureExtractor(ModelStage, Extractor):
             return _WindowExtraction(self, media, clip, tick)
         return _CoarseExtraction(self, media, clip, tick)  # a photo is one frame for any model
 
+    @property
+    def joins(self) -> bool:
+        return self.look_gap is not None
+
+    def join(self, parts: Sequence[Part], data: Sequence[bytes]) -> bytes:
+        return b"".join(data)
+
     def track(self, stretches: list[_Stretch], end: float) -> Track:
         """Waits for the vectors."""
         merged = [next(same) for _, same in itertools.groupby(stretches, lambda stretch: stretch.vector)]
@@ -69,7 +76,8 @@ class PictureExtractor(ModelStage, Extractor):
         records["start"] = [stretch.start for stretch, _ in shown]
         records["end"] = [until for _, until in shown]
         vectors = [stretch.vector.result() for stretch in merged if stretch.vector]
-        set_vectors(records, unit(np.array(vectors)), self._bank, general_bank_id())
+        if vectors:  # a part may be all blank
+            set_vectors(records, unit(np.array(vectors)), self._bank, general_bank_id())
         thumbnails = [(stretch.start, stretch.thumbnail) for stretch in stretches if stretch.thumbnail]
         return Track(KIND, self.method, records.tobytes(), thumbnails)
 
@@ -116,7 +124,7 @@ class _PictureExtraction(Extraction):
         self._media = media
         self._clip = clip
         self._tick = tick
-        self._thumbnailer = Thumbnailer()
+        self._thumbnailer = Thumbnailer(clip.start)
         self._stretches: list[_Stretch] = []
 
     @property
@@ -136,7 +144,7 @@ class _FrameExtraction(_PictureExtraction):
 
     def __init__(self, extractor: PictureExtractor, media: Media, clip: Clip, tick: Tick) -> None:
         super().__init__(extractor, media, clip, tick)
-        self._selector = Selector(self._pace, clip.start)
+        self._selector = Selector(self._pace, clip.start, from_first=follows_seam(clip))
         self._recent: deque[tuple[Look, Future[Floats]]] = deque(maxlen=_REMEMBERED)
         self._blank: Look | None = None
 
@@ -148,7 +156,8 @@ class _FrameExtraction(_PictureExtraction):
         for chosen in self._selector.flush(self._end):
             self._take(chosen)
         blank = self._blank
-        if blank and not self._recent:  # a file with nothing else in it can still be found as "a black screen"
+        # A file with nothing else in it can still be found as "a black screen".
+        if blank and not self._recent and not follows_seam(self._clip):
             thumbnail = self._thumbnailer.of(blank.whole, blank.aspect, 0.0)
             self._stretches.append(_Stretch(blank.time, self._clip.start, self._embed(blank), thumbnail))
         return super().finish()

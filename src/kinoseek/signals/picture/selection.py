@@ -50,9 +50,11 @@ class ChosenLook(NamedTuple):
 class Selector:
     """Is fed a clip's looks, and gives back those that between them show all that is on screen for the pace's gap."""
 
-    def __init__(self, pace: Pace, start: float) -> None:
+    def __init__(self, pace: Pace, start: float, *, from_first: bool = False) -> None:
+        """`from_first` chooses the first look, as up to a gap may have gone unseen before the start."""
         self._pace = pace
         self._start = start
+        self._first_by = start if from_first else start + pace.gap
         self._looks: list[Look] = []
         self._first_is_chosen = False  # as the last one of the chunk before
 
@@ -85,7 +87,7 @@ class Selector:
         best = np.full(len(looks), np.inf)  # of a cover that ends with each look
         previous = [-1] * len(looks)
         for j, look in enumerate(looks):
-            may_be_first = j == 0 or (not self._first_is_chosen and look.time < self._start + gap)
+            may_be_first = j == 0 or (not self._first_is_chosen and look.time < self._first_by)
             if may_be_first:
                 best[j] = loss[j, :j].sum()
             if j > 0:

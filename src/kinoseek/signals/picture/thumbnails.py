@@ -17,8 +17,8 @@ _MAX_ASPECT = 8
 class Thumbnailer:
     """Makes one file's thumbnails: one for every stretch, however fast the cutting. They get smaller, not fewer."""
 
-    def __init__(self) -> None:
-        self._spent = 0
+    def __init__(self, start: float = 0.0) -> None:
+        self._spent = start * _BYTES_A_SECOND  # what comes before has had its share
 
     def of_picture(self, picture: Picture) -> bytes:
         return self.of(picture.rgb(512), picture.width / picture.height, picture.time)

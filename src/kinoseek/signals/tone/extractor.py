@@ -2,16 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from kinoseek.core.types import Clip, Span
 from kinoseek.media.opening import Media
 from kinoseek.media.pictures import Picture
 from kinoseek.pipeline.extractor import Extraction, Track
-from kinoseek.pipeline.stage import Tick
+from kinoseek.pipeline.stage import Part, Tick
 from kinoseek.signals.looking import LookExtractor
 from kinoseek.signals.tone.measures import HEIGHT, WIDTH, Swatch
-from kinoseek.signals.tone.track import KIND, METHOD, Fact, pack_measured
+from kinoseek.signals.tone.track import KIND, METHOD, Fact, pack_measured, read_measured
 
 _STEP_SECONDS = 1.9  # between the looks that are judged, except that the one after a change always is
 _MIN_SPAN_SECONDS = 1.4
@@ -24,6 +24,15 @@ class ToneExtractor(LookExtractor):
 
     def start(self, media: Media, clip: Clip, tick: Tick) -> Extraction:
         return _ToneExtraction(media, clip)
+
+    def join(self, parts: Sequence[Part], data: Sequence[bytes]) -> bytes:
+        joined: dict[Fact, list[Span]] = {}
+        for fact, spans in (item for packed in data for item in read_measured(packed).items()):
+            known = joined.setdefault(fact, [])
+            for start, end in spans:
+                goes_on = bool(known) and known[-1][1] == start
+                known.append((known.pop()[0] if goes_on else start, end))
+        return pack_measured(joined)
 
 
 class _ToneExtraction(Extraction):

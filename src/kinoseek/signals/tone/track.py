@@ -26,10 +26,14 @@ def pack_measured(spans: Mapping[Fact, list[Span]]) -> bytes:
     return json.dumps(spans).encode() if any(spans.values()) else b""
 
 
+def read_measured(data: bytes) -> dict[Fact, list[Span]]:
+    return json.loads(data) if data else {}
+
+
 def derive_facts(catalogue: Catalogue, asset_id: int) -> None:
     """The shape needs no decoding, so it is known even of files that are offline."""
     measured = catalogue.tracks.get(asset_id, KIND)
-    spans = json.loads(measured.data) if measured and measured.data else {}
+    spans = read_measured(measured.data) if measured else {}
     asset = catalogue.assets.get(asset_id)
     if asset and (asset.info.height or 0) > (asset.info.width or 0):
         spans["portrait"] = [(0.0, asset.info.duration)]
