@@ -1,5 +1,7 @@
 """Plan looks: the frames to decode so that nothing is missed and little is decoded."""
 
+import itertools
+from collections import deque
 from collections.abc import Iterator
 
 from kinoseek.media.decode import Decoder
@@ -11,51 +13,105 @@ _CHEAP_LOOK_SECONDS = 0.3  # between looks, along frames that are decoded anyway
 _MIN_KEYFRAME_STEP = 0.45  # as a share of the gap: an earlier keyframe would add little to the last look
 
 
-def plan_looks(
-    slots: Iterator[Slot], decoder: Decoder, gap: float, start: float, end: float
-) -> Iterator[tuple[Slot, bool]]:
-    """Each slot to decode, and whether it is a keyframe that is decoded without the frames after it."""
-    following = next(slots, None)
-    if following is None:
-        return
-    unseen_from = max(start, following.time) - gap / 2  # so the first look comes within half a gap
-    waiting: list[Slot] = []
-    looked = False
-    while following is not None:
-        waiting.append(following)
-        following = next(slots, None)
-        reached = min(end, waiting[-1].until)
-        while waiting:
-            if looked and decoder.is_idle(waiting[0]):  # the last look still stands
-                unseen_from = waiting.pop(0).until
-                continue
-            if reached < unseen_from + gap and following is not None:
+class _Upcoming:
+    """The slots after the last look. They are read only as far as is asked."""
+
+    def __init__(self, slots: Iterator[Slot]) -> None:
+        self._unread = slots
+        self._read: deque[Slot] = deque()
+
+    def first(self) -> Slot | None:
+        if not self._read:
+            self._read.extend(itertools.islice(self._unread, 1))
+        return self._read[0] if self._read else None
+
+    def through(self, time: float) -> list[Slot]:
+        """Up to the one that is on screen just before a time, or to the last."""
+        for count, slot in enumerate(self._read, 1):
+            if slot.until >= time:
+                return list(itertools.islice(self._read, count))
+        for slot in self._unread:
+            self._read.append(slot)
+            if slot.until >= time:
                 break
-            needed = reached >= unseen_from + gap or not looked
-            chosen, alone = _choose(waiting, decoder, unseen_from + gap * _MIN_KEYFRAME_STEP, needed)
-            if not chosen:
-                return
+        return list(self._read)
+
+    def pass_over(self, last: Slot) -> None:
+        while self._read.popleft() is not last:
+            pass
+
+
+def plan_looks(
+    slots: Iterator[Slot], decoder: Decoder, gap: float, start: float, end: float, *, from_first: bool = False
+) -> Iterator[tuple[Slot, bool]]:
+    """Each slot to decode, and whether it is a keyframe that is decoded without the frames after it.
+
+    The first look comes within half a gap, or with `from_first` on the first frame.
+    """
+    upcoming = _Upcoming(slots)
+    first = upcoming.first()
+    if first is None:
+        return
+    unseen_from = max(start, first.time) - (gap if from_first else gap / 2)
+    has_looked = False
+    while following := upcoming.first():
+        if has_looked and decoder.is_idle(following):  # the last look still stands
+            last = following
+        else:
+            waiting = upcoming.through(unseen_from + gap)
+            is_needed = not has_looked or min(end, waiting[-1].until) >= unseen_from + gap
+            if _is_cheap(waiting, decoder):
+                chosen, alone = _spaced(_to_last_change(waiting, decoder)), False
+            else:
+                key = next((slot for slot in reversed(waiting) if slot.key), None)
+                if key:
+                    decoder.skip_to(key)
+                    waiting = waiting[waiting.index(key) :]
+                alone = key is not None and key.time >= unseen_from + gap * _MIN_KEYFRAME_STEP
+                if not (alone or is_needed):
+                    return
+                chosen = waiting[:1] if alone else _shortest_run(_to_last_change(waiting, decoder), upcoming, gap, end)
             yield from ((slot, alone) for slot in chosen)
-            unseen_from = chosen[-1].until
-            looked = True
-            del waiting[: waiting.index(chosen[-1]) + 1]
+            has_looked = True
+            last = chosen[-1]
+        unseen_from = last.until
+        upcoming.pass_over(last)
 
 
-def _choose(waiting: list[Slot], decoder: Decoder, earliest: float, needed: bool) -> tuple[list[Slot], bool]:
-    """A keyframe from `earliest` on, if that spares real decoding; else a run that ends at the last change."""
-    if len(waiting) * decoder.pixels > _CHEAP_PIXELS or decoder.pixels > _MAX_CHEAP_FRAME_PIXELS:
-        keys = [slot for slot in waiting if slot.key]
-        if keys:
-            decoder.skip_to(keys[-1])
-            if keys[-1].time >= earliest:
-                return keys[-1:], True
-            waiting = waiting[waiting.index(keys[-1]) :]
-        if not needed:
-            return [], False
-    while len(waiting) > 1 and decoder.is_idle(waiting[-1]):
-        waiting = waiting[:-1]
-    run = waiting[-1:]
-    for slot in reversed(waiting):
-        if slot.time <= run[-1].time - _CHEAP_LOOK_SECONDS:
-            run.append(slot)
-    return run[::-1], False
+def _is_cheap(slots: list[Slot], decoder: Decoder) -> bool:
+    return decoder.pixels <= _MAX_CHEAP_FRAME_PIXELS and len(slots) * decoder.pixels <= _CHEAP_PIXELS
+
+
+def _to_last_change(run: list[Slot], decoder: Decoder) -> list[Slot]:
+    count = len(run)
+    while count > 1 and decoder.is_idle(run[count - 1]):
+        count -= 1
+    return run[:count]
+
+
+def _shortest_run(run: list[Slot], upcoming: _Upcoming, gap: float, end: float) -> list[Slot]:
+    """The looks along a run. It stops as soon as the next keyframe, or the end, is less than a gap away."""
+    ahead = upcoming.through(run[-1].until + gap)
+    keys = (slot.time for slot in ahead if slot.key and slot.time > run[-1].time)
+    free_look = next(keys, min(end, ahead[-1].until))
+    anchors = _anchors(run)
+    count = sum(slot.until + gap <= free_look for slot in anchors) + 1
+    return _spaced(anchors[:count])
+
+
+def _anchors(run: list[Slot]) -> list[Slot]:
+    """The run without its B-frames, most of which need not be decoded to reach its last frame."""
+    anchors = run[-1:]
+    for slot in reversed(run):
+        if slot.number < anchors[-1].number:
+            anchors.append(slot)
+    return anchors[::-1]
+
+
+def _spaced(run: list[Slot]) -> list[Slot]:
+    """The last frame of a run, and looks at even steps back from it."""
+    looks = run[-1:]
+    for slot in reversed(run):
+        if slot.time <= looks[-1].time - _CHEAP_LOOK_SECONDS:
+            looks.append(slot)
+    return looks[::-1]
