@@ -1,10 +1,12 @@
 """Users' own tables, as they really save them."""
 
+import collections
 import csv
 import io
 import json
 import math
 import tarfile
+import tracemalloc
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,6 +17,7 @@ from hypothesis import strategies as st
 
 from kinoseek import read_dataset
 from kinoseek.core.errors import DatasetError, UsageError
+from kinoseek.data.readers.reading import read_rows
 from kinoseek.media.opening import open_media
 
 CLEAN = 'path,caption,start,end\nclips/a.mp4,"a café, at night",1.5,75\nclips/b.mp4,a dog; a cat,,\n'
@@ -58,6 +61,28 @@ def assert_clean(path):
 def test_a_table_gives_the_clean_result_however_it_was_saved(folder, form):
     (folder / "t.csv").write_bytes(SAVED[form] if isinstance(SAVED[form], bytes) else SAVED[form].encode())
     assert_clean(folder / "t.csv")
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_that_is_too_large_to_hold_gives_it_too(folder, form, monkeypatch):
+    monkeypatch.setattr("kinoseek.data.readers.text._MAX_HELD_BYTES", 0)
+    monkeypatch.setattr("kinoseek.data.readers.text._BLOCK_LINES", 1)
+    test_a_table_gives_the_clean_result_however_it_was_saved(folder, form)
+
+
+def test_rows_are_streamed_in_bounded_memory(folder, monkeypatch):
+    monkeypatch.setattr("kinoseek.data.readers.text._MAX_HELD_BYTES", 0)
+    monkeypatch.setattr("kinoseek.data.readers.text._BLOCK_LINES", 7)
+    caption = "a long\n" + "w" * 5000
+    (folder / "t.csv").write_text("path,caption\n" + f'clips/a.mp4,"{caption}" \n' * 4000)
+
+    tracemalloc.start()
+    lengths = collections.Counter(len(row.caption) for row in read_rows([folder / "t.csv"]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert lengths == {len(caption): 4000}
+    assert peak < (folder / "t.csv").stat().st_size / 2
 
 
 def test_json_and_parquet_give_the_same(folder):

@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import io
 import itertools
 import json
 import re
@@ -17,6 +16,7 @@ import pyarrow.parquet as pq
 from kinoseek.core.errors import DatasetError
 from kinoseek.core.pickles import load_plain_data
 from kinoseek.core.textfile import read_text
+from kinoseek.data.readers.text import TextFile
 
 Record = dict[str, Any]
 Header = Callable[[set[str]], bool]  # whether these column names are the ones wanted
@@ -84,10 +84,10 @@ class Annotation:
         raise self.error(f"it needs {patterns[0]} in the same folder.")
 
     @cached_property
-    def text(self) -> str:
+    def _text(self) -> TextFile:
         if self._suffix in (".xlsx", ".xls", ".ods", ".numbers"):
             raise self.error("spreadsheets are not read. Save it as CSV.")
-        return "" if self._suffix in _BINARY else read_text(self.path)
+        return TextFile(self.path)
 
     @cached_property
     def data(self) -> Any:
@@ -97,7 +97,7 @@ class Annotation:
         if self._suffix != ".json":
             return None
         try:
-            return json.loads(self.text)
+            return json.loads(read_text(self.path))
         except json.JSONDecodeError as error:
             if error.msg == "Extra data":  # JSON Lines under another name
                 return None
@@ -147,13 +147,16 @@ class Annotation:
 
     def lines(self) -> Iterator[str]:
         """The lines that are not blank."""
-        for number, line in enumerate(io.StringIO(self.text, newline=None), 1):
-            if line.strip():
-                self.place = f"line {number}"
-                yield line.strip("\n")
+        if self._suffix in _BINARY:
+            return
+        with self._text.open() as text:
+            for number, line in enumerate(text, 1):
+                if line.strip():
+                    self.place = f"line {number}"
+                    yield line.strip("\n")
 
     def starts_like(self, pattern: str) -> bool:
-        return re.match(pattern, self.text[:10_000].lstrip()) is not None
+        return self._suffix not in _BINARY and re.match(pattern, self._text.head[:10_000].lstrip()) is not None
 
     def columns(self, *names: str) -> Iterator[Record]:
         return self.records(set(names).issubset)
@@ -174,8 +177,11 @@ class Annotation:
         width = max(number for number, name in enumerate(names, 1) if name)
         # A cell under a blank name is a note, unless a comma in the text may have pushed it there.
         max_cells = width if header.delimiter == "," else len(names)
-        for cells in self._rows(header.delimiter, header.number):
-            if any(cells[max_cells:]):
+        for number, cells in self._text.rows(header.delimiter, header.number):
+            self.place = f"line {number}"
+            if isinstance(cells, csv.Error):
+                self.reject_row(f"a quote is misplaced or never closed ({cells}).")
+            elif any(cells[max_cells:]):
                 advice = f"Put quotes round text with a {header.delimiter!r}."
                 self.reject_row(f"more cells than the header's {width}. {advice}")
             elif any(cells) and not _repeats_header(cells, names):
@@ -186,7 +192,7 @@ class Annotation:
         return self._suffix not in (".json", ".jsonl", ".ndjson", *_BINARY)
 
     def _find_header(self, wanted: Header) -> _HeaderLine | None:
-        lines = io.StringIO(self.text[:100_000], newline=None).read().split("\n")
+        lines = self._text.head.split("\n")
         for number, line in enumerate(lines[:_MAX_HEADER_LINE], 1):
             for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
@@ -194,31 +200,6 @@ class Annotation:
                 if wanted(set(names)):
                     return _HeaderLine(number, delimiter, names)
         return None
-
-    def _rows(self, delimiter: str, skipped: int) -> Iterator[list[str]]:
-        body = "".join(itertools.islice(io.StringIO(self.text, newline=None), skipped, None))
-        quoted_cell = re.compile(rf'(?<![^{delimiter}\n]) *("(?:[^"]|"")*+") *(?![^{delimiter}\n])')
-        # In most TSV files a quote is just a character; a spreadsheet quotes whole cells only.
-        loose = delimiter == "\t" and '"' in quoted_cell.sub("", body)
-        quoting: Any = csv.QUOTE_NONE if loose else csv.QUOTE_MINIMAL
-        # Space after a closing quote is harmless, but the strict reader would stop at it.
-        lines = io.StringIO(quoted_cell.sub(r"\1", body) if '" ' in body and not loose else body)
-        reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-        while True:
-            self.place = f"line {skipped + reader.line_num + 1}"
-            offset = lines.tell()
-            lines_before = reader.line_num
-            try:
-                cells = next(reader, None)
-            except csv.Error as error:
-                self.reject_row(f"a quote is misplaced or never closed ({error}).")
-                lines.seek(offset)  # the open quote swallowed the rows after it
-                lines.readline()
-                skipped -= reader.line_num - lines_before - 1
-                continue
-            if cells is None:
-                return
-            yield [cell.strip() for cell in cells]
 
     def _structured(self) -> Iterator[Record]:
         for record in self._objects():

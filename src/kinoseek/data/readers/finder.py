@@ -15,6 +15,7 @@ from kinoseek.media.find import walk
 
 # Where archives keep their media, as seen from a folder of annotations.
 _NEARBY = ("*[vV]ideo*", "*[iI]mage*", "*[cC]lips*", "Flic*Dataset", "UCF-101", "hmdb51*", "*201[47]")
+_MAX_REMEMBERED = 100_000
 
 
 class Finder:
@@ -38,6 +39,8 @@ class Finder:
     def by_path(self, written: str) -> Path:
         """A path relative to the table, also as Windows writes it."""
         if written not in self._found:
+            if len(self._found) == _MAX_REMEMBERED:
+                self._found.clear()
             self._found[written] = self._search(written)
         return self._found[written]
 

@@ -1,7 +1,9 @@
 """Read whatever a user gives as DATA."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +17,9 @@ from kinoseek.data.readers.columns import Columns
 from kinoseek.data.readers.finder import Finder
 from kinoseek.data.readers.plain import class_folder_rows, shard_rows, table_rows, table_steps
 from kinoseek.data.readers.published import LAYOUTS, Layout
-from kinoseek.data.readers.table import Dataset
+from kinoseek.data.readers.table import ClipRow, Dataset, Steps
+
+log = logging.getLogger(__name__)
 
 _SELF_CONTAINED = ("webdataset", "classes")
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".token", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
@@ -62,9 +66,11 @@ def read_datasets(
     keep_uncaptioned: bool = False,
 ) -> list[Dataset]:
     """Read several. `media`, `layout` and each of `columns` must apply to at least one of them."""
-    reader = _Reader(as_path(media) if media else None, layout, Columns(columns), keep_uncaptioned)
-    datasets = [reader.read(as_path(path).absolute()) for path in paths]
-    reader.columns.check_all_found()
+    datasets = []
+    for source in _sources(paths, media, layout, columns, keep_uncaptioned):
+        with _naming_the_place(source.file):  # Arrow refuses a value of the wrong type
+            data = Dataset.from_rows(source.rows(), source.origin, layout=source.layout, steps=source.steps)
+        datasets.append(dataclasses.replace(data, skipped=source.skipped))
     if datasets and all(data.layout in _SELF_CONTAINED for data in datasets):
         first = datasets[0]
         if media or layout not in (None, first.layout):
@@ -72,61 +78,103 @@ def read_datasets(
     return datasets
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """The user's choices of how to read."""
+def read_rows(
+    paths: Iterable[PathLike], *, columns: Mapping[str, str] | None = None, keep_uncaptioned: bool = False
+) -> Iterator[ClipRow]:
+    """The rows of `read_datasets`, one at a time, for tables that are larger than memory."""
+    for source in _sources(paths, None, None, columns, keep_uncaptioned):
+        yield from source.rows()
 
-    media: Path | None
-    layout_name: str | None
-    columns: Columns
-    keep_uncaptioned: bool
 
-    def read(self, path: Path) -> Dataset:
+def _sources(
+    paths: Iterable[PathLike],
+    media: PathLike | None,
+    layout: str | None,
+    columns: Mapping[str, str] | None,
+    keep_uncaptioned: bool,
+) -> Iterator["_Source"]:
+    """Each must be read to its end before the next is asked for."""
+    chosen = Columns(columns)
+    for path in paths:
+        yield _Source(as_path(path).absolute(), as_path(media) if media else None, layout, chosen, keep_uncaptioned)
+    chosen.check_all_found()
+
+
+class _Source:
+    """One DATA argument whose layout has been recognised, and whose rows can be read once."""
+
+    def __init__(
+        self, path: Path, media: Path | None, layout_name: str | None, columns: Columns, keep_uncaptioned: bool
+    ) -> None:
         if not path.exists():
             raise DatasetError(f"{path} does not exist.")
-        path = next((file for pattern in _MAIN_FILES for file in sorted(path.glob(pattern))), path)
+        self.origin = path = next((file for pattern in _MAIN_FILES for file in sorted(path.glob(pattern))), path)
+        self.steps: Steps | None = None
+        self.skipped = 0
+        self.file = Annotation(path)
+        self._columns = columns
+        self._keep_uncaptioned = keep_uncaptioned
         shards = [path] if path.suffix == ".tar" and path.is_file() else sorted(path.glob("*.tar"))
         if shards:
-            rows = shard_rows(shards, self.columns)
-            return Dataset.from_rows(rows, path, layout="webdataset", keep_uncaptioned=self.keep_uncaptioned)
-        if path.is_dir():
-            return Dataset.from_rows(class_folder_rows(path), path, layout="classes")
-        return self._read_file(Annotation(path))
+            self.layout = "webdataset"
+            self._rows = shard_rows(shards, columns)
+        elif path.is_dir():
+            self.layout = "classes"
+            self._rows = class_folder_rows(path)
+        else:
+            with _naming_the_place(self.file):
+                layout = self._choose_layout(self.file, layout_name)
+                self.layout = layout.name
+                self.steps = layout.steps(self.file) if layout.steps else None
+                self.file.place = ""
+                self._rows = layout.rows(self.file, Finder(path.parent, media))
 
-    def _read_file(self, file: Annotation) -> Dataset:
-        try:
-            layout = self._choose_layout(file)
-            steps = layout.steps(file) if layout.steps else None
-            file.place = ""
-            rows = layout.rows(file, Finder(file.path.parent, self.media))
-            return Dataset.from_rows(
-                rows, file.path, layout=layout.name, steps=steps, keep_uncaptioned=self.keep_uncaptioned
-            )
-        except UsageError:
-            raise
-        except KeyError as error:
-            raise file.error(f"{error} is missing.") from error
-        except (ValueError, TypeError, IndexError, AttributeError, RecursionError, pa.ArrowException) as error:
-            cause = "it does not have the expected columns" if "to unpack" in str(error) else error
-            raise file.error(f"{cause}.") from error
+    def rows(self) -> Iterator[ClipRow]:
+        total = 0
+        with _naming_the_place(self.file):
+            for row in self._rows:
+                total += 1
+                if row.has_text or self._keep_uncaptioned:
+                    yield row
+                else:
+                    self.skipped += 1
+        if self.skipped and self.skipped == total:
+            advice = "If the captions are in another column, name it with --column caption=NAME."
+            raise DatasetError(f"{self.origin} has no row with a caption or a label. {advice}")
+        if self.skipped:
+            log.warning("Skipped %d of the %d rows of %s, for having no caption.", self.skipped, total, self.origin)
 
-    def _choose_layout(self, file: Annotation) -> Layout:
-        is_header = self.columns.has_path if self.keep_uncaptioned else self.columns.has_path_and_text
-        rows = partial(table_rows, columns=self.columns)
+    def _choose_layout(self, file: Annotation, name: str | None) -> Layout:
+        is_header = self._columns.has_path if self._keep_uncaptioned else self._columns.has_path_and_text
+        rows = partial(table_rows, columns=self._columns)
         table = Layout("table", lambda file: file.has_header(is_header), rows, table_steps)
         layouts = [*LAYOUTS, table]
-        candidates = [layout for layout in layouts if self.layout_name in (None, layout.name)]
+        candidates = [layout for layout in layouts if name in (None, layout.name)]
         if not candidates:
             names = ", ".join(dict.fromkeys(layout.name for layout in layouts))
-            raise UsageError(f"There is no layout {self.layout_name!r}. Choose from: {names}.")
-        if table in candidates and file.has_header(self.columns.has_named):
+            raise UsageError(f"There is no layout {name!r}. Choose from: {names}.")
+        if table in candidates and file.has_header(self._columns.has_named):
             candidates = [table]  # whatever published layout it resembles
         for layout in candidates:
             if layout.fits(file):
                 return layout
         if table not in candidates:
             return candidates[0]
-        raise file.error(self.columns.advice(file, needs_text=not self.keep_uncaptioned) or _not_a_table(file))
+        raise file.error(self._columns.advice(file, needs_text=not self._keep_uncaptioned) or _not_a_table(file))
+
+
+@contextlib.contextmanager
+def _naming_the_place(file: Annotation) -> Iterator[None]:
+    """Turn what a reader trips over into an error with the file and the line."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except KeyError as error:
+        raise file.error(f"{error} is missing.") from error
+    except (ValueError, TypeError, IndexError, AttributeError, RecursionError, pa.ArrowException) as error:
+        cause = "it does not have the expected columns" if "to unpack" in str(error) else error
+        raise file.error(f"{cause}.") from error
 
 
 def _not_a_table(file: Annotation) -> str:

@@ -97,35 +97,18 @@ class Dataset:
 
     @classmethod
     def from_rows(
-        cls,
-        rows: Iterable[ClipRow],
-        origin: Path,
-        *,
-        layout: str = "table",
-        steps: Steps | None = None,
-        keep_uncaptioned: bool = False,
+        cls, rows: Iterable[ClipRow], origin: Path, *, layout: str = "table", steps: Steps | None = None
     ) -> Self:
         tables = []
-        skipped = 0
         rows = iter(rows)
         while batch := list(itertools.islice(rows, _BATCH_ROWS)):
-            kept = [row for row in batch if keep_uncaptioned or row.has_text]
-            skipped += len(batch) - len(kept)
-            if kept:
-                tables.append(_table_of(kept))
-        if skipped and not tables:
-            advice = "If the captions are in another column, name it with --column caption=NAME."
-            raise DatasetError(f"{origin} has no row with a caption or a label. {advice}")
+            tables.append(_table_of(batch))
         if not tables:
             raise DatasetError(f"{origin} lists no clips.")
         table = _joined(tables)
         if steps:
             table = table.replace_schema_metadata({STEPS_KEY: json.dumps(steps)})
-        if skipped:
-            log.warning(
-                "Skipped %d of the %d rows of %s, for having no caption.", skipped, skipped + len(table), origin
-            )
-        return cls(table, origin, layout, steps=steps or {}, skipped=skipped)
+        return cls(table, origin, layout, steps=steps or {})
 
     def __len__(self) -> int:
         return self.table.num_rows
