@@ -1,9 +1,9 @@
 """What decoding in worker processes costs and gains. Linux only.
 
-python benchmarks/workers.py [scaling] [beside]
+python benchmarks/workers.py [clips] [long] [many] [once] [once_large] [beside]
 
-`beside` needs KINOSEEK_EARLIER, the `src` folder of the version to compare with. KINOSEEK_FOOTAGE may list folders to
-index in place of the usual two, as PATH does.
+`once`, `once_large` and `beside` need KINOSEEK_EARLIER, the `src` folder of the version to compare with.
+KINOSEEK_FOOTAGE may list folders to index in place of the usual ones, as PATH does.
 """
 
 import contextlib
@@ -12,18 +12,21 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import av
 import numpy as np
 import psutil
-from common import DATA, HERE, KINOSEEK, hd_video, parts, scratch
+from common import DATA, HERE, KINOSEEK, ffmpeg, hd_video, parts, scratch
 
 import kinoseek
 
 CLIPS = sorted((DATA / "msrvtt_1ka" / "videos").iterdir())
+SOURCES = {"earlier": os.environ.get("KINOSEEK_EARLIER"), "now": HERE.parent / "src"}
 
 
 class Cost(NamedTuple):
@@ -51,9 +54,9 @@ def tree_pss(process):
     return total
 
 
-def index_cost(source, folder):
+def index_cost(source, folder, *options):
     library = scratch()
-    command = [*KINOSEEK, "index", folder, "--library", library]
+    command = [*KINOSEEK, "index", folder, "--library", library, *options]
     started = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     child = psutil.Popen(command, env=os.environ | {"PYTHONPATH": str(source)}, **quiet)
@@ -71,20 +74,57 @@ def index_cost(source, folder):
     return Cost(seconds, usage.ru_utime + usage.ru_stime, peak / 1e6, usage.ru_maxrss / 1e3)
 
 
+def given_footage():
+    return {name: Path(name) for name in os.environ.get("KINOSEEK_FOOTAGE", "").split(os.pathsep) if name}
+
+
 def beside():
     """Indexing, beside an earlier version. Both must have converted the model before."""
-    given = os.environ.get("KINOSEEK_FOOTAGE")
-    if given:
-        folders = {name: Path(name) for name in given.split(os.pathsep)}
-    else:
-        folders = {"short clips": copies(CLIPS[:100]), "1080p": copies([hd_video(4)] * 3)}
-    for name, folder in folders.items():
-        earlier = index_cost(os.environ["KINOSEEK_EARLIER"], folder)
-        now = index_cost(HERE.parent / "src", folder)
+    given = given_footage()
+    for name, folder in (given or {"short clips": copies(CLIPS[:100]), "1080p": copies([hd_video(4)] * 3)}).items():
+        earlier, now = (index_cost(source, folder) for source in SOURCES.values())
         for field, before, after in zip(Cost._fields, earlier, now, strict=True):
             print(f"{name}, {field.replace('_', ' ')}: {before:.1f} then, {after:.1f} now ({after / before - 1:+.1%})")
         if not given:
             shutil.rmtree(folder)
+
+
+def through_a_slow_drive(name, folder):
+    """Index beside an earlier version, with every read of the folder's files counted and held to 100 MB/s."""
+    size = sum(file.stat().st_size for file in folder.iterdir())
+    print(f"{name}: {size / 1e6:.0f} MB, which the drive gives in {size / 1e8:.1f} s")
+    for version, source in SOURCES.items():
+        ledger = scratch() / "ledger"
+        ledger.write_bytes(bytes(16))
+        os.environ.update(SLOW_FOLDER=str(folder), SLOW_LEDGER=str(ledger))
+        cost = index_cost(f"{source}{os.pathsep}{HERE / 'slow_drive'}", folder, "--no-coarse-first")
+        read = np.fromfile(ledger)[1]
+        print(
+            f"  {version}: read {read / size:.2f} times in {cost.seconds:.1f} s; {cost.tree_pss_megabytes:.0f} MB held"
+        )
+        shutil.rmtree(ledger.parent)
+
+
+def once():
+    for name, folder in (given_footage() or {"1080p": hd_video(4).parent}).items():
+        through_a_slow_drive(name, folder)
+
+
+def once_large():
+    """Four minutes at a cinema camera's 100 Mbit/s. The bits are padding, so it is as quick to decode as the 1080p."""
+    folder = scratch()
+    with av.open(hd_video(4)) as source, av.open(folder / "video.mp4", "w") as padded:
+        stream = padded.add_stream_from_template(source.streams.video[0])
+        filler = b"\x0c" + b"\xff" * 385_000 + b"\x80"  # a unit of H.264 that decoders pass over
+        for packet in source.demux(video=0):
+            if packet.size:
+                larger = av.Packet(bytes(packet) + len(filler).to_bytes(4) + filler)
+                for name in ("pts", "dts", "duration", "time_base", "is_keyframe"):
+                    setattr(larger, name, getattr(packet, name))
+                larger.stream = stream
+                padded.mux(larger)
+    through_a_slow_drive("1080p at 100 Mbit/s", folder)
+    shutil.rmtree(folder)
 
 
 class FreeTower:
@@ -101,9 +141,26 @@ class FreeTower:
         return self.vectors[: len(batch)]
 
 
-def free_run(cores, first, folder):
+class FreeRun(NamedTuple):
+    frames: int
+    seconds: float
+    main_cpu_seconds: float
+    workers: int
+    tree_pss_megabytes: float
+
+
+def free_run(cores, first, folder, workers=None):
     """Index `folder` on some cores with a free model, after `first` has paid for the start."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+    os.environ["KINOSEEK_CORES"] = str(workers or cores)
+    peak = 0
+
+    def watch_memory():
+        nonlocal peak
+        while True:
+            peak = max(peak, tree_pss(psutil.Process()))
+            time.sleep(3)
+
     with kinoseek.Library(scratch()) as library:
         tower = FreeTower(library.encoder.spec.dim)
         real_tower = type(library.encoder).tower
@@ -111,26 +168,54 @@ def free_run(cores, first, folder):
             tower if side == "video" else real_tower(self, side, bulk=bulk)
         )
         library.index(first)
+        if workers:
+            threading.Thread(target=watch_memory, daemon=True).start()
         tower.frames = 0
         started, main_started = time.perf_counter(), time.process_time()
         library.index(folder)
         seconds, main_seconds = time.perf_counter() - started, time.process_time() - main_started
     shutil.rmtree(library.folder)
-    return tower.frames / seconds, tower.frames / main_seconds
+    return FreeRun(tower.frames, seconds, main_seconds, len(psutil.Process().children()), peak / 1e6)
 
 
-def scaling():
-    """Short clips with a free model. All that the main process does is counted as work that cannot run in parallel."""
-    first, folder = copies(CLIPS[-8:]), copies(CLIPS[: int(os.environ.get("KINOSEEK_CLIPS", 200))])
-    speeds = {}
-    for cores in (1, 2):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            speeds[cores], ceiling = fresh.submit(free_run, cores, first, folder).result()
-        print(f"{cores} cores: {speeds[cores]:.0f} frames/s; the main process would allow {ceiling:.0f}")
-    print(f"two cores give {speeds[2] / speeds[1]:.2f} times one")
+def fresh_free_run(cores, folder, workers=None):
+    first = copies(CLIPS[-8:])
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        run = fresh.submit(free_run, cores, first, folder, workers).result()
     shutil.rmtree(first)
+    return run
+
+
+def scaling(name, folder):
+    """With a free model. All that the main process does is counted as work that cannot run in parallel."""
+    one, two = (fresh_free_run(cores, folder) for cores in (1, 2))
+    for cores, run in enumerate((one, two), 1):
+        speed, ceiling = run.frames / run.seconds, run.frames / run.main_cpu_seconds
+        print(
+            f"{name}, {cores} cores: {speed:.0f} frames/s in {run.seconds:.1f} s; the main process allows {ceiling:.0f}"
+        )
+    print(f"{name}: two cores give {one.seconds / two.seconds:.2f} times one")
+
+
+def clips():
+    folder = copies(CLIPS[: int(os.environ.get("KINOSEEK_CLIPS", 300))])
+    scaling("short clips", folder)
+    shutil.rmtree(folder)
+
+
+def long():
+    for name, folder in (given_footage() or {"ten minutes of 1080p": hd_video(10).parent}).items():
+        scaling(name, folder)
+
+
+def many():
+    """Sixteen workers, however few the cores: whether they all start, and the memory that they take."""
+    folder = scratch()
+    ffmpeg("-stream_loop", 1, "-i", hd_video(10), "-c", "copy", folder / "video.mp4")
+    run = fresh_free_run(16, folder, workers=16)
+    print(f"twenty minutes of 1080p: {run.workers} workers, {run.tree_pss_megabytes:.0f} MB of memory in all")
     shutil.rmtree(folder)
 
 
 if __name__ == "__main__":
-    parts(scaling, beside)
+    parts(clips, long, many, once, once_large, beside)
