@@ -321,3 +321,24 @@ def test_a_seventh_worker_starts_only_while_the_model_keeps_up(held_back, has_ro
     sixteen._reading = [SimpleNamespace(is_held_back=held_back)] * 6
 
     assert sixteen._has_room() == has_room
+
+
+def test_a_driver_that_crashes_costs_no_file_and_is_not_tried_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "decoding_devices", lambda: ("imitation",))
+    local = LocalEngine()
+
+    done = outcomes(stages.DriverStage(), grey_photos(tmp_path, range(2)), MemoryStore(), engine=local)
+
+    assert [outcome.result.data for outcome in done] == [b"software"] * 2
+    assert local._supervisor._devices == ()
+
+
+def test_all_of_64_cores_get_a_worker_while_memory_lasts(monkeypatch):
+    many = supervisor.Supervisor(64)
+    many._reading = [SimpleNamespace(is_held_back=number < 10) for number in range(63)]
+
+    for gigabytes, has_room in [(64, True), (3, False)]:
+        monkeypatch.setattr(supervisor, "available_memory", lambda: gigabytes * 1e9)  # noqa: B023
+        assert many._has_room() == has_room
+    monkeypatch.setenv("KINOSEEK_CORES", "64")
+    assert LocalEngine()._started_supervisor()._max_workers == 64

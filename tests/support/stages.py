@@ -260,3 +260,16 @@ class PartsStage:
     @staticmethod
     def parts_in(outcome):
         return np.frombuffer(outcome.result.data).reshape(-1, 2).tolist()
+
+
+class DriverStage:
+    """Crashes if it may decode on a device, as a bad driver would."""
+
+    key, in_flight = "driver", 0
+
+    def __call__(self, media, clip, tick):
+        from kinoseek.media import decode
+
+        if decode._means.get().devices:
+            os.abort()
+        return lambda: b"software"

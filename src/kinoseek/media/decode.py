@@ -1,14 +1,18 @@
 """Decode chosen frames, and as few others as the codec allows."""
 
 import contextlib
+import functools
 import heapq
+import weakref
 from collections import deque
 from collections.abc import Iterator
 from contextvars import ContextVar
+from typing import NamedTuple
 
 import av
 
 from kinoseek.core.cores import usable_cores
+from kinoseek.media.hardware import HardwareCodec, on_device
 from kinoseek.media.packets import TIME_TOLERANCE, Slot, Timeline
 
 _REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
@@ -19,17 +23,29 @@ _PIXELS_PER_IDLE_BYTE = 25_000  # x264 and x265 spend about 80 bytes on an uncha
 _IDLE_BASE_BYTES = 80
 _HEADER_SLACK_BYTES = 28
 _MAX_IDLE_SHARE = 0.01  # of a keyframe's size
-_allowed_cores: ContextVar[int | None] = ContextVar("allowed_cores", default=None)
+_MIN_DEVICE_PIXELS = 1280 * 720
+_MIN_DEVICE_SECONDS = 20.0  # starting a device and checking it must pay
+
+
+class Means(NamedTuple):
+    """What a decoder may use."""
+
+    cores: int | None = None  # None for all
+    devices: tuple[str, ...] = ()  # only in a worker, where a driver's crash does no harm
+
+
+_means = ContextVar("means", default=Means())  # noqa: B039  # it is a tuple
+_device_codecs: weakref.WeakKeyDictionary[Timeline, HardwareCodec | None] = weakref.WeakKeyDictionary()
 
 
 @contextlib.contextmanager
-def decoding_on(cores: int | None) -> Iterator[None]:
-    """Keep the decoders that this thread starts meanwhile to some cores. None allows all."""
-    token = _allowed_cores.set(cores)
+def decoding_with(means: Means) -> Iterator[None]:
+    """For the decoders that this thread starts meanwhile."""
+    token = _means.set(means)
     try:
         yield
     finally:
-        _allowed_cores.reset(token)
+        _means.reset(token)
 
 
 class Decoder:
@@ -49,15 +65,16 @@ class Decoder:
         self._fed: list[float] = []  # a heap: the times of packets whose frames have yet to come out
         self._ready: deque[tuple[float, av.VideoFrame]] = deque()  # decoded but not yet asked for
         self._read()  # this seeks or reopens, so it comes before touching the codec
-        self._codec = timeline.stream.codec_context
-        self.pixels = self._codec.width * self._codec.height
+        software = timeline.stream.codec_context
+        self.pixels = software.width * software.height
         is_large = self.pixels > _THREADED_PIXELS
         # Not VP9 or AV1, where a few bytes can show a picture that was sent earlier and hidden.
-        may_idle = self._codec.codec.canonical_name in ("h264", "hevc") and is_large
+        may_idle = software.codec.canonical_name in ("h264", "hevc") and is_large
         self._idle_bytes = _IDLE_BASE_BYTES + self.pixels // _PIXELS_PER_IDLE_BYTE if may_idle else 0
         self._roughly = roughly and is_large  # a small video is quick in any case
-        if not self._codec.is_open:
-            self._configure_codec(min(_allowed_cores.get() or usable_cores(), _MAX_THREADS) if is_large else 1)
+        self._software = software
+        if not software.is_open:
+            self._configure_codec(min(_means.get().cores or usable_cores(), _MAX_THREADS) if is_large else 1)
         self._stale = True  # the codec's state does not lead up to the backlog
         self._drained = False
 
@@ -94,7 +111,7 @@ class Decoder:
         if self._stale:
             self._reset()
             # An interlaced frame may come as two packets, so one alone is half a picture.
-            if alone and self._backlog and self._backlog[0] is slot and self._codec.field_order in PROGRESSIVE:
+            if alone and self._backlog and self._backlog[0] is slot and self._software.field_order in PROGRESSIVE:
                 self._feed(slot, slot.time)
                 self._feed(None, slot.time)
                 found = self._ready[0] if self._ready else None
@@ -114,12 +131,28 @@ class Decoder:
             else:
                 self._feed(None, slot.time)
 
+    @functools.cached_property
+    def _codec(self) -> av.VideoCodecContext | HardwareCodec:
+        """A device is started when a frame is first wanted, and serves all later passes over the timeline."""
+        timeline = self._timeline
+        is_worth_it = self.pixels >= _MIN_DEVICE_PIXELS and timeline.stated_duration >= _MIN_DEVICE_SECONDS
+        is_plain = timeline.has_times and self._software.field_order in PROGRESSIVE and not self._roughly
+        if not (_means.get().devices and is_worth_it and is_plain):
+            return self._software
+        if timeline not in _device_codecs:
+            _device_codecs[timeline] = on_device(self._software, _means.get().devices)
+        codec = _device_codecs[timeline]
+        if codec is None:
+            return self._software
+        codec.software = self._software  # the file may have been opened anew
+        return codec
+
     def _configure_codec(self, threads: int) -> None:
         if self._roughly:
             threads *= 2  # a skipped frame still takes a thread's turn
-            self._codec.options = {"skip_loop_filter": "all"}
-        self._codec.thread_type = "AUTO"
-        self._codec.thread_count = threads
+            self._software.options = {"skip_loop_filter": "all"}
+        self._software.thread_type = "AUTO"
+        self._software.thread_count = threads
 
     def _reset(self) -> None:
         self._codec.flush_buffers()

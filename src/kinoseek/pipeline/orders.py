@@ -23,6 +23,7 @@ class Order:
     blocks: dict[int, bytes] = field(default_factory=dict)  # of the file, which have been read already
     max_blocks: int = 128  # that the worker may hold in memory
     cores: int | None = None  # for the decoder; None for all
+    devices: tuple[str, ...] = ()  # that the decoder may try
     has_helpers: bool = False  # whether other workers would be idle, so that a `Division` is the better answer
 
 

@@ -9,7 +9,7 @@ from typing import BinaryIO, cast
 from kinoseek.core.errors import MediaError
 from kinoseek.core.types import Clip
 from kinoseek.media.blocks import BlockFile
-from kinoseek.media.decode import decoding_on
+from kinoseek.media.decode import Means, decoding_with
 from kinoseek.media.identity import Stamp, stamp
 from kinoseek.media.opening import Media, open_media
 from kinoseek.media.seams import Section
@@ -27,7 +27,7 @@ def read(stage: Stage, order: Order, on_tick: OnTick) -> Callable[[], Answer]:
     """Returns once the file is read and closed, with a function that waits for the answer."""
     clip = order.clip
     with contextlib.ExitStack() as opened:
-        opened.enter_context(decoding_on(order.cores))
+        opened.enter_context(decoding_with(Means(order.cores, order.devices)))
         file = _open_in_blocks(order, opened) if order.hashes or order.blocks else None
         media = opened.enter_context(open_media(clip.path, clip.proxy, cast(BinaryIO | None, file)))
         start, end = order.section[:2] if order.section else (clip.start, clip.end)

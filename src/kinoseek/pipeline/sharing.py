@@ -20,7 +20,7 @@ from kinoseek.pipeline.stage import Report, Result, Stage
 if TYPE_CHECKING:
     from kinoseek.media.seams import Section
 
-Perform = Callable[[Order, Report, Callable[[], None]], Answer]  # it calls the last once a worker has the order
+Perform = Callable[[Order, Report, Callable[[], None]], Answer]  # it calls the last when a worker has the order
 
 
 class SharedVideo:
@@ -63,16 +63,18 @@ class SharedVideo:
     def _hand_out(self, progressed: Check) -> Identity | None:
         clip = self._order.clip
         sections = self._division.sections
-        taken = threading.Semaphore()  # by a worker; one section is read ahead, and no more
+        taken = threading.Event()  # the last section, by a worker; one is read ahead, and no more
+        taken.set()
         with contextlib.ExitStack() as opened:
             file = None
             if self._order.hashes:  # else each worker reads its own section
                 file = opened.enter_context(BlockFile(clip.path, self._division.blocks, hashes=True))
             for number, section in enumerate(sections):
                 blocks = self._blocks_of(file, section, progressed) if file and not clip.proxy else {}
-                while not taken.acquire(timeout=POLL_SECONDS):
+                while not taken.wait(POLL_SECONDS):
                     progressed()
-                self._start(number, Order(clip, section=section, blocks=blocks), taken.release)
+                taken = threading.Event()
+                self._start(number, Order(clip, section=section, blocks=blocks), taken.set)
             return file.identity(progressed) if file else None
 
     def _blocks_of(self, file: BlockFile, section: "Section", progressed: Check) -> dict[int, bytes]:

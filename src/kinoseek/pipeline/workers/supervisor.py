@@ -18,6 +18,7 @@ from kinoseek.core.errors import EngineError, HarmfulFileError, MediaError
 from kinoseek.core.memory import available_memory
 from kinoseek.core.patience import Check
 from kinoseek.core.types import Clip
+from kinoseek.media.devices import decoding_devices
 from kinoseek.pipeline.orders import Answer, Order
 from kinoseek.pipeline.stage import Report
 from kinoseek.pipeline.workers import messages
@@ -32,6 +33,7 @@ _WORKER_BYTES = 400_000_000  # that one which is held back may yet take
 _MAX_HELD_BACK_SHARE = 1 / 3
 _MIN_CORES_TO_SHARE = 0.6  # a file that is due more would leave workers idle at the run's end
 _POLL_SECONDS = 0.25
+_MAX_ON_DEVICE = 4  # a device has few decoders, and each worker would take some of its memory
 _MAX_SHARED_TRIES = 2
 _OUT_OF_MEMORY = "reading it takes more memory than there is"
 
@@ -45,7 +47,7 @@ class Job:
     size: int  # of the file
     report: Report
     due_cores: Callable[[], float] = lambda: 1.0  # its share of the work under way, times the number of workers
-    on_taken: Callable[[], None] = lambda: None  # called once a worker has it
+    on_taken: Callable[[], None] = lambda: None  # called whenever a worker is given it
 
 
 class _Interruption(Exception):
@@ -77,6 +79,8 @@ class Supervisor:
         self._door = threading.Lock()  # so that a file that needs the machine to itself is not overtaken for ever
         self._freed = threading.Condition()
         self._reading: list[WorkerProcess] = []
+        self._devices = decoding_devices()
+        self._device_places = threading.Semaphore(_MAX_ON_DEVICE)
 
     def process(self, job: Job) -> Answer:
         try:
@@ -89,12 +93,20 @@ class Supervisor:
             raise overrun.verdict from None
 
     def _try_until_sure(self, job: Job) -> Answer:
+        if self._devices:
+            with contextlib.suppress(_Interruption, _Overrun):
+                return self._try(job, devices=self._devices)
+            answer = self._try_in_software(job)
+            self._devices = ()  # the fault was not the file's, so it may be the driver's
+            return answer
+        return self._try_in_software(job)
+
+    def _try_in_software(self, job: Job) -> Answer:
         is_memory = False
         for _ in range(_MAX_SHARED_TRIES):
             try:
                 return self._try(job)
             except _Interruption as interruption:
-                job = dataclasses.replace(job, on_taken=lambda: None)
                 is_memory = interruption.is_memory
                 if interruption.was_reading:
                     break
@@ -113,13 +125,18 @@ class Supervisor:
                     f"On the sample: {failure}. What was finished is kept."
                 ) from None
 
-    def _try(self, job: Job, *, own_worker: bool = False, own_machine: bool = False) -> Answer:
+    def _try(
+        self, job: Job, *, own_worker: bool = False, own_machine: bool = False, devices: tuple[str, ...] = ()
+    ) -> Answer:
         """One attempt. Unless it has its `own_worker`, that goes on to other files once this one is closed."""
         with contextlib.ExitStack() as seat:
             worker = seat.enter_context(self._seated(job, fresh=own_worker, alone=own_machine))
             cores = job.due_cores()
             has_helpers = self._max_workers > 1 and cores > _MIN_CORES_TO_SHARE
             order = dataclasses.replace(job.order, cores=max(1, round(cores)), has_helpers=has_helpers)
+            if devices and self._device_places.acquire(blocking=False):
+                seat.callback(self._device_places.release)
+                order = dataclasses.replace(order, devices=devices)
             events = worker.begin(job.shipment, order, paced=self._hold_back is not None)
             order.blocks.clear()  # another attempt reads them from the file
             job.on_taken()
