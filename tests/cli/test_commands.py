@@ -160,7 +160,7 @@ import kinoseek
 assert kinoseek.search("coins", {str(footage / "photos2")!r}, like={str(footage / "trip.mp4")!r})
 assert not {{"torch", "transformers"}} & set(sys.modules)
 """
-    quiet = ("CI", "OPENVINO_TELEMETRY_OPTOUT", "NNCF_CI", "HF_HUB_DISABLE_TELEMETRY")
+    quiet = ("CI", "OPENVINO_TELEMETRY_OPTOUT", "HF_HUB_DISABLE_TELEMETRY")
     environment = {name: value for name, value in os.environ.items() if name not in quiet}
 
     subprocess.run([sys.executable, "-c", script], env=environment | {"KINOSEEK_DEVICE": "cpu"}, check=True)
