@@ -2,14 +2,16 @@
 
 import html
 import itertools
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import av
 import pysubs2
 import webvtt
+from av.container import InputContainer
 from av.subtitles.stream import SubtitleStream
 from av.subtitles.subtitle import AssSubtitle
 
@@ -18,11 +20,13 @@ from kinoseek.core.textfile import decode_text
 from kinoseek.media.audio import packets_of, reading_again
 from kinoseek.media.cues import Cue, Origin
 from kinoseek.media.files import open_file
+from kinoseek.media.packets import picture_stream
 from kinoseek.media.readings import are_readings
 
 MAX_BYTES = 50_000_000
 _HEAD_BYTES = 200_000
 _TAG = re.compile(r"</?(?:[ibus]|font|c|v|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE)
+_INTERLEAVING_SECONDS = 2.0  # FFmpeg gives an MP4's tracks up to a second out of step
 _MAX_UNCLOSED_BRACES = 10
 _FLICKER_SECONDS = 0.05  # YouTube shows each finished line alone for 10 ms
 _PARSING_ERRORS = (
@@ -72,17 +76,48 @@ def holds_readings(path: Path) -> bool:
 
 def embedded_subtitles(file: BinaryIO) -> list[Cue]:
     """The text track that is English, else the first. Picture subtitles and a camera's readings do not count."""
+    return chosen_track([embedded_captions(file)])
+
+
+def embedded_captions(file: BinaryIO, start: float = 0.0, end: float = math.inf) -> list[list[_Caption]]:
+    """Those of each text track, the preferred track first, that are stored between two of the video's keyframes."""
     with reading_again(file) as container:
-        streams = [stream for stream in container.streams.subtitles if _holds_text(stream)]
-        captions: dict[int, list[_Caption]] = {stream.index: [] for stream in sorted(streams, key=_preference)}
+        streams = sorted(filter(_holds_text, container.streams.subtitles), key=_preference)
+        captions: dict[int, list[_Caption]] = {stream.index: [] for stream in streams}
         origin = (container.start_time or 0) / av.time_base
-        for packet in packets_of(container, streams):
-            if packet.pts is not None and packet.time_base:
-                start = float(packet.pts * packet.time_base) - origin
-                end = start + float((packet.duration or 0) * packet.time_base)
-                captions[packet.stream.index].append(_Caption(start, end, _lines_in(packet)))
-    tracks = (_cues(track, "embedded") for track in captions.values())
-    return next(filter(None, tracks), [])
+        is_whole = start == 0 and end == math.inf
+        packets = (
+            packets_of(container, streams) if is_whole else _stored_within(container, start + origin, end + origin)
+        )
+        for packet in packets if streams else ():
+            if packet.stream.index in captions and packet.pts is not None and packet.time_base:
+                shown = float(packet.pts * packet.time_base) - origin
+                hidden = shown + float((packet.duration or 0) * packet.time_base)
+                captions[packet.stream.index].append(_Caption(shown, hidden, _lines_in(packet)))
+    return list(captions.values())
+
+
+def chosen_track(parts: Iterable[list[list[_Caption]]]) -> list[Cue]:
+    """The first track that has speech, from the `embedded_captions` of a video's parts. Those may overlap."""
+    for track_parts in zip(*parts, strict=True):
+        distinct = {
+            (start, end, *lines): _Caption(start, end, lines) for start, end, lines in itertools.chain(*track_parts)
+        }
+        if cues := _cues(distinct.values(), "embedded"):
+            return cues
+    return []
+
+
+def _stored_within(container: InputContainer, start: float, end: float) -> "Iterator[av.Packet[Any]]":
+    """The packets from the keyframe at `start` until the picture is past `end`, on the file's clock."""
+    picture = picture_stream(container)
+    tick = float(picture.time_base or 1)
+    if start > (container.start_time or 0) / av.time_base:
+        container.seek(round(start / tick), stream=picture)
+    for packet in container.demux():
+        if packet.stream_index == picture.index and (packet.pts or 0) * tick > end + _INTERLEAVING_SECONDS:
+            return
+        yield packet
 
 
 def _holds_text(stream: SubtitleStream) -> bool:
