@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import typer.main
+from systems import posix_only
 
 import kinoseek
 from kinoseek.cli import app
@@ -16,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 
 
+@posix_only
 @pytest.mark.parametrize(
     ("guide", "printed", "made"),
     [

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from footage import photo
 from PIL import Image
+from systems import ODD_LETTER
 
 import kinoseek
 from kinoseek import Filter
 from kinoseek.library.work.errors import NotFoundError
 
-NAMES = ["b.png", "C.png", "a.png", "é/x.png", "é/deep/y.png", "é.png", "é2/z.png", os.fsdecode(b"\xff/w.png")]
+NAMES = ["b.png", "C.png", "a.png", "é/x.png", "é/deep/y.png", "é.png", "é2/z.png", f"ÿ{ODD_LETTER}/w.png"]
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from commands import command, run
 from footage import ffmpeg, save_photo, slideshow
+from systems import posix_only
 from work import span
 
 import kinoseek
@@ -226,7 +227,14 @@ def test_a_saved_project_finds_its_footage_in_another_library(opened, drive, tmp
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"start": None}, {"end": -1}, {"start": float("nan")}, {"path": "\ud800"}, {"kind": 3}]
+    "wrong",
+    [
+        {"start": None},
+        {"end": -1},
+        {"start": float("nan")},
+        pytest.param({"path": "\ud800"}, marks=posix_only),
+        {"kind": 3},
+    ],
 )
 def test_a_project_file_that_makes_no_sense_is_refused_whole(opened, wrong):
     select = {"path": "/a.mp4", "size": 1, "kind": "video", "duration": 9, "start": 0, "end": 1, "time": 0}
@@ -281,11 +289,11 @@ def test_the_commands_take_hits_from_a_pipe_to_a_timeline(opened, drive, tmp_pat
     assert len(kinoseek.status()) == 4
 
 
+@posix_only
 def test_forget_asks_on_a_terminal(opened, drive):
-    pty = pytest.importorskip("pty")
     fill(opened, drive)
     for answer, files_left in [(b"n\n", 4), (b"y\n", 0)]:
-        keyboard, terminal = pty.openpty()
+        keyboard, terminal = os.openpty()
         os.write(keyboard, answer)
         done = subprocess.run(command("forget", drive), stdin=terminal, capture_output=True, text=True)
         os.close(keyboard)

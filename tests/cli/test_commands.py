@@ -1,13 +1,13 @@
 """The contract of the command line."""
 
 import os
-import pty
 import shutil
 import subprocess
 import sys
 
 import pytest
 from commands import command, run
+from systems import linux_only, posix_only
 
 
 def test_search_prints_the_promised_fields_and_echoes_the_query(indexed, footage):
@@ -19,6 +19,7 @@ def test_search_prints_the_promised_fields_and_echoes_the_query(indexed, footage
     assert (first["query"], first["rank"], first["path"]) == ("A [b]Cat ", 1, str(footage / "trip.mp4"))
 
 
+@linux_only
 def test_any_file_name_survives_json_and_cannot_drive_the_terminal(footage, tmp_path):
     path = tmp_path / "media" / "caf\udce9 [red]\x1b[2J.jpg"
     path.parent.mkdir()
@@ -88,8 +89,9 @@ def test_errors_name_their_cause(arguments, status, cause, tmp_path):
     assert "Traceback" not in done.errors
 
 
+@posix_only
 def test_a_terminal_shows_progress_with_time_left(footage):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     subprocess.run(command("index", footage / "photos2"), stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
 
     assert b"left" in os.read(ours, 1 << 16)
@@ -107,6 +109,7 @@ def test_doctor_tells_what_will_be_used_and_changes_nothing(indexed, library, tm
     assert "hf download google/siglip2" in run("index", tmp_path, env=bare).errors
 
 
+@posix_only
 @pytest.mark.parametrize(("typed", "offered"), [("ser", ["serve"]), ("index --quality b", ["balanced", "best"])])
 def test_bash_completes_commands_and_values(typed, offered):
     folder, words = os.path.dirname(sys.executable), ["kinoseek", *typed.split()]

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from systems import posix_only
 
 import kinoseek
 from kinoseek.core import atomic
@@ -21,6 +22,7 @@ def test_a_failure_keeps_the_old_file_and_leaves_no_draft(tmp_path):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"result": "good"}
 
 
+@posix_only
 def test_all_of_a_folder_is_synced_before_it_takes_its_name(tmp_path, monkeypatch):
     synced = {}
     monkeypatch.setattr(os, "fsync", lambda opened: synced.update({os.fstat(opened).st_ino: target.exists()}))

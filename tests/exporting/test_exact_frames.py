@@ -13,7 +13,7 @@ import kinoseek
 
 SMALL = ["-s", "160x96"]
 # A phone's frames: about 30 a second, each late by another amount, and one held for a second.
-UNEVEN = ["-vf", "settb=1/600,setpts=N*22+mod(N*N\\,3)+if(gt(N\\,40)\\,600)", "-vsync", "passthrough"]
+UNEVEN = ["-vf", "settb=1/600,setpts=N*22+mod(N*N\\,3)+if(gt(N\\,40)\\,600)", "-fps_mode", "passthrough"]
 UNEVEN += ["-enc_time_base", "1/600", "-video_track_timescale", 600, "-bf", 0]
 
 

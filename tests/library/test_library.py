@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 import shutil
 import signal
 import sqlite3
@@ -14,6 +13,7 @@ import pytest
 from commands import command, run
 from footage import photo, save_photo
 from PIL import Image
+from systems import make_pipe, posix_only
 
 import kinoseek
 from kinoseek.core.errors import KinoseekError, LibraryError, ModelMismatchError
@@ -139,10 +139,11 @@ def test_an_unreadable_file_is_a_row_with_a_reason_and_is_tried_again(drive):
     assert kinoseek.index(drive).embedded == 1
 
 
+@posix_only
 def test_links_that_loop_or_dangle_and_pipes_are_passed_over(drive):
     (drive / "loop").symlink_to(drive)
     (drive / "gone.mp4").symlink_to(drive / "nothing")
-    os.mkfifo(drive / "pipe.mp4")
+    make_pipe(drive / "pipe.mp4")
 
     assert kinoseek.index(drive) == kinoseek.IndexReport(unchanged=2)
 
@@ -214,8 +215,10 @@ def test_a_second_writer_is_told_and_a_search_goes_on(drive, library):
     assert found.rows[0]["path"].endswith("chelsea.bmp")
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_run_keeps_its_work_and_resumes(many, how):
+@posix_only
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
+def test_a_stopped_run_keeps_its_work_and_resumes(many, name):
+    how = signal.Signals[name]
     child = started(many)
     child.send_signal(how)
     errors = child.communicate(timeout=30)[1]
@@ -239,6 +242,7 @@ def test_search_works_while_indexing(many, encoder):
 
 
 def test_a_full_disk_keeps_what_was_finished(many, opened):
+    resource = pytest.importorskip("resource")
     full = run("index", many, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000)))
     kept = len(kinoseek.status())
 

@@ -9,6 +9,7 @@ import pytest
 from footage import X264, encode, ffmpeg, pan, photo, picture_error
 from PIL import Image
 from raw_photos import save_dng
+from systems import posix_only
 
 from kinoseek.core.errors import NoPictureError
 from kinoseek.media.discover import inspector, survey
@@ -219,12 +220,13 @@ def test_curation_takes_each_clip_once_and_in_a_form_that_it_can_read(drive):
     assert sorted(path.name for path in files) == ["A001_C001.mov", "A1.MXF", "B001.mp4"]
 
 
-@pytest.mark.parametrize("fault", [signal.SIGSEGV, signal.SIGSTOP], ids=["crashes", "hangs"])
+@posix_only
+@pytest.mark.parametrize("fault", ["SIGSEGV", "SIGSTOP"], ids=["crashes", "hangs"])
 def test_a_decoder_that_crashes_or_hangs_costs_one_answer(drive, monkeypatch, fault):
     pair = str(drive / "phone/IMG_1.JPG"), str(drive / "phone/IMG_1.MOV")
     with inspector.Inspector() as asked:
         assert asked.ask("is_live_movie", *pair)
-        asked._process.send_signal(fault)
+        asked._process.send_signal(signal.Signals[fault])
         with monkeypatch.context() as impatient:
             impatient.setattr(inspector, "_PATIENCE_SECONDS", 0.3)
             assert not asked.ask("is_live_movie", *pair)

@@ -2,11 +2,11 @@
 
 import errno
 import io
-import os
 import struct
 
 import pytest
 from footage import X264, ffmpeg
+from systems import make_pipe
 
 from kinoseek.media.files import open_file
 from kinoseek.media.opening import open_media
@@ -125,7 +125,7 @@ def test_a_failing_drive_is_not_damage(bulky):
 
 @pytest.mark.parametrize("name", ["v.mp4", "v.srt", "v.jpg", "v.cr2", "shard.tar"])
 def test_anything_but_a_regular_file_is_refused_without_waiting(tmp_path, name):
-    os.mkfifo(tmp_path / name)
+    make_pipe(tmp_path / name)
     (tmp_path / f"folder-{name}").mkdir()
 
     for path in (tmp_path / name, tmp_path / f"folder-{name}"):

@@ -4,6 +4,7 @@ import os
 
 import pytest
 from footage import ffmpeg
+from systems import make_pipe
 
 from kinoseek.media.cues import Cue, Word, pack_cues, unpack_cues
 from kinoseek.media.discover import survey
@@ -85,9 +86,8 @@ def test_a_track_of_readings_gives_way_to_real_subtitles(tmp_path):
         assert file.tell() == 7
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no pipes among files")
 def test_a_pipe_is_refused_rather_than_waited_for(tmp_path):
-    os.mkfifo(tmp_path / "v.srt")
+    make_pipe(tmp_path / "v.srt")
 
     with pytest.raises(OSError, match="not a regular file"):
         read_subtitles(tmp_path / "v.srt")

@@ -10,6 +10,7 @@ import pytest
 from footage import X264, encode, photo, save_photo
 from PIL import Image, PngImagePlugin
 from pyarrow import fs
+from systems import make_pipe
 
 from kinoseek.core.errors import KinoseekError
 from kinoseek.core.remote import Remote, as_path
@@ -37,7 +38,7 @@ def test_footage_is_found_and_all_else_is_counted(tmp_path, monkeypatch, lists_b
         monkeypatch.setattr(os, "supports_fd", set())
     footage = ["a.rmvb", "b.H264", "c.insv", "d.360", "e.dav", "f.WAV", "g.CR3", "deep/er/h.mp4"]
     make(tmp_path, *footage, "notes.PDF", "deep/more.pdf", "README", "orphan.srt", "orphan.THM", "list.m3u8")
-    os.mkfifo(tmp_path / "pipe.mp4")
+    make_pipe(tmp_path / "pipe.mp4")
 
     result = survey([tmp_path])
 
@@ -151,7 +152,7 @@ def test_given_patterns_come_last_and_what_is_named_is_taken(tmp_path):
 
 def test_an_ignore_file_that_cannot_be_read_keeps_its_folder_out(tmp_path, caplog):
     make(tmp_path, "a.mp4", "private/b.mp4")
-    os.mkfifo(tmp_path / "private/.kinoseekignore")
+    make_pipe(tmp_path / "private/.kinoseekignore")
 
     result = survey([tmp_path])
 

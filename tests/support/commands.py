@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from systems import IS_WINDOWS
+
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 
 
@@ -35,10 +37,12 @@ def run(*args, stdin="", **options):
 def serving(*args, **options):
     """The real server, on a free loopback port. Gives its address."""
     arguments = command("serve", "--no-open", "--port", 0, *args)
+    if IS_WINDOWS:  # only a process group can be interrupted there
+        options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, errors="replace", **options) as child:
         try:
             yield next(found[0] for line in child.stderr if (found := re.search(r"http://[\d.:]+", line)))
         finally:
-            child.send_signal(signal.SIGINT)
+            child.send_signal(signal.CTRL_BREAK_EVENT if IS_WINDOWS else signal.SIGINT)
             errors = child.communicate(timeout=30)[1]
     assert "Traceback" not in errors, errors

@@ -21,7 +21,7 @@ def streams(path):
 
 def frames(path):
     video = streams(path)["video"]
-    options = ["-vsync", "passthrough", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
+    options = ["-fps_mode", "passthrough", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
     raw = ffmpeg("-noautorotate", "-i", f"file:{path}", *options)
     return np.frombuffer(raw, np.uint8).reshape(-1, video["height"], video["width"], 3)
 

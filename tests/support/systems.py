@@ -6,7 +6,7 @@ import sys
 import pytest
 
 IS_WINDOWS = sys.platform == "win32"
-posix_only = pytest.mark.skipif(IS_WINDOWS, reason="needs POSIX signals, terminals, limits or permissions")
+posix_only = pytest.mark.skipif(IS_WINDOWS, reason="needs what Windows lacks, such as signals, terminals or bash")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc, or a drive that minds letter case")
 
 # Only Linux lets a file's name hold a byte that is not text, and Windows forbids markup and control characters too.
