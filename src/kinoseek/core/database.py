@@ -109,8 +109,12 @@ class Database:
         return self._commits, self.execute("PRAGMA data_version")[0][0]
 
     def execute(self, sql: str, parameters: Sequence[object] | dict[str, object] = ()) -> list[Row]:
-        with self._lock, self._explained():
-            return self._patiently(sql, parameters).fetchall()
+        try:  # not `_explained`, which costs as much as a simple statement
+            with self._lock:
+                return self._patiently(sql, parameters).fetchall()
+        except sqlite3.DatabaseError:
+            with self._explained():
+                raise
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self._lock, self._explained():

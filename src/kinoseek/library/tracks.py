@@ -73,8 +73,9 @@ class Tracks:
         """Replaces the track of that kind."""
         self.remove(asset, kind, location)
         key = [kind, method, not data]
-        self._database.execute("INSERT OR IGNORE INTO methods (kind, name, is_empty) VALUES (?, ?, ?)", key)
         method_id = self._database.value("SELECT id FROM methods WHERE kind = ? AND name = ? AND is_empty = ?", key)
+        if method_id is None:
+            method_id = self._database.insert("methods", kind=kind, name=method, is_empty=not data)
         track_id = number_of(f"{asset} {location} {kind} {method}", data) if id is None else id
         self._database.insert("tracks", id=track_id, asset=asset, location=location, method=method_id, data=data)
 
