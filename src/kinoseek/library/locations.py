@@ -139,7 +139,8 @@ class Locations:
         return list(dict.fromkeys(first + last))
 
     def sightings(self, volume: int) -> dict[bytes, Sighting]:
-        listing = "SELECT path, id, asset, version, inode, root, companions FROM locations WHERE volume = ?"
+        # The plus keeps SQLite from its index of paths, through which it would jump about in the table.
+        listing = "SELECT path, id, asset, version, inode, root, companions FROM locations WHERE +volume = ?"
         return {row[0]: Sighting._make(row[1:]) for row in self._database.execute(listing, [volume])}
 
     def asset_ids(self) -> Integers:
