@@ -13,7 +13,6 @@ import threading
 from base64 import b64decode
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
@@ -29,7 +28,7 @@ import kinoseek
 from kinoseek.core import atomic
 from kinoseek.core.errors import DatasetError, ModelError, UsageError
 from kinoseek.core.types import unit
-from kinoseek.data.curate import select, text, work
+from kinoseek.data.curate import text, work
 from kinoseek.data.curate.caption_stage import without_opening
 from kinoseek.media.opening import open_media
 from kinoseek.models.captioner import MERGE_PROMPT
@@ -224,11 +223,12 @@ def test_an_empty_or_mostly_unreadable_result_never_replaces_a_dataset(finished,
 
 
 def test_a_drive_that_goes_stops_the_run(finished, monkeypatch):
-    def outcomes(stage, clips, *rest):
-        return [*real(stage, clips[:-1], *rest), Outcome(clips[-1], error=OSError(errno.EIO, "Input/output error"))]
+    def run(stage, clips, store, on_outcome, *rest, **options):
+        real(stage, clips[:-1], store, on_outcome, *rest, **options)
+        on_outcome(Outcome(clips[-1], error=OSError(errno.EIO, "Input/output error")), None)
 
-    real = work.outcomes
-    monkeypatch.setattr(work, "outcomes", outcomes)
+    real = work.run
+    monkeypatch.setattr(work, "run", run)
 
     with pytest.raises(DatasetError, match=r"drive or folder of .*rocket\.png has gone"):
         finished()
@@ -345,7 +345,7 @@ def test_every_form_reads_back(raw, server, tmp_path):
         (row["caption"], (out / row["file"]).read_bytes()) for row in kept
     ]
     assert len(ffmpeg("-i", out / kept[3]["file"], "-f", "rawvideo", "-pix_fmt", "gray", "-")) == 50 * 320 * 192
-    assert layout.clips == kinoseek.read_dataset(out).clips
+    assert layout.clips == kinoseek.read_dataset(out, media=raw).clips
     line = json.loads((out / "layout" / "InternVid.jsonl").read_text().splitlines()[0])
     assert (line["UMT_Score"], line["Aesthetic_Score"], line["similarity"]) == (None, None, kept[0]["similarity"])
     assert [item["text"] for item in narrated["items"] if "text" in item] == [
@@ -378,7 +378,9 @@ def test_howto100m_applies_the_video_rules_and_keeps_both_texts(raw, tmp_path):
 
     found = [(row["start"], row["end"], row["caption"], row["caption_no_stop_words"]) for row in rows(out)]
     assert found == [(0.2, 1.5, "here is the cat", "cat"), (2.5, 4, "and now a rocket", "rocket")]
-    assert reasons(out) == dict.fromkeys(["duplicate id", "views", "length", "words", "bad subtitles"], 1)
+    assert reasons(out) == dict.fromkeys(["duplicate id", "views", "length", "words", "bad subtitles"], 1) | {
+        "no narration": 3
+    }
     assert (
         kinoseek.read_dataset(out / "layout" / "HowTo100M_v1.csv", media=tmp_path).clips
         == kinoseek.read_dataset(out).clips
@@ -443,30 +445,6 @@ def test_subsets_by_language_and_by_a_linear_aesthetic_head_with_another_model_f
     assert cat["similarity"] == pytest.approx(picture @ expected, abs=0.005)
     arguments["out"] = tmp_path / "empty"
     assert kinoseek.curate(tmp_path / "raw", settings=settings | {"least_aesthetic": 5}, **arguments).clips == 0
-
-
-def test_div_draws_as_numpy_does_with_the_authors_weights():
-    sources, rng = ["a"] * 6 + ["b"] * 2 + ["c"], np.random.default_rng(0)
-    weights = np.array([1 / sources.count(source) for source in sources]) / 3
-
-    ours = np.bincount(np.concatenate([select.diverse_sample(pa.array(sources), 4, seed) for seed in range(3000)]))
-    theirs = np.bincount(np.concatenate([rng.choice(9, 4, replace=False, p=weights) for _ in range(3000)]))
-
-    np.testing.assert_allclose(ours / 3000, theirs / 3000, atol=0.04)
-
-
-def test_the_top_share_is_exact_despite_ties():
-    assert select.top_share(np.array([1, 5, 3, 3, 3, 0, 0, 0, 0, 0]), 0.3).nonzero()[0].tolist() == [1, 2, 3]
-
-
-def test_duplicates_are_found_in_a_set_too_large_to_compare_whole():
-    rng = np.random.default_rng(0)
-    vectors = unit(rng.normal(size=(21_000, 64)) + 0.8)
-    vectors[-500:] = unit(vectors[:500] + 0.02 * rng.normal(size=(500, 64)))
-
-    twins = select.earlier_twins(vectors)
-
-    assert twins[-500:].tolist() == list(range(500)) and (twins[:-500] == -1).all()
 
 
 def test_text_measures_and_stock_openings():

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 from typer import Argument, Option, Typer
 
 import kinoseek
-from kinoseek.cli.options import AddressOption, CacheOption, EngineOption, JsonOption, SetOption, settings_from
+from kinoseek.cli.options import (
+    AddressOption,
+    CacheOption,
+    ColumnOption,
+    EngineOption,
+    JsonOption,
+    SetOption,
+    columns_from,
+    settings_from,
+)
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
@@ -46,7 +55,12 @@ def curate(
     sample: Annotated[int | None, Option(help="Then draw this many clips, evenly over source videos.")] = None,
     endpoint: Annotated[str | None, Option(metavar="URL", help="Send frames to this OpenAI-compatible server.")] = None,
     caption_model: Annotated[str | None, Option(help="A SmolVLM model, or the endpoint's model.")] = None,
-    write: Annotated[list[str] | None, Option(help="Also write: clips, shards, layout, interleaved.")] = None,
+    write: Annotated[list[str] | None, Option(help="Also write: clips, shards, layout, interleaved, vectors.")] = None,
+    scorers: Annotated[
+        list[str] | None,
+        Option("--scorer", metavar="FILE.py:FUNCTION", help="Your own function, which gives a column."),
+    ] = None,
+    columns: ColumnOption = None,
     trial: Annotated[
         int | None, Option(metavar="FILES", help="Use a sample, and project time, yield and disk.")
     ] = None,
@@ -62,7 +76,6 @@ def curate(
     """
     named = {"sample": sample, "endpoint": endpoint, "caption_model": caption_model}
     settings = settings_from(changes) | {key: value for key, value in named.items() if value is not None}
-    forms = [form.strip() for given in write or [] for form in given.split(",")]
     with progress_bar() as on_progress:
         report = kinoseek.curate(
             paths,
@@ -70,7 +83,9 @@ def curate(
             out=out,
             keep_top=keep_top,
             settings=settings,
-            write=cast("list[Extra]", forms),
+            scorers=scorers or [],
+            columns=columns_from(columns),
+            write=cast("list[Extra]", write or []),
             trial=trial,
             engine=engine,
             address=address,

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from pyarrow.fs import FileInfo, S3FileSystem
 
 _URL = re.compile(r"(s3):/+")  # `Path` folds the two slashes into one
+POINTER = "current"  # the object that names a dataset's current version
+VERSIONS = "versions"
+VERSION_NAME = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{8}")  # of one length, so that a read never gets a part of one
 _READ_AHEAD_BYTES = 1 << 21
 _REGION_TIMEOUT_SECONDS = 10
 
@@ -29,6 +32,19 @@ def as_path(name: str | bytes | os.PathLike[str]) -> Path:
 def is_at_hand(name: bytes | Path) -> bool:
     """Whether a file is online. Object storage always counts as such, so that a search never touches the network."""
     return os.path.exists(name) or bool(_URL.match(os.fsdecode(name)))
+
+
+def current_version(path: Path) -> Path:
+    """Where a dataset in object storage, or a file or folder at its top, lies now. Any other path stays as it is."""
+    if not isinstance(path, Remote):
+        return path
+    for top, rest in ((path, ""), (path.parent, path.name)):
+        if top.key and rest != VERSIONS and (top / POINTER).is_file():
+            with (top / POINTER).open("rb", buffering=0) as file:
+                name = file.read(100).decode("ascii", "replace")
+            if VERSION_NAME.fullmatch(name):
+                return top / VERSIONS / name / rest
+    return path
 
 
 class ObjectStatus(NamedTuple):

@@ -2,25 +2,33 @@
 
 import contextlib
 import json
+import secrets
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
 from kinoseek.core import atomic
 from kinoseek.core.errors import DatasetError
 from kinoseek.core.locks import exclusive
-from kinoseek.core.remote import Remote
-from kinoseek.data.curate.rows import FAILURES, Candidate, alive
-from kinoseek.data.curate.work import commonest_reason
+from kinoseek.core.remote import POINTER, VERSION_NAME, VERSIONS, Remote, current_version
+from kinoseek.data.curate.rows import FAILURES, with_column
+from kinoseek.data.curate.tally import Tally
 
 MARK = "dataset.json"
 TABLE = "clips.parquet"
-_OUR_FILES = {MARK, TABLE, "dropped.parquet", "README.md", "report.html"}
-_OUR_FOLDERS = {"clips", "shards", "layout", "interleaved"}
+DROPPED_TABLE = "dropped.parquet"
+_OUR_FILES = {MARK, TABLE, DROPPED_TABLE, "README.md", "report.html", POINTER}
+_MEDIA_FOLDERS = {"clips", "shards"}
+_OUR_FOLDERS = {*_MEDIA_FOLDERS, "layout", "interleaved", VERSIONS}
 _LITTER = {".DS_Store", "Thumbs.db"}
 
 
@@ -45,7 +53,11 @@ def check_replaceable(out: Path) -> None:
 
 
 def _is_ours(out: Path, names: set[str]) -> bool:
-    """An upload that was cut short has the mark but no table."""
+    """A first upload that was cut short has only versions; or, by an earlier kinoseek, the mark but no table."""
+    if VERSIONS in names and not all(VERSION_NAME.fullmatch(path.name) for path in (out / VERSIONS).iterdir()):
+        return False
+    if VERSIONS in names and names <= {VERSIONS, POINTER}:
+        return True
     return MARK in names and (TABLE in names or b'"kinoseek_format"' in (out / MARK).read_bytes())
 
 
@@ -54,34 +66,23 @@ def holds_dataset(out: Path) -> bool:
     return _failures_of_dataset(out) is not None
 
 
-def check_no_worse(out: Path, rows: Sequence[Candidate]) -> None:
+def check_no_worse(out: Path, tally: Tally) -> None:
     """Stop if these rows are no dataset, or if the one in `out` would give way to an empty or mostly failed one."""
-    failed = [row for row in rows if row.reason_kind in FAILURES]
-    kept = alive(rows)
-    mostly_failed = _are_most(failed, rows)
-    if mostly_failed and not kept:
-        raise DatasetError(f"No clip could be made, so {out} is left as it was. {commonest_reason(failed)}")
+    if tally.is_mostly_failed and not tally.clips:
+        raise DatasetError(f"No clip could be made, so {out} is left as it was. {tally.commonest_reason(FAILURES)}")
     earlier_failures = _failures_of_dataset(out)
     if earlier_failures is None:
         return
     advice = f"so the dataset in {out} is not replaced. To write this result all the same, choose another --out."
-    if not kept:
-        raise DatasetError(f"Every clip was dropped, {advice} {commonest_reason(rows)}")
-    if mostly_failed and len(failed) > earlier_failures:
-        raise DatasetError(f"Most of the footage failed, {advice} {commonest_reason(failed)}")
-
-
-def _are_most(failed: Sequence[Candidate], rows: Sequence[Candidate]) -> bool:
-    """Whether they outnumber what was scored, in clips or in files: one long video gives many clips."""
-    scored = [row for row in rows if row.similarity is not None]
-    if not scored:  # rules dropped the rest
-        return len(failed) > len(rows) / 2
-    scored_files = {row.path for row in scored}
-    return len(failed) > len(scored) or len({row.path for row in failed} - scored_files) > len(scored_files)
+    if not tally.clips:
+        raise DatasetError(f"Every clip was dropped, {advice} {tally.commonest_reason(tally.dropped)}")
+    if tally.is_mostly_failed and tally.failed > earlier_failures:
+        raise DatasetError(f"Most of the footage failed, {advice} {tally.commonest_reason(FAILURES)}")
 
 
 def _failures_of_dataset(out: Path) -> int | None:
     """How many rows failed when the dataset in `out` was made; None if there is none to lose."""
+    out = current_version(out)
     if not (out / TABLE).is_file():
         return None
     try:
@@ -104,14 +105,45 @@ def _remote_draft(out: Remote) -> Iterator[DatasetDraft]:
 
 
 def _upload(draft: Path, out: Remote) -> None:
-    """Object storage cannot swap folders. The mark goes up first, the table last, and old files go after that."""
+    """Object storage cannot swap folders. So the dataset gets a new folder, which one small object then names.
+
+    The version that it replaces stays until the next replacement, for those who are still reading it.
+    """
     check_replaceable(out)
-    files = {Remote(out, file.relative_to(draft)): file for file in draft.rglob("*") if file.is_file()}
-    for target in sorted(files, key=lambda path: (path != out / MARK, path == out / TABLE)):
-        target.upload(files[target])
+    previous = current_version(out)
+    name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(4)}"
+    files = [file.relative_to(draft) for file in draft.rglob("*") if file.is_file()]
+    for file in files:
+        Remote(out, VERSIONS, name, file).upload(draft / file)
+    (draft / POINTER).write_text(name, "ascii")
+    Remote(out, POINTER).upload(draft / POINTER)
+
+    # Other programs find all but the media at the top, as on a disk. The table comes last.
+    _prefix_files(draft / TABLE, f"{VERSIONS}/{name}/")
+    copies = [file for file in files if file.parts[0] not in _MEDIA_FOLDERS]
+    for file in sorted(copies, key=lambda file: (file != Path(MARK), file == Path(TABLE))):
+        Remote(out, file).upload(draft / file)
+    wanted = {file.parts for file in (*copies, Path(POINTER))}
     for old, status in out.listing(deep=True).items():
-        if old not in files and stat.S_ISREG(status.st_mode):
+        parts = old.parts[len(out.parts) :]
+        if parts[0] == VERSIONS:
+            # One that is later than the previous may be another process's upload, under way.
+            is_needed = previous == out or len(parts) < 2 or parts[1] == name or parts[1] >= previous.name
+        else:
+            is_needed = parts in wanted or (previous == out and parts[0] in _MEDIA_FOLDERS)
+        if not is_needed and stat.S_ISREG(status.st_mode):
             old.unlink()
+
+
+def _prefix_files(table: Path, prefix: str) -> None:
+    """Put a prefix before each path in a table's column `file`, if it has one."""
+    with atomic.writing(table) as draft, open(table, "rb") as file, open(draft, "wb") as new_file:
+        parquet = pq.ParquetFile(file)
+        with pq.ParquetWriter(new_file, parquet.schema_arrow) as writer:
+            for rows in map(pa.table, parquet.iter_batches()):
+                if "file" in rows.column_names:
+                    rows = with_column(rows, "file", pc.binary_join_element_wise(prefix, rows["file"], ""))
+                writer.write_table(rows)
 
 
 @contextlib.contextmanager

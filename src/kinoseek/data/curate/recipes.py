@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,32 +13,52 @@ from kinoseek.core.textfile import read_text
 from kinoseek.core.types import Span
 from kinoseek.data.curate import settings, text
 from kinoseek.data.curate.caption_stage import Captions, CaptionStage
+from kinoseek.data.curate.filters import filter_clips, filter_files
 from kinoseek.data.curate.narration import narrate
 from kinoseek.data.curate.rows import UNREADABLE, Candidate, alive
+from kinoseek.data.curate.sources import chunks
 from kinoseek.data.curate.work import Work, drive_gone, metadata_of
 from kinoseek.media.cues import Cue
 from kinoseek.media.files import is_file
 from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL, CaptionMerger, FrameCaptioner
 from kinoseek.models.endpoint import Endpoint
 from kinoseek.models.naming import resolve
-from kinoseek.signals.cuts.shots import Detector, LengthStage, Scan, ScanStage
+from kinoseek.signals.cuts.shots import Detector, Scan, ScanStage
+
+REPEATED_ID = "duplicate id"
+_MAX_FLICKER = 1.5  # on a scale of 255: how much an encoder may change a still picture at a keyframe
+_MAX_FLICKER_STEPS = 6  # of a quarter of a second
+_MOTION_MARGIN_SECONDS = 0.5
+_MIN_GAP_SECONDS = 0.001
 
 
-def source_rows(files: Sequence[Path]) -> list[Candidate]:
-    """One row a file. Files with one id in their metadata are one source video."""
-    rows = []
-    for path in files:
-        facts = metadata_of(path)
-        language = str(facts.get("language") or "").partition("-")[0].lower()
-        rows.append(Candidate(path, source=str(facts.get("id") or path), language=language or None))
-    return rows
+def captioned(sources: list[Candidate], rules: settings.Settings, work: Work, needs_speech: bool) -> list[Candidate]:
+    """The rows that a recipe makes of some sources, with those that it drops, in the order of the sources."""
+    for row in sources:
+        if row.source is None:
+            read_metadata(row)
+    if isinstance(rules, settings.InternVid):
+        rows = _internvid(sources, rules, work, needs_speech or rules.language is not None or rules.names_speech_model)
+    elif isinstance(rules, settings.HowTo100M):
+        rows = _howto100m(sources, rules, work)
+    else:
+        rows = _webvid(sources, rules, work)
+    return sorted(rows, key=lambda row: (row.place, row.start))
 
 
-def internvid(videos: list[Candidate], rules: settings.InternVid, work: Work, needs_speech: bool) -> list[Candidate]:
-    """A row for each take, and for each video that gave none."""
+def read_metadata(file: Candidate) -> None:
+    """Fill in a file's source and language. Files with one id in their metadata are one source video."""
+    facts = metadata_of(file.path)
+    file.source = str(facts.get("id") or file.path)
+    file.language = str(facts.get("language") or "").partition("-")[0].lower() or None
+
+
+def _internvid(videos: list[Candidate], rules: settings.InternVid, work: Work, needs_speech: bool) -> list[Candidate]:
+    """A row for each take, for what lies between the takes, and for each video that gave none."""
     for video in videos:
         if video.language:  # its metadata decides, so it need not be decoded
             _set_language(video, [], rules.language)
+    filter_files(videos, rules, work)
     scans = _scans(videos, work, rules.detector)
     # Narration plays no part in the captions. It is read for copies, so bad subtitles cost a video nothing else.
     copies = {video: dataclasses.replace(video) for video in scans}
@@ -50,49 +70,57 @@ def internvid(videos: list[Candidate], rules: settings.InternVid, work: Work, ne
         if video.reason is None and not scan.shots:
             video.reason = "not a video: a photo has no shots"
         if video.reason is None:
-            rows += [_take_row(video, span, scan, cues, rules) for span in _takes(scan, rules.split_seconds)]
-    if alive(rows):
-        _caption(rows, rules, work)
+            takes = list(_takes(scan, rules.split_seconds))
+            rows += [_take_row(video, span, scan, cues) for span in takes]
+            rows += _gap_rows(video, takes, scan, "transition: between two shots, or before the first picture")
+    filter_clips(rows, rules, work)
+    for some in chunks(alive(rows)):
+        caption(some, rules, work)
+    for row in alive(rows):
+        if rules.least_words and text.word_count(row.caption or "") < rules.least_words:
+            row.reason = f"words: under {rules.least_words}"
     return [video for video in videos if video.reason] + rows
 
 
-def _take_row(video: Candidate, span: Span, scan: Scan, cues: list[Cue], rules: settings.InternVid) -> Candidate:
+def _take_row(video: Candidate, span: Span, scan: Scan, cues: list[Cue]) -> Candidate:
     start, end = span
     row = dataclasses.replace(video, start=start, end=end, motion=scan.motion(start, end))
     said = [cue for cue in cues if start <= (cue.start + cue.end) / 2 < end]
     if said:
         row.narration = " ".join(cue.text for cue in said)
         row.narration_origin = said[0].origin
-    if not rules.least_seconds <= round(end - start, 3) <= rules.most_seconds:
-        row.reason = f"length: not from {rules.least_seconds:g} to {rules.most_seconds:g} s"
-    elif row.motion is not None and not rules.least_motion <= row.motion <= rules.most_motion:
-        row.reason = "motion: still" if row.motion < rules.least_motion else "motion: extreme"
     return row
 
 
-def howto100m(videos: list[Candidate], rules: settings.HowTo100M, work: Work) -> list[Candidate]:
-    """A row for each line of narration, and for each video that a rule drops."""
-    too_long = f"length: over {rules.most_video_seconds:g} s"
-    for video in videos:
-        facts = metadata_of(video.path)
-        if _number(facts, "view_count", math.inf) < rules.least_views:
-            video.reason = f"views: under {rules.least_views}"
-        elif _number(facts, "duration", 0) > rules.most_video_seconds:
-            video.reason = too_long
+def _gap_rows(video: Candidate, spans: Iterable[Span], scan: Scan, reason: str) -> Iterator[Candidate]:
+    """A dropped row for each part of a video that lies in none of the spans."""
+    reached = 0.0
+    for start, end in [*sorted(spans), (math.inf, math.inf)]:
+        gap_end = min(start, scan.duration)
+        if gap_end - reached >= _MIN_GAP_SECONDS:
+            yield dataclasses.replace(video, start=reached, end=gap_end, reason=reason)
+        reached = max(reached, end)
+
+
+def _howto100m(videos: list[Candidate], rules: settings.HowTo100M, work: Work) -> list[Candidate]:
+    """A row for each line of narration, for what lies between the lines, and for each video that a rule drops."""
+    filter_files(videos, rules, work)
     seen: set[str | None] = set()
-    for video, result in work.essential_results("Opening", LengthStage(), videos).items():
-        if result.info.duration > rules.most_video_seconds:
-            video.reason = too_long
-        elif video.source in seen:
-            video.reason = "duplicate id"
+    for video in alive(videos):
+        if video.source in seen:
+            video.reason = REPEATED_ID
         seen.add(video.source)
     narration = narrate(videos, work, rules.speech_model)
     for video, cues in narration.items():
         if not cues or sum(text.word_count(cue.text) for cue in cues) < rules.least_words:
             video.reason = f"words: under {max(rules.least_words, 1)}"
         _set_language(video, [cue.text for cue in cues], rules.language)
-    scans = _scans(videos, work, None)
-    rows = [_line_row(video, cue, scan) for video, scan in scans.items() for cue in narration[video]]
+    rows: list[Candidate] = []
+    for video, scan in _scans(videos, work, None).items():
+        cues = narration[video]
+        rows += [_line_row(video, cue, scan) for cue in cues]
+        rows += _gap_rows(video, ((cue.start, cue.end) for cue in cues), scan, "no narration: between two lines")
+    filter_clips(rows, rules, work)
     return [video for video in videos if video.reason] + rows
 
 
@@ -103,7 +131,7 @@ def _line_row(video: Candidate, cue: Cue, scan: Scan) -> Candidate:
         video,
         start=cue.start,
         end=end,
-        motion=scan.motion(cue.start, end),
+        motion=_motion_around(scan, cue.start, end),
         caption=cue.text,
         caption_origin=cue.origin,
         caption_no_stop_words=text.without_stop_words(cue.text),
@@ -111,7 +139,7 @@ def _line_row(video: Candidate, cue: Cue, scan: Scan) -> Candidate:
     )
 
 
-def webvid(rows: list[Candidate], rules: settings.WebVid, work: Work) -> list[Candidate]:
+def _webvid(rows: list[Candidate], rules: settings.Settings, work: Work) -> list[Candidate]:
     """The same rows, captioned with their cleaned alt text."""
     for row in rows:
         try:
@@ -126,19 +154,42 @@ def webvid(rows: list[Candidate], rules: settings.WebVid, work: Work) -> list[Ca
         if not raw and not is_file(row.path):
             row.reason = f"{UNREADABLE}: it is no longer there"
         _set_language(row, [row.caption] if row.caption else [], rules.language)
+    filter_files(rows, rules, work)
     for row, scan in _scans(rows, work, None).items():
+        if row.start >= scan.duration > 0:
+            row.reason = "length: the row starts after the video's end"
+            continue
         row.end = min(row.end, scan.duration) or math.inf
-        row.motion = scan.motion(row.start, row.end)
+        row.motion = _motion_around(scan, row.start, row.end)
+    filter_clips(rows, rules, work)
     return rows
 
 
 def _scans(rows: Sequence[Candidate], work: Work, detector: Detector | None) -> dict[Candidate, Scan]:
     """A scan of each row's whole file."""
-    row_of_file = {Candidate(row.path): row for row in alive(rows)}
-    results = work.essential_results("Scanning", ScanStage(detector), list(row_of_file))
-    for file, row in row_of_file.items():
-        row.reason = file.reason
-    return {row_of_file[file]: Scan.of(result) for file, result in results.items()}
+    results = work.file_results("Scanning", ScanStage(detector), rows)
+    by_file = {row.path: result for row, result in results.items()}
+    scans = {path: _without_flicker(Scan.of(result)) for path, result in by_file.items()}
+    return {row: scans[row.path] for row in results}
+
+
+def _without_flicker(scan: Scan) -> Scan:
+    """An encoder redraws a still picture now and then. So a faint, brief change between two rests counts as none."""
+    changes: list[float] = []
+    for is_moving, steps in itertools.groupby(scan.changes, lambda change: change >= settings.MIN_MOTION):
+        run = list(steps)
+        is_brief = len(run) <= _MAX_FLICKER_STEPS and len(run) < len(scan.changes)
+        is_flicker = is_moving and is_brief and max(run) < _MAX_FLICKER
+        changes += [0.0] * len(run) if is_flicker else run
+    return dataclasses.replace(scan, changes=changes)
+
+
+def _motion_around(scan: Scan, start: float, end: float) -> float | None:
+    """A span that is too short to measure takes the motion around it."""
+    motion = scan.motion(start, end)
+    if motion is None:
+        return scan.motion(max(0.0, start - _MOTION_MARGIN_SECONDS), end + _MOTION_MARGIN_SECONDS)
+    return motion
 
 
 def _takes(scan: Scan, max_seconds: float) -> Iterator[Span]:
@@ -148,7 +199,7 @@ def _takes(scan: Scan, max_seconds: float) -> Iterator[Span]:
         yield from itertools.pairwise(np.linspace(start, end, parts + 1).round(6).tolist())
 
 
-def _caption(rows: list[Candidate], rules: settings.InternVid, work: Work) -> None:
+def caption_stage(rules: settings.InternVid) -> CaptionStage:
     merge_model = rules.merge_model
     describer: FrameCaptioner | Endpoint
     merger: CaptionMerger | Endpoint | None
@@ -162,7 +213,14 @@ def _caption(rows: list[Candidate], rules: settings.InternVid, work: Work) -> No
     else:
         describer = FrameCaptioner(resolve(rules.caption_model))
         merger = CaptionMerger(resolve(merge_model)) if rules.caption_frames > 1 else None
-    stage = CaptionStage(describer, merger, rules.caption_frames)
+    return CaptionStage(describer, merger, rules.caption_frames)
+
+
+def caption(rows: list[Candidate], rules: settings.InternVid, work: Work) -> None:
+    stage = caption_stage(rules)
+    merge_model = (
+        rules.caption_model if rules.endpoint and rules.merge_model == DEFAULT_MERGE_MODEL else rules.merge_model
+    )
     for row, result in work.essential_results("Captioning", stage, rows).items():
         captions = Captions.of(result.data)
         row.caption_middle = captions.middle
@@ -192,8 +250,3 @@ def _alt_text(path: Path) -> tuple[str | None, str | None]:
     facts = metadata_of(path)
     name = next((name for name in ("caption", "alt", "name", "title") if facts.get(name)), None)
     return (str(facts[name]), f"metadata {name}") if name else (None, None)
-
-
-def _number(facts: Mapping[str, object], name: str, default: float) -> float:
-    value = facts.get(name)
-    return value if isinstance(value, int | float) else default

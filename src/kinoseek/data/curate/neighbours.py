@@ -1,0 +1,153 @@
+"""Pair each clip with the few earlier ones that look most like it to a model, in a table larger than memory.
+
+As in SemDeDup (Abbas et al. 2023, arXiv:2303.09540), only clips in one cluster are compared. Each clip joins its two
+nearest clusters, so that a border seldom parts a pair. The database sorts the clips by cluster, and each cluster is
+clustered again in memory.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from kinoseek.core.types import Floats, Integers, unit
+from kinoseek.data.curate.database import Database, append, streamed
+
+MIN_COSINE = 0.8
+MAX_NEIGHBOURS = 3
+_DIM = 128
+_MAX_EXACT_CLIPS = 10_000
+_LEAF_CLIPS = 500  # on average, in a cluster of the second level
+_MAX_CLUSTER_CLIPS = 1_000_000  # in memory at once
+_BLOCK = 1024
+_MAX_COLUMNS = 2 * _MAX_EXACT_CLIPS
+_SAMPLES_PER_CENTRE = 32
+_ROWS_AT_ONCE = 65_536
+_EARLIER = np.tri(_BLOCK, k=-1, dtype=np.float32)
+_PAIR_COLUMNS = ["id", "earlier", "cosine"]
+
+Sketches = NDArray[np.int8]  # (clips, _DIM)
+SketchTables = Callable[[], Iterator[pa.Table]]  # each call reads them anew, in the order of `id`
+
+
+def sketches(vectors: Sequence[Floats | None]) -> pa.Array:
+    """A column of short forms of the vectors, with nearly the same cosines."""
+    cells = []
+    for vector in vectors:
+        short = None if vector is None else vector @ _projection(len(vector))
+        cells.append(None if short is None else np.rint(127 * short / (abs(short).max() or 1)).astype("i1").tobytes())
+    return pa.array(cells, pa.binary())
+
+
+@functools.cache
+def _projection(dim: int) -> Floats:
+    # The legacy generator never changes, so cached sketches stay comparable.
+    axes, _ = np.linalg.qr(np.random.RandomState(0).normal(size=(max(dim, _DIM), _DIM)))
+    return axes[:dim].astype(np.float32)
+
+
+def find_neighbours(database: Database, count: int, tables: SketchTables) -> None:
+    """Make the table `neighbours` of `id` and `earlier`, from `count` rows of `id` and `sketch`.
+
+    A clip is also paired with its nearest among those of negative id, however many others are nearer.
+    """
+    database.execute("CREATE TABLE near (id BIGINT, earlier BIGINT, cosine FLOAT)")
+    if count <= _MAX_EXACT_CLIPS:
+        _append_pairs(database, _pairs_within(*_arrays(pa.concat_tables(tables()))))
+    else:
+        for ids, cluster in _clusters(database, count, tables):
+            _append_pairs(database, _pairs_in_cluster(ids, cluster))
+    database.execute(f"""CREATE TABLE neighbours AS
+        SELECT id, earlier FROM (SELECT id, earlier, max(cosine) AS cosine FROM near WHERE id >= 0 GROUP BY ALL)
+        QUALIFY row_number() OVER (PARTITION BY id, earlier < 0 ORDER BY cosine DESC, earlier) <= {MAX_NEIGHBOURS}""")
+
+
+def _clusters(database: Database, count: int, tables: SketchTables) -> Iterator[tuple[Integers, Sketches]]:
+    """The first level. Each level has about as many clusters as the other, which makes for the least work."""
+    centre_count = math.ceil(math.sqrt(4 * count / _LEAF_CLIPS))
+    step = max(1, count // (centre_count * _SAMPLES_PER_CENTRE))
+    sample = np.concatenate([sketches[ids % step == 0] for ids, sketches in map(_arrays, tables())])
+    centres = _centres(sample, centre_count)
+    for table in tables():
+        nearest = _two_nearest(_arrays(table)[1], centres)
+        twice = pa.concat_tables(table.append_column("cluster", pa.array(column)) for column in nearest.T)
+        append(database, "clustered", twice)
+    rows = streamed(database, "FROM clustered ORDER BY cluster, id", _ROWS_AT_ONCE)
+    pieces = (piece for table in rows for piece in _split_by_cluster(table))
+    for _, same_cluster in itertools.groupby(pieces, lambda piece: piece["cluster"][0].as_py()):
+        while some := list(itertools.islice(same_cluster, _MAX_CLUSTER_CLIPS // _ROWS_AT_ONCE)):
+            yield _arrays(pa.concat_tables(some))
+    database.execute("DROP TABLE clustered")
+
+
+def _split_by_cluster(table: pa.Table) -> Iterator[pa.Table]:
+    starts = np.flatnonzero(np.diff(table["cluster"].to_numpy(), prepend=-1))
+    return (table.slice(start, end - start) for start, end in itertools.pairwise([*starts, len(table)]))
+
+
+def _pairs_in_cluster(ids: Integers, cluster: Sketches) -> Iterator[pa.Table]:
+    """The second level."""
+    if len(ids) <= 4 * _LEAF_CLIPS:
+        yield from _pairs_within(ids, cluster)
+        return
+    leaves = _two_nearest(cluster, _centres(cluster, 2 * len(ids) // _LEAF_CLIPS)).ravel()
+    order = np.argsort(leaves, kind="stable")
+    for members in np.split(order // 2, np.flatnonzero(np.diff(leaves[order])) + 1):
+        yield from _pairs_within(ids[members], cluster[members])
+
+
+def _centres(sketches: Sketches, count: int) -> Floats:
+    """A few rounds of spherical k-means on a sample."""
+    chosen = np.random.default_rng(0).permutation(len(sketches))[: count * _SAMPLES_PER_CENTRE]
+    sample = unit(sketches[chosen].astype(np.float32))
+    centres = sample[:count]
+    for _ in range(2):
+        is_member = (sample @ centres.T).argmax(1) == np.arange(len(centres))[:, None]
+        centres = unit(centres + is_member.astype(np.float32) @ sample)
+    return centres
+
+
+def _two_nearest(sketches: Sketches, centres: Floats) -> NDArray[np.int16]:
+    nearest = np.empty((len(sketches), 2), np.int16)
+    for start in range(0, len(sketches), _BLOCK):
+        scores = sketches[start : start + _BLOCK].astype(np.float32) @ centres.T
+        best = scores.argmax(1)
+        scores[np.arange(len(scores)), best] = -np.inf
+        nearest[start : start + _BLOCK] = np.column_stack([best, scores.argmax(1)])
+    return nearest
+
+
+def _pairs_within(ids: Integers, sketches: Sketches) -> Iterator[pa.Table]:
+    """Compare each with all before it; in a crowd that no clustering could part, with the first of them."""
+    vectors = unit(sketches.astype(np.float32))
+    negatives = int(np.searchsorted(ids, 0))
+    for start in range(0, len(ids), _BLOCK):
+        block = vectors[start : start + _BLOCK]
+        cosines = block @ vectors[: min(start + _BLOCK, _MAX_COLUMNS)].T
+        own = cosines[:, start:]
+        own *= _EARLIER[: own.shape[0], : own.shape[1]]
+        rows = np.flatnonzero(cosines.max(1) >= MIN_COSINE)
+        cosines = cosines[rows]
+        for searched in [cosines[:, :negatives], *[cosines] * MAX_NEIGHBOURS] if len(rows) else []:
+            if searched.size:
+                columns = searched.argmax(1)
+                best = cosines[np.arange(len(rows)), columns]
+                is_near = best >= MIN_COSINE
+                yield pa.table([ids[start + rows[is_near]], ids[columns[is_near]], best[is_near]], _PAIR_COLUMNS)
+                cosines[np.arange(len(rows)), columns] = 0
+
+
+def _append_pairs(database: Database, pairs: Iterator[pa.Table]) -> None:
+    found = list(pairs)
+    if found:
+        append(database, "near", pa.concat_tables(found).combine_chunks())
+
+
+def _arrays(table: pa.Table) -> tuple[Integers, Sketches]:
+    cells = table["sketch"].cast(pa.binary(_DIM)).combine_chunks()
+    values = np.frombuffer(cells.buffers()[1] or b"", np.int8, len(cells) * _DIM, cells.offset * _DIM)
+    return table["id"].to_numpy(), values.reshape(-1, _DIM)
