@@ -4,6 +4,7 @@ import dataclasses
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,8 @@ from tiny_models import save_image_text_model
 
 import kinoseek
 from kinoseek.core.errors import MediaError, UsageError
-from kinoseek.core.types import unit
+from kinoseek.core.types import EncoderSpec, Framing, unit
+from kinoseek.embedding.arrays import ArrayEmbedder
 from kinoseek.models.adapter import Adapter
 from kinoseek.models.checkpoints.model_folder import write_config
 from kinoseek.models.naming import DEFAULT_MODEL, folder_of, resolve
@@ -78,6 +80,19 @@ def test_pictures_give_the_same_rows_in_every_form(model):
         np.testing.assert_allclose(model.embed_frames(form), expected, atol=1e-6)
     np.testing.assert_allclose(model.embed_frames(pictures[0]), expected[:1], atol=1e-6)
     np.testing.assert_allclose(model.embed_frames(pictures[None]), unit(expected.mean(0, keepdims=True)), atol=1e-6)
+
+
+def test_a_video_model_sees_evenly_spaced_frames_in_order_and_a_photo_alone():
+    def brightness_of_frames(side, views):
+        return np.pad(views.mean((2, 3, 4)), [(0, 0), (0, 3 - views.shape[1])])
+
+    spec = EncoderSpec(3, Framing(4), mean=(), std=(), frames=3)
+    embedder = ArrayEmbedder(SimpleNamespace(spec=spec, mode="fast", run=brightness_of_frames))
+    clip = np.arange(9, dtype=np.uint8).repeat(8 * 8 * 3).reshape(9, 8, 8, 3)
+
+    vectors = embedder.embed([clip, clip[5], clip[::-1], clip[1:3]])
+
+    np.testing.assert_allclose(vectors, unit(np.array([[1, 4, 7], [5, 0, 0], [7, 4, 1], [1, 2, 2]])), atol=1e-6)
 
 
 def test_nothing_gives_no_rows(model):

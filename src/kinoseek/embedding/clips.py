@@ -37,11 +37,15 @@ class Embedded(NamedTuple):
         records = np.frombuffer(data, record_type(dim))
         return cls(records["start"], records["end"], vectors_of(records))
 
-    def pooled(self, start: float, end: float) -> Self:
-        """One vector for the whole span, in which each moment counts by its length."""
+    @property
+    def mean(self) -> Floats:
+        """A unit vector in which each span counts by its length."""
         weights = np.maximum(self.ends - self.starts, _MIN_WEIGHT_SECONDS)
-        mean = np.einsum("m,md->d", weights, self.vectors)
-        return type(self)(np.array([start]), np.array([end]), unit(mean[None]))
+        return unit(np.einsum("s,sd->d", weights, self.vectors))
+
+    def pooled(self, start: float, end: float) -> Self:
+        """One span in place of all."""
+        return type(self)(np.array([start]), np.array([end]), self.mean[None])
 
 
 def embed_clips(
