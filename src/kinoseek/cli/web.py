@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import kinoseek
+from kinoseek.cli.asking import ANSWERING_HELP, EndpointOption
 from kinoseek.cli.options import CpuOption, LibraryOption, ModelOption
 
 app = Typer()
@@ -19,7 +20,19 @@ def serve(
     open_page: Annotated[bool, Option("--open/--no-open", help="Open the page in your browser.")] = True,
     cpu: CpuOption = None,
     model: ModelOption = None,
+    ask_model: Annotated[str | None, Option(help=ANSWERING_HELP)] = None,
+    endpoint: EndpointOption = None,
     library: LibraryOption = None,
 ) -> None:
-    """Search, play and export in a web page; also a JSON API."""
-    kinoseek.serve(paths or (), host=host, port=port, open=open_page, cpu=cpu, library=library, model=model)
+    """Search, ask, play and export in a web page; also a JSON API."""
+    kinoseek.serve(
+        paths or (),
+        host=host,
+        port=port,
+        open=open_page,
+        cpu=cpu,
+        library=library,
+        model=model,
+        ask_model=ask_model,
+        endpoint=endpoint,
+    )

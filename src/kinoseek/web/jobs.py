@@ -16,6 +16,8 @@ from kinoseek.media.facts import Facts
 from kinoseek.web.worker import Caller, Reply
 
 if TYPE_CHECKING:
+    from kinoseek.dialogue.answering import Briefing
+    from kinoseek.dialogue.respondent import Respondent
     from kinoseek.indexing.report import IndexReport
     from kinoseek.media.frames import FrameEdges
     from kinoseek.media.opening import Media
@@ -151,6 +153,13 @@ def index_folder(caller: Caller, library: Path, model: str, path: Path, options:
             caller.check()
             with contextlib.suppress(LibraryBusyError):  # taking the lock has waited a second
                 return writer.index(path, on_progress=lambda progress: caller.check(), **options)
+
+
+def reply(caller: Caller, briefing: "Briefing", respondent: "Respondent") -> str | None:
+    """The worker keeps the model for the next question."""
+    from kinoseek.dialogue.answering import reply_to
+
+    return reply_to(briefing, respondent)
 
 
 def _send_unchecked(caller: Caller, part: bytes) -> None:

@@ -21,6 +21,7 @@ from starlette.requests import ClientDisconnect
 from kinoseek.api.library import Library
 from kinoseek.core.errors import KinoseekError, LibraryError, MediaError, ModelError, UsageError
 from kinoseek.core.types import PathLike, Paths, as_paths
+from kinoseek.dialogue.respondent import Respondent
 from kinoseek.library.work.errors import NotFoundError
 from kinoseek.pipeline.engine import LocalEngine
 from kinoseek.web.drives import UnreadableError
@@ -28,7 +29,7 @@ from kinoseek.web.folder_queue import FolderScan
 from kinoseek.web.guard import Guard, is_loopback
 from kinoseek.web.pool import ServerStoppingError
 from kinoseek.web.responses import AsciiJSON, PageFiles
-from kinoseek.web.routes import browsing, exports, files, logs, projects, search, upkeep
+from kinoseek.web.routes import browsing, exports, files, logs, projects, questions, search, upkeep
 from kinoseek.web.state import State
 
 log = logging.getLogger(__name__)
@@ -57,10 +58,13 @@ def serve(
     cpu: float | None = None,
     library: PathLike | None = None,
     model: PathLike | None = None,
+    ask_model: PathLike | None = None,
+    endpoint: str | None = None,
 ) -> None:
     """Serve the page and its API until interrupted, indexing `paths` meanwhile.
 
     Any `host` but loopback needs a `token`, or KINOSEEK_TOKEN. `port` defaults to 8765 or, if that is taken, any.
+    `ask_model` and `endpoint` say what answers questions, as `model` and `endpoint` do for `ask`.
     """
     token = token or os.environ.get("KINOSEEK_TOKEN") or None
     if (token and not _TOKEN.fullmatch(token)) or not (token or is_loopback(host)):
@@ -69,12 +73,13 @@ def serve(
             "the output of `python -c 'import secrets; print(secrets.token_hex())'`."
         )
     LocalEngine(cpu)  # refuses a senseless limit now, not when a folder is added
+    respondent = Respondent.named(ask_model, endpoint)
     for path in as_paths(paths):
         if not path.exists():
             raise KinoseekError(f"{path} is not a file or folder. If it is on a drive, plug that in.")
     with _listening(host, port) as listener, Library(library, model=model) as opened:
         opened.warm_up()
-        with contextlib.closing(State(opened, cpu)) as state:
+        with contextlib.closing(State(opened, cpu, respondent)) as state:
             for path in as_paths(paths):
                 state.folders.add(FolderScan(str(path.absolute())))
             address = _address(host, listener.getsockname()[1])
@@ -120,7 +125,7 @@ def make_app(state: State, token: str | None) -> FastAPI:
         title="kinoseek", version=metadata.version("kinoseek"), docs_url=None, redoc_url=None, lifespan=lifespan
     )
     app.state.kinoseek = state
-    for routes in (search, browsing, files, projects, logs, exports, upkeep):
+    for routes in (search, questions, browsing, files, projects, logs, exports, upkeep):
         app.include_router(routes.router)
     app.mount("/", PageFiles(directory=Path(__file__).with_name("page"), html=True))
     for kind in (KinoseekError, OSError, RequestValidationError):

@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 import anyio
 from fastapi import Depends, HTTPException, Request
@@ -15,6 +15,8 @@ from fastapi import Depends, HTTPException, Request
 from kinoseek.api.library import Library
 from kinoseek.core.progress import Progress
 from kinoseek.core.remote import as_path
+from kinoseek.dialogue.ask import Answer
+from kinoseek.dialogue.respondent import Respondent
 from kinoseek.library.assets import Asset, asset_id_of
 from kinoseek.library.mounts import Mounts
 from kinoseek.signals.retrieval import Example
@@ -27,10 +29,11 @@ from kinoseek.web.scratch import RecentFiles, Scratch
 from kinoseek.web.worker import Caller
 
 Result = TypeVar("Result")
+Kept = TypeVar("Kept")
 
 GONE = "That is no longer kept. Please send it again."
 _NO_SUCH_FILE = "The library has no such file."
-_MAX_UPLOADS = 100
+_MAX_RECENT = 100
 _MAX_PREVIEWS = 200
 _MAX_EXPORTS = 4
 _MAX_SEARCHES = 8  # at once
@@ -45,34 +48,37 @@ class Upload:
     thumbnail: bytes
 
 
-class RecentUploads:
-    """The last few uploads, under names that cannot be guessed."""
+class Recent(Generic[Kept]):
+    """The last few things of a kind, under names that cannot be guessed. `gone` is said of any other name."""
 
-    def __init__(self) -> None:
-        self._uploads: dict[str, Upload] = {}
+    def __init__(self, gone: str) -> None:
+        self._gone = gone
+        self._kept: dict[str, Kept] = {}
 
-    def add(self, upload: Upload) -> str:
+    def add(self, thing: Kept) -> str:
         name = secrets.token_hex(12)
-        self._uploads[name] = upload
-        if len(self._uploads) > _MAX_UPLOADS:
-            del self._uploads[next(iter(self._uploads))]
+        self._kept[name] = thing
+        if len(self._kept) > _MAX_RECENT:
+            del self._kept[next(iter(self._kept))]
         return name
 
-    def get(self, name: str) -> Upload:
-        upload = self._uploads.get(name)
-        if upload is None:
-            raise HTTPException(404, GONE)
-        return upload
+    def get(self, name: str) -> Kept:
+        thing = self._kept.get(name)
+        if thing is None:
+            raise HTTPException(404, self._gone)
+        return thing
 
 
 class State:
     """The library, and threads or workers for each kind of work, so that no kind waits for another."""
 
-    def __init__(self, library: Library, cpu: float | None) -> None:
+    def __init__(self, library: Library, cpu: float | None, respondent: Respondent) -> None:
         self.library = library
+        self.respondent = respondent
         self.drives = FileReader()
         self.scratch = Scratch()
-        self.uploads = RecentUploads()
+        self.uploads = Recent[Upload](GONE)
+        self.conversations = Recent[list[Answer]]("That conversation is no longer kept. Please begin a new one.")
         self.previews = RecentFiles(self.scratch, _MAX_PREVIEWS)
         self.exports = RecentFiles(self.scratch, _MAX_EXPORTS)
         self.export_progress: Progress | None = None
@@ -80,6 +86,7 @@ class State:
         self.search_turns = anyio.CapacityLimiter(_MAX_SEARCHES)
         self.upload_pool = JobPool(1, niceness=_UNWATCHED, idle_seconds=600)
         self.export_pool = JobPool(1, niceness=_UNWATCHED, idle_seconds=600)
+        self.answer_pool = JobPool(1, niceness=_WATCHED, idle_seconds=600)
         self._looking_pool = JobPool(2, niceness=_WATCHED, silence_seconds=_SILENCE_SECONDS)
         self._transcoding_pool = JobPool(2, niceness=_WATCHED, silence_seconds=_SILENCE_SECONDS)
         self._index_pool = JobPool(1, niceness=_UNWATCHED, idle_seconds=5)
@@ -92,7 +99,8 @@ class State:
                 await pool.run(jobs.warm_up)
 
     async def stop_work(self) -> None:
-        pools = [self.upload_pool, self.export_pool, self._looking_pool, self._transcoding_pool, self._index_pool]
+        pools = [self.upload_pool, self.export_pool, self.answer_pool]
+        pools += [self._looking_pool, self._transcoding_pool, self._index_pool]
         await asyncio.gather(*(pool.close() for pool in pools))
 
     def close(self) -> None:

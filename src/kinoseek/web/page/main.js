@@ -1,4 +1,5 @@
 // Starts each part of the page, and holds the keys and buttons that belong to none.
+import { askAbout, startAskPanel } from "./ask/panel.js";
 import { ApiError } from "./core/api.js";
 import { startDialogs } from "./core/dialogs.js";
 import { byId, runShortcut, topDialog } from "./core/dom.js";
@@ -58,12 +59,13 @@ startPanels();
 startDialogs();
 startKeys();
 startResults();
-startPlayer();
+startPlayer(askAbout);
 startForm();
 startExamples();
 startFolders();
 startSavedSearches();
 startProjectPanel();
+startAskPanel();
 startLibraryPanel();
 startActivity();
 startStatus();

@@ -1,4 +1,4 @@
-// What the page passes about. The server's side of these is in ../models.py.
+// What the page passes about. The server's side of these is in ../routes.
 
 type Kind = "video" | "photo" | "sound";
 type Edge = "start" | "end";
@@ -33,6 +33,14 @@ interface Hit extends Moment {
   timecode: string | null;
   evidence: Evidence[];
   copies: string[];
+}
+
+interface Answer {
+  id: string;
+  question: string;
+  answer: string;
+  sources: Hit[];
+  notes: string[];
 }
 
 interface ListedFile extends Moment {

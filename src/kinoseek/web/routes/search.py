@@ -137,13 +137,13 @@ def _answer(server: State, asked: SearchFields) -> AsciiJSON:
         )
     except NothingIndexedError:
         hits = Hits()
-    rows = [_row(server, hit, asked.stills) for hit in hits[asked.offset :]]
+    rows = [hit_row(server, hit, asked.stills) for hit in hits[asked.offset :]]
     is_filtered_out = not hits and server.library.browse.culprits(asked.within(), asked.only())
     notes = [] if is_filtered_out else hits.notes  # the page names the filters in its own words
     return AsciiJSON(rows, headers={"Kinoseek-Notes": json.dumps(notes)})
 
 
-def _row(server: State, hit: Hit, with_still: bool) -> dict[str, object]:
+def hit_row(server: State, hit: Hit, with_still: bool) -> dict[str, object]:
     row = {field.name: getattr(hit, field.name) for field in dataclasses.fields(hit)} | {"id": hit.asset}
     if with_still:
         row["still"] = still_url(server, hit.asset, hit.time)

@@ -1,7 +1,7 @@
-// The two side panels. On a phone each covers the results, so they start closed, and only one is open at a time.
+// The side panels. On a phone each covers the results, so they start closed, and only one is open at a time.
 import { byId, isNarrow } from "./dom.js";
 
-const PANELS = ["sidebar", "project"];
+const PANELS = ["sidebar", "ask", "project"];
 
 /**
  * @param {string} name

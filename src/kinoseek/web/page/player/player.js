@@ -31,8 +31,14 @@ export function play(moment, select = "") {
   go({ play: playField(moment.id, moment), select }, { ...rememberedPosition(), openedPlayer: true });
 }
 
-export function startPlayer() {
-  startControls(() => open?.deck ?? null, { s: keep, m: searchAlike, t: log });
+/** @param {(moment: Moment) => void} askAbout */
+export function startPlayer(askAbout) {
+  const ask = () => {
+    const moment = open?.moment;
+    dialog.close();
+    if (moment) askAbout(moment);
+  };
+  startControls(() => open?.deck ?? null, { s: keep, m: searchAlike, t: log, a: ask });
   dialog.addEventListener("close", leave);
   place.watch(followPlace);
   followPlace();

@@ -27,7 +27,7 @@ export function clearSide() {
  */
 export function showSide(file, moment, deck) {
   shown = { file, deck };
-  if ("evidence" in moment) showWhy(moment, deck);
+  if ("evidence" in moment && moment.evidence.length) showWhy(moment, deck);
   showDetails(file);
   showLogs();
   if (!deck) return;
