@@ -45,6 +45,9 @@ from .data.curate.shots import shots as shots
 from .data.readers.clip_dataset import ClipDataset as ClipDataset
 from .data.readers.reading import read_dataset as read_dataset
 from .data.readers.table import Dataset as Dataset
+from .dialogue.ask import Answer as Answer
+from .dialogue.ask import Conversation as Conversation
+from .dialogue.ask import ask as ask
 from .embedding.embed import EmbedReport as EmbedReport
 from .embedding.embed import embed as embed
 from .embedding.model import Model as Model

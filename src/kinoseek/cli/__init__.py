@@ -8,6 +8,7 @@ import sys
 import typer
 
 from kinoseek.cli import (
+    asking,
     browsing,
     collection,
     curation,
@@ -34,6 +35,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(searching.app)
+app.add_typer(asking.app)
 app.add_typer(library.app)
 app.add_typer(web.app)
 app.add_typer(browsing.app)
