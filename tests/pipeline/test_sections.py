@@ -1,8 +1,10 @@
 """A long video gives the same tracks on any number of workers, and loses nothing at a seam."""
 
 import itertools
+import json
 
 import numpy as np
+import pysubs2
 import pytest
 from footage import ffmpeg, photo, slideshow
 from stages import MemoryStore, PartsStage
@@ -13,10 +15,13 @@ from kinoseek.core.types import Clip
 from kinoseek.media.facts import Facts
 from kinoseek.media.identity import fingerprint
 from kinoseek.media.opening import open_media
+from kinoseek.pipeline.extractor import ExtractStage, tracks_in
 from kinoseek.pipeline.lookalikes import Lookalikes
 from kinoseek.pipeline.runner import run
 from kinoseek.signals.cuts.track import read_cuts
 from kinoseek.signals.picture.records import record_type, vectors_of
+from kinoseek.signals.speech.subtitles import SubtitleExtractor
+from kinoseek.signals.tone.extractor import ToneExtractor
 
 RATE = 10
 SIZE = (128, 80)
@@ -127,3 +132,22 @@ def test_a_long_video_that_is_cut_short_is_indexed_as_far_as_it_goes(long_video,
 
     assert "cut short" in asset.info.damage
     assert records["end"][-1] == pytest.approx(sum(not line.startswith("#") for line in times) / RATE, abs=0.5)
+
+
+@pytest.mark.parametrize(("ending", "codec"), [("mp4", "mov_text"), ("mkv", "srt")])
+def test_subtitles_inside_a_long_video_are_all_found_once(ending, codec, long_video, fake_model, tmp_path, monkeypatch):
+    starts = [0.5, 44.0, 45.9, 47.2, 92.0, 137.9, 139.0, 183.0]
+    lines = [
+        pysubs2.SSAEvent(round(1000 * start), round(1000 * start) + 1000, text=f"line {start}") for start in starts
+    ]
+    subtitles = pysubs2.SSAFile()
+    subtitles.extend(lines)
+    subtitles.save(tmp_path / "lines.srt")
+    video = tmp_path / f"subtitled.{ending}"
+    ffmpeg("-i", long_video, "-i", tmp_path / "lines.srt", "-c", "copy", "-c:s", codec, video)
+    monkeypatch.setenv("KINOSEEK_CORES", "2")
+
+    with ExtractStage([ToneExtractor(2.5), SubtitleExtractor()]) as stage:
+        _, track = tracks_in(outcome_of(stage, video).result.data)
+
+    assert [cue[:3] for cue in json.loads(track.data)] == [[start, start + 1, f"line {start}"] for start in starts]
