@@ -1,8 +1,11 @@
-"""How much memory there is, and how to keep the GNU C library from holding on to what is freed."""
+"""How much memory there is, and how it is given back."""
 
+import contextlib
 import ctypes
 import functools
+import gc
 import sys
+from collections.abc import Iterator
 
 from kinoseek.core.cores import container_values
 
@@ -26,6 +29,18 @@ def available_memory() -> int:
         used = container_values("memory.stat")[0]  # `anon`, which leaves out the files that are merely cached
         return min(available, total_memory() - used)
     return available
+
+
+@contextlib.contextmanager
+def without_collection() -> Iterator[None]:
+    """Pause Python's garbage collector, which would go through a long list of files again and again as it grows."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def release_free_memory() -> None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kinoseek.core.database import number_of
+from kinoseek.core.memory import without_collection
 from kinoseek.indexing.placing import Placer
 from kinoseek.indexing.sampling import sample_of
 from kinoseek.library.catalogue import Catalogue
@@ -34,6 +35,7 @@ def signature_of(found: Found) -> int:
     return number_of(*(f"{os.path.basename(path)} {role} {version}" for path, role, version in found.companions))
 
 
+@without_collection()
 def compare(catalogue: Catalogue, placer: Placer, files: Mapping[str, Found], named: set[str]) -> Changes:
     """`named` are the files that were asked for outright, which are always tried."""
     changes = Changes()

@@ -30,7 +30,9 @@ class RememberedSignals:
             if folder.signals:
                 self._asked[name] = folder.signals
 
-    def asks(self, signal: str, name: str) -> bool:
+    def asking_for(self, signal: str, files: dict[str, int]) -> dict[str, int]:
+        """Those of some files for which a signal is asked for."""
         if signal in self._choices:
-            return self._choices[signal]
-        return any(signal in signals and path_within(top, name) is not None for top, signals in self._asked.items())
+            return files if self._choices[signal] else {}
+        tops = [top for top, signals in self._asked.items() if signal in signals]
+        return {name: files[name] for top in tops for name in files if path_within(top, name) is not None}

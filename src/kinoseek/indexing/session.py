@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from kinoseek.core.errors import LibraryBusyError
 from kinoseek.core.folders import as_spelled_on_disk
+from kinoseek.core.memory import without_collection
 from kinoseek.core.patience import within
 from kinoseek.core.progress import OnProgress
 from kinoseek.core.remote import Remote
@@ -103,7 +104,8 @@ class IndexSession:
             return any(posixpath.basename(own.path) == os.path.basename(name) for own in alike)
 
         ignore = self._options.ignore
-        return survey(paths, missing_ok=missing_ok, ignore=ignore, known=is_asset, known_companion=is_companion)
+        with without_collection():
+            return survey(paths, missing_ok=missing_ok, ignore=ignore, known=is_asset, known_companion=is_companion)
 
     def _is_away(self, path: Path) -> bool:
         """A path that is known but absent is no error: its drive may be unplugged."""
