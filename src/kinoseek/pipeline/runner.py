@@ -1,8 +1,10 @@
 """Run a stage over clips on some engine, skipping whatever the store already holds."""
 
 import itertools
+import math
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
@@ -27,7 +29,8 @@ _BASE_WEIGHT = 1_000_000  # added to a file's size, as even the smallest costs a
 _MAX_OUTCOMES_PER_COMMIT = 500
 _MAX_IN_FLIGHT = 2048
 _GATHERED_PART = 4  # one in so many tasks may end before any is collected
-_REPORT_SECONDS = 0.5
+_MAX_GATHERING_SECONDS = 1.0
+_REPORT_SECONDS = 0.25
 _STOPPING_SECONDS = 1.0
 
 
@@ -143,6 +146,7 @@ class _StageRun:
         self._ending = threading.Condition()
         self._ended: list[_Ended] = []
         self._enough_ended = 1  # to wake the calling thread
+        self._collected_at = -math.inf
         self._is_urgent = False  # whether one of them leads to more work
         self._fatal_errors: list[BaseException] = []
         self._threads = ThreadPoolExecutor(max_workers=_MAX_IN_FLIGHT)  # started on demand; `_has_room` sets the limit
@@ -170,14 +174,15 @@ class _StageRun:
             wait([stopped], _STOPPING_SECONDS)  # they end at once, unless one is waiting for a model to load
 
     def _step(self) -> None:
-        can_start = bool(self._todo) and self._has_room()
+        has_failed = bool(self._fatal_errors)
+        can_start = bool(self._todo) and self._has_room() and not has_failed
         ended = self._take_ended(0 if can_start else _REPORT_SECONDS)
         if ended or can_start:
             with self._store.transaction():
                 for task, value in ended:
                     self._collect(task, value)
                 self._start_more()
-        if self._fatal_errors:  # outside the transaction, which keeps what was finished
+        if has_failed:  # outside the transaction, which keeps what was finished
             raise self._fatal_errors[0]
         self._report()
 
@@ -186,10 +191,16 @@ class _StageRun:
         enough = max(1, len(self._jobs_of_task) // _GATHERED_PART)
         with self._ending:
             self._enough_ended = enough
-            if not self._is_urgent and len(self._ended) < enough:
-                self._ending.wait(seconds)
+            if not self._ending.wait_for(self._is_time_to_collect, seconds):
+                return []
             ended, self._ended, self._is_urgent = self._ended, [], False
+        self._collected_at = time.monotonic()
         return ended
+
+    def _is_time_to_collect(self) -> bool:
+        is_overdue = time.monotonic() - self._collected_at > _MAX_GATHERING_SECONDS
+        has_enough = len(self._ended) >= (1 if is_overdue else self._enough_ended)
+        return has_enough or self._is_urgent or bool(self._fatal_errors)
 
     def _has_room(self) -> bool:
         return len(self._jobs_of_task) < min(self._engine.slots(self._stage), _MAX_IN_FLIGHT)
@@ -308,7 +319,7 @@ class _StageRun:
         with self._ending:
             self._ended.append(_Ended(task, value))
             self._is_urgent |= isinstance(value, _Sampled | str)
-            if self._is_urgent or len(self._ended) >= self._enough_ended:
+            if self._is_time_to_collect():
                 self._ending.notify()
 
     def _attempt(self, job: _ClipJob, work: _Work) -> _Value | SourceError:
