@@ -98,13 +98,14 @@ def test_a_column_that_is_not_found_gets_a_message_that_says_what_to_change(tmp_
 @pytest.mark.parametrize("form", FORMS)
 def test_rows_without_a_caption_are_skipped_and_counted(tmp_path, caplog, form):
     records = [{"path": "a.mp4"}, {"path": "b.mp4", "caption": "a dog"}, {"path": "c.mp4", "caption": "  "}]
+    records.append({"path": "d.mp4", "caption": "NA"})
     table = saved(tmp_path, records, form)
 
     data = read_dataset(table)
 
-    assert ([clip.path.name for clip in data.clips], data.skipped) == (["b.mp4"], 2)
-    assert "Skipped 2 of the 3 rows" in caplog.text
-    assert read_dataset(table, keep_uncaptioned=True).column("caption") == [None, "a dog", None]
+    assert ([clip.path.name for clip in data.clips], data.skipped) == (["b.mp4"], 3)
+    assert "Skipped 3 of the 4 rows" in caplog.text
+    assert read_dataset(table, keep_uncaptioned=True).column("caption") == [None, "a dog", None, None]
 
 
 @pytest.mark.parametrize(

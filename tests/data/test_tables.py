@@ -35,6 +35,7 @@ SAVED = {
     "tabs": "path\tcaption\tstart\tend\nclips/a.mp4\ta café, at night\t0:01.5\t00:01:15\nclips/b.mp4\ta dog; a cat\n",
     "title and blanks": "My clips,,,\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
     "spaces": CLEAN.replace("path,caption,", " PATH , Caption ,").replace(',"a', ', "a').replace('t",', 't" ,'),
+    "an open end": CLEAN.replace("a cat,,", "a cat,0,inf"),
     "backslashes": CLEAN.replace("/", "\\"),
     "another machine": CLEAN.replace("clips/", "D:\\Work\\Clips\\").replace("a.mp4", "A.MP4"),
 }

@@ -44,6 +44,12 @@ class Finder:
             self._found[written] = self._search(written)
         return self._found[written]
 
+    def own_clip(self, name: str) -> Path | None:
+        """A clip that `curate` wrote into the dataset. None if it is gone, or if the sources' folder was named."""
+        path = self._root / name
+        is_there = not self._is_root_given and (isinstance(path, Remote) or is_file(path))
+        return path if is_there else None
+
     def _search(self, written: str) -> Path:
         named = as_path(written)
         if isinstance(named, Remote) or isinstance(self._root, Remote):

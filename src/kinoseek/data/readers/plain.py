@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kinoseek.core.errors import DatasetError
 from kinoseek.core.types import Span, as_text
-from kinoseek.data.readers.annotation import Annotation, Record, column_name
+from kinoseek.data.readers.annotation import FORMAT_KEY, Annotation, Record, column_name
 from kinoseek.data.readers.columns import Columns
 from kinoseek.data.readers.finder import Finder
 from kinoseek.data.readers.table import (
@@ -29,6 +29,7 @@ from kinoseek.media.files import open_file, shard_members
 from kinoseek.media.find import walk
 
 _NEVER_EXTRA = ("", PATH_BYTES, QUERY_ID, QUESTION, ANSWER, *SCHEMA.names)
+_NO_CAPTION = ("na", "n/a", "#n/a", "nan", "null")  # how R, spreadsheets, pandas and databases write a missing value
 _COMMA_OF_EITHER_KIND = re.compile(r"[1-9]\d{0,2},\d{3}")
 _TIME = re.compile(r"(\d+:){0,2}\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
@@ -55,6 +56,7 @@ def table_rows(file: Annotation, finder: Finder, columns: Columns) -> Iterator[C
     has_steps = bool(table_steps(file))  # in any other table, `step` may mean anything
     # A title above the header may be the one word "Video", so a header with captions is looked for first.
     is_header = columns.has_path_and_text if file.has_header(columns.has_path_and_text) else columns.has_path
+    is_curated = FORMAT_KEY in file.metadata and not columns.is_named("path")
     for record in file.records(is_header):
         column_of = columns.of(record)
         fields = _fields(record, column_of)
@@ -63,7 +65,10 @@ def table_rows(file: Annotation, finder: Finder, columns: Columns) -> Iterator[C
         written = record.get(PATH_BYTES) or fields.get("path")
         if written is None:
             raise ValueError("the path is empty")
-        path = finder.by_path(_name(written))
+        own_clip = finder.own_clip(record["file"]) if is_curated and record.get("file") else None
+        if own_clip:  # the span tells where it was cut from
+            fields = {field: value for field, value in fields.items() if field not in ("start", "end")}
+        path = own_clip or finder.by_path(_name(written))
         used = {*column_of.values(), *_NEVER_EXTRA}
         extra = {name: value for name, value in record.items() if name not in used}
         step = record.get("step") if has_steps else None
@@ -129,7 +134,7 @@ def _rows_of(fields: Record, path: Path, decimal_comma: bool = False) -> Iterato
     start, end = _span(fields, decimal_comma)
     given = fields.get("caption")
     texts = given if isinstance(given, list) else [given]
-    captions = [_tidy(text) for text in texts if not _is_blank(text)]
+    captions = [_tidy(text) for text in texts if not _is_blank(text) and str(text).lower() not in _NO_CAPTION]
     label = _tidy(fields.get("label"))
     source = _name(fields["source"]) if "source" in fields else None
     split = _tidy(fields.get("split"))
@@ -150,7 +155,7 @@ def _span(fields: Record, decimal_comma: bool) -> Span:
     written_start = fields.get("start")
     written_end = fields.get("end")
     start = 0.0 if written_start is None else seconds(written_start, decimal_comma)
-    end = math.inf if written_end in (None, math.inf) else seconds(written_end, decimal_comma)
+    end = math.inf if written_end in (None, math.inf, "inf") else seconds(written_end, decimal_comma)
     if start == end == 0:  # how hits and curated tables give a photo
         return 0.0, math.inf
     if end <= start:

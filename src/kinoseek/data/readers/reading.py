@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from kinoseek.core.errors import DatasetError, UsageError
-from kinoseek.core.remote import as_path
+from kinoseek.core.remote import as_path, current_version
 from kinoseek.core.types import PathLike
 from kinoseek.data.readers.annotation import Annotation
 from kinoseek.data.readers.columns import Columns
@@ -29,6 +29,7 @@ _MAIN_FILES = ("clips.parquet", "tasks_primary.txt", "*_test_split1.txt")
 
 def is_dataset(path: Path) -> bool:
     """Whether a path names a list of clips, rather than footage: a file of such a kind, or a folder that has one."""
+    path = current_version(path)
     if path.is_dir():
         return any(any(path.glob(pattern)) for pattern in _MAIN_FILES) or _is_only_shards(path)
     return path.suffix.lower() in _DATASET_SUFFIXES
@@ -106,6 +107,7 @@ class _Source:
     def __init__(
         self, path: Path, media: Path | None, layout_name: str | None, columns: Columns, keep_uncaptioned: bool
     ) -> None:
+        path = current_version(path)
         if not path.exists():
             raise DatasetError(f"{path} does not exist.")
         self.origin = path = next((file for pattern in _MAIN_FILES for file in sorted(path.glob(pattern))), path)
