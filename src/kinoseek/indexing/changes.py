@@ -11,7 +11,7 @@ from kinoseek.indexing.placing import Placer
 from kinoseek.indexing.sampling import sample_of
 from kinoseek.library.catalogue import Catalogue
 from kinoseek.library.locations import Location, Sighting
-from kinoseek.library.mounts import agree_in_size_and_time
+from kinoseek.library.mounts import Mount, agree_in_size_and_time
 from kinoseek.media.discover import Found
 
 
@@ -40,13 +40,15 @@ def compare(catalogue: Catalogue, placer: Placer, files: Mapping[str, Found], na
     """`named` are the files that were asked for outright, which are always tried."""
     changes = Changes()
     coarse = set(catalogue.assets.unidentified().tolist())
-    volumes: dict[int, tuple[dict[bytes, Sighting], int]] = {}
-    for name, found in files.items():
+    for mount in placer.mounts:
+        changes.assets |= _untouched(catalogue, mount, files)
+    if coarse:
+        changes.assets = {name: asset for name, asset in changes.assets.items() if asset not in coarse}
+    for name in [name for name in files if name not in changes.assets]:
+        found = files[name]
         mount, path = placer.place(name)
-        if mount.volume.id not in volumes:
-            volumes[mount.volume.id] = (catalogue.locations.sightings(mount.volume.id), number_of(mount.root))
-        sightings, root = volumes[mount.volume.id]
-        seen = sightings.get(os.fsencode(path))
+        root = number_of(mount.root)
+        seen = catalogue.locations.sighting(mount.volume.id, path)
         if seen is None or seen.asset is None:
             is_same = seen and (seen.version, seen.companions) == (found.version, signature_of(found))
             if is_same and name not in named:
@@ -67,6 +69,22 @@ def compare(catalogue: Catalogue, placer: Placer, files: Mapping[str, Found], na
         elif seen.companions != signature_of(found):
             changes.unsettled.append(name)
     return changes
+
+
+def _untouched(catalogue: Catalogue, mount: Mount, files: Mapping[str, Found]) -> dict[str, int]:
+    """The assets of the files on a volume that need nothing at all. This is the hot loop of a rescan."""
+    prefix = mount.absolute("x").removesuffix("x")
+    if not any(name.startswith(prefix) for name in files):
+        return {}
+    paths, stamps, assets = catalogue.locations.settled(mount.volume.id, number_of(mount.root))
+    separator = prefix[-1]
+    untouched = {}
+    for path, stamp, asset in zip(paths, stamps, assets, strict=True):
+        name = prefix + path.replace("/", separator)
+        found = files.get(name)
+        if found and stamp == f"{found.version} {found.inode} {signature_of(found)}":
+            untouched[name] = asset
+    return untouched
 
 
 def namesakes(catalogue: Catalogue, base_name: str, version: str) -> list[Location]:

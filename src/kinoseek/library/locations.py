@@ -138,10 +138,20 @@ class Locations:
         last = self._select("WHERE volume = ? ORDER BY path DESC LIMIT ?", volume, count)
         return list(dict.fromkeys(first + last))
 
-    def sightings(self, volume: int) -> dict[bytes, Sighting]:
-        # The plus keeps SQLite from its index of paths, through which it would jump about in the table.
-        listing = "SELECT path, id, asset, version, inode, root, companions FROM locations WHERE +volume = ?"
-        return {row[0]: Sighting._make(row[1:]) for row in self._database.execute(listing, [volume])}
+    def sighting(self, volume: int, path: str) -> Sighting | None:
+        listing = "SELECT id, asset, version, inode, root, companions FROM locations WHERE volume = ? AND path = ?"
+        return next(map(Sighting._make, self._database.execute(listing, [volume, os.fsencode(path)])), None)
+
+    def settled(self, volume: int, root: int) -> tuple[list[str], list[str], list[int]]:
+        """Of each searchable location last seen at this root: its path, "version inode companions", and its asset."""
+        # Each column comes as one value, as a row costs ten times as much. The plus has the table read in its order.
+        columns = "group_concat(version || ' ' || inode || ' ' || companions), group_concat(asset)"
+        listing = f"""SELECT CAST(group_concat(path, '//') AS BLOB), {columns} FROM locations
+            WHERE +volume = ? AND root = ? AND +asset NOT NULL AND companions NOT NULL"""
+        [(paths, stamps, assets)] = self._database.execute(listing, [volume, root])
+        if paths is None:
+            return [], [], []
+        return os.fsdecode(paths).split("//"), stamps.split(","), np.fromstring(assets, np.int64, sep=",").tolist()
 
     def asset_ids(self) -> Integers:
         """The assets that lie somewhere, in rising order."""
