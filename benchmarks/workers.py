@@ -1,6 +1,6 @@
 """What decoding in worker processes costs and gains. Linux only.
 
-python benchmarks/workers.py [clips] [long] [many] [once] [once_large] [beside]
+python benchmarks/workers.py [clips] [flooded] [long] [many] [once] [once_large] [beside]
 
 `once`, `once_large` and `beside` need KINOSEEK_EARLIER, the `src` folder of the version to compare with.
 KINOSEEK_FOOTAGE may list folders to index in place of the usual ones, as PATH does.
@@ -37,11 +37,11 @@ class Cost(NamedTuple):
 
 
 def copies(paths):
-    """A folder of the files, with bytes appended so that no two are alike."""
+    """A folder of the files, with bytes appended so that no two are alike even in size."""
     folder = scratch()
     for number, path in enumerate(paths):
-        with open(shutil.copyfile(path, folder / f"{number}{path.suffix}"), "ab") as file:
-            file.write((12).to_bytes(4) + b"free" + number.to_bytes(4))
+        with open(shutil.copyfile(path, folder / f"{number}-{path.name}"), "ab") as file:
+            file.write((8 + number).to_bytes(4) + b"free" + bytes(number))
     return folder
 
 
@@ -149,10 +149,14 @@ class FreeRun(NamedTuple):
     tree_pss_megabytes: float
 
 
-def free_run(cores, first, folder, workers=None):
+def free_run(cores, first, folder, workers, replays):
     """Index `folder` on some cores with a free model, after `first` has paid for the start."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     os.environ["KINOSEEK_CORES"] = str(workers or cores)
+    if replays:
+        import replay
+
+        kinoseek.indexing.stage.IndexStage = replay.ReplayStage
     peak = 0
 
     def watch_memory():
@@ -178,10 +182,10 @@ def free_run(cores, first, folder, workers=None):
     return FreeRun(tower.frames, seconds, main_seconds, len(psutil.Process().children()), peak / 1e6)
 
 
-def fresh_free_run(cores, folder, workers=None):
-    first = copies(CLIPS[-8:])
+def fresh_free_run(cores, folder, workers=None, replayed=()):
+    first = copies([CLIPS[-1], *replayed * 4] if replayed else CLIPS[-8:])
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-        run = fresh.submit(free_run, cores, first, folder, workers).result()
+        run = fresh.submit(free_run, cores, first, folder, workers, bool(replayed)).result()
     shutil.rmtree(first)
     return run
 
@@ -203,6 +207,15 @@ def clips():
     shutil.rmtree(folder)
 
 
+def flooded():
+    """The main process at the pace of a large machine: its workers repeat what they found in 20 clips."""
+    folder = copies(CLIPS[:20] * 100)
+    run = fresh_free_run(2, folder, replayed=CLIPS[:20])
+    speed, ceiling = run.frames / run.seconds, run.frames / run.main_cpu_seconds
+    print(f"2,000 replayed clips: {speed:.0f} frames/s; the main process allows {ceiling:.0f}")
+    shutil.rmtree(folder)
+
+
 def long():
     for name, folder in (given_footage() or {"ten minutes of 1080p": hd_video(10).parent}).items():
         scaling(name, folder)
@@ -218,4 +231,4 @@ def many():
 
 
 if __name__ == "__main__":
-    parts(clips, long, many, once, once_large, beside)
+    parts(clips, flooded, long, many, once, once_large, beside)

@@ -22,6 +22,9 @@ _WORKER_ENVIRONMENT = {
     "VECLIB_MAXIMUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "MALLOC_ARENA_MAX": "1",
+    # Frames and the blocks of a file come and go all the time, and fresh pages for each are slow.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 
 
