@@ -1,6 +1,6 @@
 """What decoding in worker processes costs and gains. Linux only.
 
-python benchmarks/workers.py [clips] [flooded] [long] [many] [once] [once_large] [beside]
+python benchmarks/workers.py [clips] [flooded] [long] [seams] [many] [once] [once_large] [beside]
 
 `once`, `once_large` and `beside` need KINOSEEK_EARLIER, the `src` folder of the version to compare with.
 KINOSEEK_FOOTAGE may list folders to index in place of the usual ones, as PATH does.
@@ -24,6 +24,14 @@ import psutil
 from common import DATA, HERE, KINOSEEK, ffmpeg, hd_video, parts, scratch
 
 import kinoseek
+from kinoseek.core.types import Clip
+from kinoseek.pipeline.extractor import ExtractStage, tracks_in
+from kinoseek.pipeline.orders import Order
+from kinoseek.pipeline.reading import read
+from kinoseek.signals import all_signals
+from kinoseek.signals.base import IndexRun
+from kinoseek.signals.cuts.track import read_cuts
+from kinoseek.signals.picture.records import record_type
 
 CLIPS = sorted((DATA / "msrvtt_1ka" / "videos").iterdir())
 SOURCES = {"earlier": os.environ.get("KINOSEEK_EARLIER"), "now": HERE.parent / "src"}
@@ -98,9 +106,9 @@ def through_a_slow_drive(name, folder):
         ledger.write_bytes(bytes(16))
         os.environ.update(SLOW_FOLDER=str(folder), SLOW_LEDGER=str(ledger))
         cost = index_cost(f"{source}{os.pathsep}{HERE / 'slow_drive'}", folder, "--no-coarse-first")
-        read = np.fromfile(ledger)[1]
+        times_read = np.fromfile(ledger)[1] / size
         print(
-            f"  {version}: read {read / size:.2f} times in {cost.seconds:.1f} s; {cost.tree_pss_megabytes:.0f} MB held"
+            f"  {version}: read {times_read:.2f} times in {cost.seconds:.1f} s; {cost.tree_pss_megabytes:.0f} MB held"
         )
         shutil.rmtree(ledger.parent)
 
@@ -141,6 +149,15 @@ class FreeTower:
         return self.vectors[: len(batch)]
 
 
+def use_free_tower(library):
+    tower = FreeTower(library.encoder.spec.dim)
+    real_tower = type(library.encoder).tower
+    type(library.encoder).tower = lambda self, side, bulk: (
+        tower if side == "video" else real_tower(self, side, bulk=bulk)
+    )
+    return tower
+
+
 class FreeRun(NamedTuple):
     frames: int
     seconds: float
@@ -166,11 +183,7 @@ def free_run(cores, first, folder, workers, replays):
             time.sleep(3)
 
     with kinoseek.Library(scratch()) as library:
-        tower = FreeTower(library.encoder.spec.dim)
-        real_tower = type(library.encoder).tower
-        type(library.encoder).tower = lambda self, side, bulk: (
-            tower if side == "video" else real_tower(self, side, bulk=bulk)
-        )
+        tower = use_free_tower(library)
         library.index(first)
         if workers:
             threading.Thread(target=watch_memory, daemon=True).start()
@@ -209,16 +222,41 @@ def clips():
 
 def flooded():
     """The main process at the pace of a large machine: its workers repeat what they found in 20 clips."""
-    folder = copies(CLIPS[:20] * 100)
+    folder = copies(CLIPS[:20] * 60)  # too few vectors for a search index, which is built afterwards on all cores
     run = fresh_free_run(2, folder, replayed=CLIPS[:20])
     speed, ceiling = run.frames / run.seconds, run.frames / run.main_cpu_seconds
-    print(f"2,000 replayed clips: {speed:.0f} frames/s; the main process allows {ceiling:.0f}")
+    print(f"1,200 replayed clips: {speed:.0f} frames/s; the main process allows {ceiling:.0f}")
     shutil.rmtree(folder)
 
 
 def long():
     for name, folder in (given_footage() or {"ten minutes of 1080p": hd_video(10).parent}).items():
         scaling(name, folder)
+
+
+def seams():
+    """What reading in sections changes: each video beside itself read whole, in this process and with a free model."""
+    with kinoseek.Library(scratch()) as library:
+        use_free_tower(library)
+        run = IndexRun(library.catalogue, library.encoder, "balanced", None, print)
+        needs = [need for signal in all_signals() for need in signal.requirements(run) if need.task is None]
+        stage = ExtractStage([need.extractor() for need in needs])
+        read(stage, Order(Clip(CLIPS[0])), lambda seconds, share: None)()
+        for path in given_footage().values() or [hd_video(4)]:
+            cuts = {}
+            for name, undivided in (("whole", True), ("in sections", False)):
+                started = time.process_time()
+                result = read(stage, Order(Clip(path), undivided=undivided, cores=1), lambda seconds, share: None)()
+                seconds = time.process_time() - started
+                tracks = {track.kind: track.data for track in tracks_in(result.data)}
+                cuts[name] = read_cuts(tracks["cuts"]).mean(1)
+                frames = len(tracks["picture"]) // record_type(library.encoder.spec.dim).itemsize
+                print(
+                    f"{path.name}, {name}: {frames} records, {len(cuts[name])} cuts, {seconds:.2f} s of processor time"
+                )
+            same = sum(np.any(np.abs(cuts["in sections"] - cut) < 0.1) for cut in cuts["whole"])
+            print(f"{path.name}: {same} of the cuts are the same")
+    shutil.rmtree(library.folder)
 
 
 def many():
@@ -231,4 +269,4 @@ def many():
 
 
 if __name__ == "__main__":
-    parts(clips, flooded, long, many, once, once_large, beside)
+    parts(clips, flooded, long, seams, many, once, once_large, beside)

@@ -140,8 +140,9 @@ class LocalEngine:
             return self._max_workers * weight / max(weight, sum(self._weights.copy().values()))
 
         def perform_section(section_order: Order, section_report: Report, on_taken: Callable[[], None]) -> Answer:
-            assert isinstance(answer, Division)
-            cores = due_cores() / len(answer.sections)
+            assert isinstance(answer, Division) and section_order.section
+            left = len(answer.sections) - answer.sections.index(section_order.section)
+            cores = due_cores() / left  # the last ones take over the cores of workers that have finished
             return supervisor.process(Job(shipment, section_order, size, section_report, lambda: cores, on_taken))
 
         self._weights[due_cores] = weight
