@@ -124,7 +124,7 @@ class Remote(type(Path())):  # type: ignore[misc]
     @property
     def store(self) -> "S3FileSystem":
         bucket = self.key.partition("/")[0]
-        return _store_of(bucket)
+        return _store_of(bucket, os.getpid())
 
     @property
     def key(self) -> str:
@@ -146,8 +146,11 @@ def forbid_metadata_lookups() -> None:
 
 
 @functools.cache
-def _store_of(bucket: str) -> "S3FileSystem":
-    """A client in the bucket's own region, as PyArrow does not follow a bucket there (apache/arrow#14601)."""
+def _store_of(bucket: str, process: int) -> "S3FileSystem":
+    """A client in the bucket's own region, as PyArrow does not follow a bucket there (apache/arrow#14601).
+
+    Each `process` has its own, as a forked one must not share its parent's connections.
+    """
     forbid_metadata_lookups()
     from pyarrow import fs
 

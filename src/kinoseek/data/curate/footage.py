@@ -27,13 +27,16 @@ _MAX_FRAMES = 600
 _HEADER = struct.Struct("<dI")  # the step, and the number of frames
 
 _CROP_SCALES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
-_GRID = 8  # crops are first compared as this many cells a side
-_PROBES = 8
-_MIN_GRID_CORRELATION = 0.75
+_GRID = 10  # crops are first compared as this many cells a side
+_PROBES = 10
+_AGREEING_PROBES = 4
+_MIN_GRID_CORRELATION = 0.5
+_FITTED_CROPS = 3
+_MIN_FITTED_CORRELATION = 0.6
 _ALIGNING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3)
 _MIN_OVERLAP = 0.5  # of the shorter clip
-_MIN_DETAIL_CORRELATION = 0.75
-_MIN_MOTION_CORRELATION = 0.6
+_MIN_DETAIL_CORRELATION = 0.7
+_MIN_MOTION_CORRELATION = 0.55
 _MAX_STILL_ENERGY = 0.02  # the share of the detail that changes in time
 _MIN_STILL_CORRELATION = 0.95
 
@@ -74,17 +77,15 @@ class Strip:
 
     @functools.cached_property
     def grids(self) -> Floats:
-        return _standardised(_resized(self.frames, _GRID, _GRID))
+        return _edges(_resized(self.frames, _GRID, _GRID))
 
 
 class _Crop(NamedTuple):
     """A guess at where one strip's picture lies in another's, with the two frames that agree best."""
 
     correlation: float
-    left: float
-    top: float
-    width: float
-    height: float
+    warp: Floats  # from the inner picture, at `size`, to the outer
+    size: tuple[int, int]
     outer_frame: int
     inner_frame: int
 
@@ -112,13 +113,13 @@ def is_same_footage(first: bytes, second: bytes) -> bool:
 def agreements(first: Strip, second: Strip) -> Iterator[Agreement]:
     """One for each likely way to lay one picture over the other: whole, or as a crop of it."""
     _, height, width = first.frames.shape
-    whole = _best_crop(first, second, [(width, height)])
-    if whole.correlation >= _MIN_GRID_CORRELATION:
+    for whole in _likely_crops(first, second, [(width, height)]):
         yield _agreement(first, second, whole)
     for outer, inner in ((first, second), (second, first)):
-        crop = _best_crop(outer, inner, _crop_sizes(outer, inner))
-        if crop.correlation >= max(_MIN_GRID_CORRELATION, whole.correlation + 1e-3):
-            yield _agreement(outer, inner, crop)
+        crops = [_fitted(crop, outer, inner) for crop in _likely_crops(outer, inner, _crop_sizes(outer, inner))]
+        best = max(crops, key=lambda crop: crop.correlation, default=None)
+        if best and best.correlation >= _MIN_FITTED_CORRELATION:
+            yield _agreement(outer, inner, best)
 
 
 def _crop_sizes(outer: Strip, inner: Strip) -> list[tuple[float, float]]:
@@ -129,7 +130,7 @@ def _crop_sizes(outer: Strip, inner: Strip) -> list[tuple[float, float]]:
     return [(width * fit * scale, height * fit * scale) for scale in _CROP_SCALES]
 
 
-def _best_crop(outer: Strip, inner: Strip, sizes: list[tuple[float, float]]) -> _Crop:
+def _likely_crops(outer: Strip, inner: Strip, sizes: list[tuple[float, float]]) -> list[_Crop]:
     """Slide a window of each size over a few outer frames, and compare it with every inner frame."""
     count, height, width = outer.frames.shape
     probes = np.unique(np.linspace(0, count - 1, _PROBES).astype(int))
@@ -138,30 +139,38 @@ def _best_crop(outer: Strip, inner: Strip, sizes: list[tuple[float, float]]) -> 
         columns = round(_GRID * width / crop_width)
         rows = round(_GRID * height / crop_height)
         windows = sliding_window_view(_resized(outer.frames[probes], columns, rows), (_GRID, _GRID), (1, 2))
-        scores = _standardised(windows) @ inner.grids.T  # (probes, tops, lefts, inner frames)
-        probe, top, left, frame = map(int, np.unravel_index(scores.argmax(), scores.shape))
-        cell_width = width / columns
-        cell_height = height / rows
-        box = (left * cell_width, top * cell_height, _GRID * cell_width, _GRID * cell_height)
-        crops.append(_Crop(float(scores.max()), *box, probes[probe], frame))
-    return max(crops)
+        scores = _edges(windows) @ inner.grids.T  # (probes, tops, lefts, inner frames)
+        support = np.sort(scores.max(3), axis=0)[-_AGREEING_PROBES:].mean(0)  # one frame may fit by chance
+        top, left = map(int, np.unravel_index(support.argmax(), support.shape))
+        probe, frame = divmod(int(scores[:, top, left].argmax()), len(inner.frames))
+        warp = np.array([[1, 0, left * width / columns], [0, 1, top * height / rows]], np.float32)
+        size = round(_GRID * width / columns), round(_GRID * height / rows)
+        crops.append(_Crop(float(support.max()), warp, size, probes[probe], frame))
+    crops.sort(key=lambda crop: -crop.correlation)
+    return [crop for crop in crops[:_FITTED_CROPS] if crop.correlation >= _MIN_GRID_CORRELATION]
+
+
+def _fitted(crop: _Crop, outer: Strip, inner: Strip) -> _Crop:
+    """The crop, refined on its two frames, with the correlation of their detail."""
+    outer_frame = outer.frames[[crop.outer_frame]]
+    inner_frame = _resized(inner.frames[[crop.inner_frame]], *crop.size)
+    warp = _refined(crop.warp, outer_frame[0], inner_frame[0])
+    [[correlation]] = _detail(_warped(outer_frame, warp, crop.size)) @ _detail(inner_frame).T
+    return crop._replace(correlation=correlation, warp=warp)
 
 
 def _agreement(outer: Strip, inner: Strip, crop: _Crop) -> Agreement:
-    size = round(crop.width), round(crop.height)
-    inner_frames = _resized(inner.frames, *size)
+    inner_frames = _resized(inner.frames, *crop.size)
     inner_detail = _detail(inner_frames)
-    warp = np.array([[1, 0, crop.left], [0, 1, crop.top]], np.float32)
+    warp = crop.warp
     outer_frame, inner_frame = crop.outer_frame, crop.inner_frame
     found = []
     for _ in range(2):  # once the times are aligned, a better pair of frames gives a better warp
         warp = _refined(warp, outer.frames[outer_frame], inner_frames[inner_frame])
-        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        warped = [cv2.warpAffine(frame, warp, size, None, flags, cv2.BORDER_REPLICATE) for frame in outer.frames]
-        outer_detail = _detail(np.array(warped))
+        outer_detail = _detail(_warped(outer.frames, warp, crop.size))
         outers, inners = _aligned(outer_detail @ inner_detail.T, outer.step, inner.step)
         found.append(_compared(outer_detail[outers], inner_detail[inners]))
-        if found[-1].is_same_footage or found[-1].detail < _MIN_DETAIL_CORRELATION / 2:
+        if found[-1].is_same_footage or found[-1].motion < _MIN_MOTION_CORRELATION / 2:
             break
         outer_frame, inner_frame = outers[len(outers) // 2], inners[len(inners) // 2]
     return found[-1]
@@ -201,15 +210,20 @@ def _compared(first: Floats, second: Floats) -> Agreement:
 
 def _detail(frames: Floats) -> Floats:
     """Each frame without its noise and its broad shading, as a unit row."""
-    bands = [cv2.GaussianBlur(frame, (0, 0), 0.8) - cv2.blur(frame, (9, 9)) for frame in frames]
-    return _standardised(np.array(bands))
+    bands = np.array([(cv2.GaussianBlur(frame, (0, 0), 0.8) - cv2.blur(frame, (9, 9))).ravel() for frame in frames])
+    return unit(bands - bands.mean(1, keepdims=True))
+
+
+def _edges(grids: Floats) -> Floats:
+    """The steps between neighbouring cells, as unit rows. The cells themselves would match any sky over any ground."""
+    steps = [np.diff(grids, axis=axis).reshape(*grids.shape[:-2], -1) for axis in (-1, -2)]
+    return unit(np.concatenate(steps, -1))
+
+
+def _warped(frames: Floats, warp: Floats, size: tuple[int, int]) -> Floats:
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return np.array([cv2.warpAffine(frame, warp, size, None, flags, cv2.BORDER_REPLICATE) for frame in frames])
 
 
 def _resized(frames: Floats, width: int, height: int) -> Floats:
     return np.array([cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA) for frame in frames])
-
-
-def _standardised(pictures: Floats) -> Floats:
-    """Pictures as rows whose products are correlations."""
-    rows = pictures.reshape(*pictures.shape[:-2], -1)
-    return unit(rows - rows.mean(-1, keepdims=True))

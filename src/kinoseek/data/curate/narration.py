@@ -107,11 +107,7 @@ def _extracted(task: str, extractor: Extractor, videos: list[Candidate], work: W
 
 
 def _earlier_cues(path: Path, work: Work, method: str) -> list[Cue]:
-    try:
-        fingerprint = work.store.known_fingerprint(path, stamp(path))
-    except OSError:  # the stage that follows reports it
-        return []
-    result = work.store.result(fingerprint, method) if fingerprint else None
+    result = work.cached(path, method)
     return unpack_cues(result.data) if result else []
 
 

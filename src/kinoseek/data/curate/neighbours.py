@@ -17,8 +17,10 @@ from numpy.typing import NDArray
 from kinoseek.core.types import Floats, Integers, unit
 from kinoseek.data.curate.database import Database, append, streamed
 
-MIN_COSINE = 0.8
-MAX_NEIGHBOURS = 3
+_MIN_COSINE = 0.8
+_NEIGHBOURS = 2
+_CLOSE_COSINE = 0.9  # among the many angles of one scene, a copy need not be the nearest
+_CLOSE_NEIGHBOURS = 6
 _DIM = 128
 _MAX_EXACT_CLIPS = 10_000
 _LEAF_CLIPS = 500  # on average, in a cluster of the second level
@@ -63,7 +65,8 @@ def find_neighbours(database: Database, count: int, tables: SketchTables) -> Non
             _append_pairs(database, _pairs_in_cluster(ids, cluster))
     database.execute(f"""CREATE TABLE neighbours AS
         SELECT id, earlier FROM (SELECT id, earlier, max(cosine) AS cosine FROM near WHERE id >= 0 GROUP BY ALL)
-        QUALIFY row_number() OVER (PARTITION BY id, earlier < 0 ORDER BY cosine DESC, earlier) <= {MAX_NEIGHBOURS}""")
+        QUALIFY row_number() OVER (PARTITION BY id, earlier < 0 ORDER BY cosine DESC, earlier)
+            <= if(cosine >= {_CLOSE_COSINE}, {_CLOSE_NEIGHBOURS}, {_NEIGHBOURS})""")
 
 
 def _clusters(database: Database, count: int, tables: SketchTables) -> Iterator[tuple[Integers, Sketches]]:
@@ -130,15 +133,22 @@ def _pairs_within(ids: Integers, sketches: Sketches) -> Iterator[pa.Table]:
         cosines = block @ vectors[: min(start + _BLOCK, _MAX_COLUMNS)].T
         own = cosines[:, start:]
         own *= _EARLIER[: own.shape[0], : own.shape[1]]
-        rows = np.flatnonzero(cosines.max(1) >= MIN_COSINE)
+        rows = np.flatnonzero(cosines.max(1) >= _MIN_COSINE)
         cosines = cosines[rows]
-        for searched in [cosines[:, :negatives], *[cosines] * MAX_NEIGHBOURS] if len(rows) else []:
-            if searched.size:
-                columns = searched.argmax(1)
-                best = cosines[np.arange(len(rows)), columns]
-                is_near = best >= MIN_COSINE
-                yield pa.table([ids[start + rows[is_near]], ids[columns[is_near]], best[is_near]], _PAIR_COLUMNS)
-                cosines[np.arange(len(rows)), columns] = 0
+        nearest = [_take_nearest(cosines[:, :negatives])] if negatives else []
+        while len(nearest) < _CLOSE_NEIGHBOURS + bool(negatives) and cosines.max(initial=0) >= _MIN_COSINE:
+            nearest.append(_take_nearest(cosines))
+        for columns, best in nearest:
+            is_near = best >= _MIN_COSINE
+            yield pa.table([ids[start + rows[is_near]], ids[columns[is_near]], best[is_near]], _PAIR_COLUMNS)
+
+
+def _take_nearest(cosines: Floats) -> tuple[Integers, Floats]:
+    """Each row's greatest cell, as its column and its value. The cell is then cleared."""
+    cells = np.arange(len(cosines)), cosines.argmax(1)
+    best = cosines[cells]
+    cosines[cells] = 0
+    return cells[1], best
 
 
 def _append_pairs(database: Database, pairs: Iterator[pa.Table]) -> None:

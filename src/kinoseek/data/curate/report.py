@@ -1,31 +1,29 @@
 """A dataset's card and its HTML report."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kinoseek.data.curate import text
-from kinoseek.data.curate.rows import UNREADABLE, Candidate
-from kinoseek.data.curate.score_stage import StillStage
-from kinoseek.data.curate.scoring import score
+from kinoseek.data.curate.rows import UNREADABLE, Candidate, candidates
+from kinoseek.data.curate.score_stage import ScoreStage, StillStage
 from kinoseek.data.curate.settings import MIN_MOTION, Settings
 from kinoseek.data.curate.tally import Tally
 from kinoseek.data.curate.work import Work
+from kinoseek.models.encoder import Encoder
+from kinoseek.models.naming import resolve
+from kinoseek.pipeline.runner import result_key
 from kinoseek.reports import render
 
 _KEPT_EXAMPLES = 12
 _DROPPED_EXAMPLES = 4
 _BINS = 24
 
-Measure = Callable[[Candidate], float | None]
-_MEASURES: dict[str, Measure] = {
-    "Length (s)": lambda row: row.seconds,
-    "Caption (words)": lambda row: text.word_count(row.caption) if row.caption else None,
-}
 _COLUMN_TITLES = {
     "similarity": "Clip-caption similarity",
     "clip_score": "Frame-caption similarity",
@@ -63,7 +61,7 @@ class _Histogram:
 
 
 def describe(tally: Tally, videos: int, rules: Settings) -> DatasetSummary:
-    captions = [row.caption or "" for row in tally.kept_sample.rows]
+    captions = tally.kept_sample.table["caption"].to_pylist() if tally.clips else []
     tokens = [word.lower() for caption in captions for word in text.words(caption)]
     return DatasetSummary(
         clips=tally.clips,
@@ -96,40 +94,42 @@ def _warnings(tally: Tally, videos: int, rules: Settings) -> Iterator[str]:
 def write_report(
     tally: Tally, facts: Mapping[str, object], scorers: Sequence[str], folder: Path, rules: Settings, work: Work
 ) -> None:
-    examples = {"Kept": _spread(tally.kept_sample.rows, _KEPT_EXAMPLES)}
+    examples = {"Kept": _spread(tally.kept_sample.table, _KEPT_EXAMPLES)}
     for kind, _ in tally.dropped.most_common():
-        examples[f"Dropped for {kind}"] = _spread(tally.dropped_samples[kind].rows, _DROPPED_EXAMPLES)
+        examples[f"Dropped for {kind}"] = _spread(tally.dropped_samples[kind].table, _DROPPED_EXAMPLES)
     _take_stills([row for group in examples.values() for row in group], rules, work)
     titles = _COLUMN_TITLES | {name: name for name in scorers}
-    render("dataset.html", folder / "report.html", facts=facts, groups=examples, histograms=_histograms(tally, titles))
+    histograms = _histograms(tally.sample.table, titles)
+    render("dataset.html", folder / "report.html", facts=facts, groups=examples, histograms=histograms)
     render("dataset.md", folder / "README.md", facts=facts)
 
 
 def _take_stills(rows: list[Candidate], rules: Settings, work: Work) -> None:
     """Scoring has cached a still of each clip that it saw. The others are decoded."""
+    scoring = ScoreStage(Encoder(resolve(rules.score_model))) if any(row.similarity for row in rows) else None
+    for row in rows:
+        scored = scoring and work.cached(row.path, result_key(scoring, row.clip))
+        row.still = scoring.unpack(scored.data)[1] if scoring and scored else None
+    lacking = [row for row in rows if not row.still and row.reason_kind != UNREADABLE]
     # Stages run only on live rows, and a failure here must not change a reason.
-    copies = {row: dataclasses.replace(row, reason=None) for row in rows if row.reason_kind != UNREADABLE}
-    scored = [copy for copy in copies.values() if copy.similarity is not None]
-    if scored:
-        score(scored, rules.model_copy(update={"exclude": None, "similarity_model": None}), work)
-    lacking = [copy for copy in copies.values() if not copy.still]
-    for copy, result in work.results("Taking stills", StillStage(), lacking).items():
-        copy.still = result.data
-    for row, copy in copies.items():
-        row.still = copy.still
+    row_of_copy = {dataclasses.replace(row, reason=None): row for row in lacking}
+    for copy, result in work.results("Taking stills", StillStage(), list(row_of_copy)).items():
+        row_of_copy[copy].still = result.data
 
 
-def _spread(rows: list[Candidate], count: int) -> list[Candidate]:
+def _spread(table: pa.Table, count: int) -> list[Candidate]:
     """At most `count` rows, evenly spaced."""
-    return rows if len(rows) <= count else [rows[at * len(rows) // count] for at in range(count)]
+    count = min(count, len(table))
+    return candidates(table.take([at * len(table) // count for at in range(count)])) if count else []
 
 
-def _histograms(tally: Tally, titles: Mapping[str, str]) -> dict[str, _Histogram]:
-    rows = tally.sample.rows
-    table: pa.Table = tally.sample.table
-    measured = {title: list(map(measure, rows)) for title, measure in _MEASURES.items()}
+def _histograms(table: pa.Table, titles: Mapping[str, str]) -> dict[str, _Histogram]:
+    measured = {
+        "Length (s)": pc.subtract(table["end"], table["start"]).to_pylist(),
+        "Caption (words)": [text.word_count(caption) if caption else None for caption in table["caption"].to_pylist()],
+    }
     measured |= {title: table[name].to_pylist() for name, title in titles.items()}
-    is_kept = np.array([row.reason is None for row in rows])
+    is_kept = table["reason"].is_null().to_numpy()
     histograms = {}
     for title, cells in measured.items():
         values = np.array(cells, float)

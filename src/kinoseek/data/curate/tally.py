@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kinoseek.data.curate.rows import FAILURES, Candidate, candidates, reason_kinds
+from kinoseek.data.curate.rows import FAILURES, candidates, reason_kinds
 from kinoseek.data.curate.settings import MIN_MOTION
 
 _SAMPLED_ROWS = 10_000  # of each sample: from this many to twice as many
@@ -36,10 +36,6 @@ class EvenSample:
     @property
     def table(self) -> pa.Table:
         return pa.concat_tables(self._tables) if self._tables else pa.table({})
-
-    @property
-    def rows(self) -> list[Candidate]:
-        return candidates(self.table)
 
 
 class Tally:
@@ -101,7 +97,7 @@ class Tally:
         """A sentence on why most of the rows of these kinds were dropped."""
         counts = {kind: self.dropped[kind] for kind in kinds}
         kind = max(counts, key=counts.__getitem__)
-        rows = self.dropped_samples[kind].rows
+        rows = candidates(self.dropped_samples[kind].table)
         [(reason, _)] = collections.Counter(row.reason for row in rows).most_common(1)
         example = next(row for row in rows if row.reason == reason)
         share = f"Of {sum(counts.values())} rows, {counts[kind]} went for {kind}."

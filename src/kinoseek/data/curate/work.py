@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kinoseek.core.errors import DatasetError, KinoseekError
+from kinoseek.core.errors import DatasetError, KinoseekError, MediaError
 from kinoseek.core.progress import OnProgress
 from kinoseek.core.textfile import read_text
 from kinoseek.core.types import Clip, MediaInfo
 from kinoseek.data.curate.rows import REFUSED, UNREADABLE, Candidate, alive
+from kinoseek.media.identity import stamp
 from kinoseek.models.endpoint import RefusalError
 from kinoseek.pipeline.cache import Cache
 from kinoseek.pipeline.engine import Engine
@@ -90,6 +91,14 @@ class Work:
         return dataclasses.replace(
             self, on_progress=lambda state: self.on_progress(dataclasses.replace(state, note=note))
         )
+
+    def cached(self, path: Path, key: str) -> Result | None:
+        """A file's result, if it is known without any work."""
+        try:
+            fingerprint = self.store.known_fingerprint(path, stamp(path))
+        except (MediaError, OSError):  # a stage that reads the file will report it
+            return None
+        return self.store.result(fingerprint, key) if fingerprint else None
 
     def recalled(self, method: str, digest: str) -> bytes | None:
         """What `remember` was given. `digest` names all that the method worked on."""
