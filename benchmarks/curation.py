@@ -1,32 +1,32 @@
-"""Captioning, filtering and sampling, and InternVid's comparison of subsets.
+"""Captioning and filtering, and InternVid's comparison of subsets.
 
-python benchmarks/curation.py [captions] [quality] [filtering] [sampling] [subsets]
+python benchmarks/curation.py [captions] [quality] [filtering] [flaws] [subsets]
 `quality` needs pycocoevalcap. `subsets` also takes a folder of videos and a test table, in that order.
 """
 
 import collections
+import json
 import random
 import re
+import subprocess
 import sys
 import time
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 from common import DATA, DEVICE, KINOSEEK, WORK, parts, read_csv, scratch, timed, write_csv
 from PIL import Image
 
 import kinoseek
-from kinoseek.data.curate.select import diverse_sample, top_share
+from kinoseek.core.types import Clip
+from kinoseek.data.curate.measures import QualityStage, TextStage
+from kinoseek.pipeline.engine import process
 
 CLIPS = DATA / "msrvtt_1ka"
 HUMAN = collections.defaultdict(list)  # each clip's captions
 for row in read_csv(CLIPS / "captions_all.csv"):
     HUMAN[CLIPS / row["path"]].append(row["caption"])
 SAMPLE = list(HUMAN)[::16]
-ROWS = 10**7  # that a subset is drawn from
-SOURCES = 300_000
 
 
 def cider(captions):
@@ -42,7 +42,6 @@ def cider(captions):
 
 def caption_all(paths, frames):
     """Each clip's captions, and the seconds that all took."""
-    from kinoseek.core.types import Clip
     from kinoseek.data.curate.caption_stage import Captions, CaptionStage
     from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL, CaptionMerger, FrameCaptioner
     from kinoseek.models.naming import resolve
@@ -114,32 +113,23 @@ def filtering():
     print(f"{len(wrong)} wrong of {len(kept)} kept; first run {first.seconds:.1f} s, again {again.seconds:.1f} s")
 
 
-def subset_seconds(how):
-    """The time to keep the best 30% of the rows, and then to draw a tenth of all with diverse sources."""
-    rng = np.random.default_rng(0)
-    lengths = rng.exponential(8, ROWS)
-    scores = rng.random(ROWS)
-    videos = np.sort(rng.zipf(1.1, ROWS) % SOURCES)
-    sources = pa.array([f"{number:011}" for number in range(SOURCES)]).take(videos)
-    if how == "ours":
-        started = time.perf_counter()
-        kept = np.flatnonzero((lengths >= 1) & (lengths <= 120))
-        diverse_sample(sources.take(kept[top_share(scores[kept], 0.3)]), ROWS // 10, 42)
-    else:
-        rows = list(zip(sources.to_pylist(), lengths.tolist(), scores.tolist(), strict=True))
-        started = time.perf_counter()
-        rows = sorted((row for row in rows if 1 <= row[1] <= 120), key=lambda row: -row[2])
-        del rows[int(0.3 * len(rows)) :]
-        counts = collections.Counter(row[0] for row in rows)
-        weights = np.array([1 / counts[row[0]] for row in rows])
-        np.random.choice(len(rows), ROWS // 10, replace=False, p=weights / weights.sum())
-    return time.perf_counter() - started
-
-
-def sampling():
-    for name, how in (("FLT and DIV", "ours"), ("the same with lists", "lists")):
-        run = timed(sys.executable, __file__, f"--subset={how}")
-        print(f"{name}: {float(run.output):.2f} s, {run.megabytes:.0f} MB")
+def flaws():
+    """How many real clips each filter drops at the suggested limit: as they are, and with its flaw put in by ffmpeg."""
+    work = scratch()
+    mark = "drawtext=text=STOCKFILM:fontsize=h/14:fontcolor=white@0.6:x=w/2:y=h*0.7"
+    changes = {"blur": "gblur=sigma=4", "darkness": "lutrgb=val/6:val/6:val/6", "bars": "pad=iw:ih+48:0:24"}
+    changes |= {"watermark": mark}
+    limits = {"blur": 0.6, "darkness": 0.5, "bars": 0.1, "watermark": 0}
+    clips = list(HUMAN)[5::25]
+    for name, change in changes.items():
+        stage = TextStage() if name == "watermark" else QualityStage()
+        dropped = collections.Counter()
+        for clip in clips:
+            ffmpeg = ["ffmpeg", "-v", "error", "-y", "-i", clip, "-t", "4", "-vf", change, "-preset", "ultrafast"]
+            subprocess.run([*ffmpeg, work / "flawed.mp4"], check=True)
+            for kind, path in (("as they are", clip), ("flawed", work / "flawed.mp4")):
+                dropped[kind] += json.loads(process(stage, Clip(path, 0, 4))().data)[name] > limits[name]
+        print(f"{name} over {limits[name]}, of {len(clips)}: {dict(dropped)}", flush=True)
 
 
 def subsets():
@@ -165,7 +155,4 @@ def subsets():
 
 
 if __name__ == "__main__":
-    if sys.argv[-1].startswith("--subset="):
-        print(subset_seconds(sys.argv[-1].removeprefix("--subset=")))
-    else:
-        parts(captions, quality, filtering, sampling, subsets)
+    parts(captions, quality, filtering, flaws, subsets)

@@ -22,7 +22,7 @@ from kinoseek.data.readers.reading import read_dataset
 from kinoseek.data.readers.table import PATH_BYTES
 
 _SPAN = ["path", PATH_BYTES, "start", "end"]
-_PAIRS_AT_ONCE = 500
+_PAIRS_AT_ONCE = 250
 _PAIRS = """SELECT neighbours.id, earlier, later_clip.span AS later_clip, earlier_clip.span AS earlier_clip
     FROM neighbours
     JOIN spans AS later_clip ON later_clip.id = neighbours.id

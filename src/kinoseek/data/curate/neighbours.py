@@ -1,7 +1,7 @@
 """Pair each clip with the few earlier ones that look most like it to a model, in a table larger than memory.
 
-As in SemDeDup (Abbas et al. 2023, arXiv:2303.09540), only clips in one cluster are compared. Each clip joins its two
-nearest clusters, so that a border seldom parts a pair. The database sorts the clips by cluster, and each cluster is
+As in SemDeDup (Abbas et al. 2023, arXiv:2303.09540), only clips in one cluster are compared. A clip near a border
+joins the clusters on each side, so that a pair is seldom parted. The database sorts the clips by cluster, and each cluster is
 clustered again in memory.
 """
 
@@ -23,7 +23,9 @@ _CLOSE_COSINE = 0.9  # among the many angles of one scene, a copy need not be th
 _CLOSE_NEIGHBOURS = 6
 _DIM = 128
 _MAX_EXACT_CLIPS = 10_000
-_LEAF_CLIPS = 500  # on average, in a cluster of the second level
+_LEAF_CLIPS = 400  # roughly, in a cluster of the second level
+_BORDER = 0.02  # in cosine
+_MAX_MEMBERSHIPS = 4
 _MAX_CLUSTER_CLIPS = 1_000_000  # in memory at once
 _BLOCK = 1024
 _MAX_COLUMNS = 2 * _MAX_EXACT_CLIPS
@@ -76,9 +78,8 @@ def _clusters(database: Database, count: int, tables: SketchTables) -> Iterator[
     sample = np.concatenate([sketches[ids % step == 0] for ids, sketches in map(_arrays, tables())])
     centres = _centres(sample, centre_count)
     for table in tables():
-        nearest = _two_nearest(_arrays(table)[1], centres)
-        twice = pa.concat_tables(table.append_column("cluster", pa.array(column)) for column in nearest.T)
-        append(database, "clustered", twice)
+        members, clusters = _memberships(_arrays(table)[1], centres)
+        append(database, "clustered", table.take(members).append_column("cluster", pa.array(clusters)))
     rows = streamed(database, "FROM clustered ORDER BY cluster, id", _ROWS_AT_ONCE)
     pieces = (piece for table in rows for piece in _split_by_cluster(table))
     for _, same_cluster in itertools.groupby(pieces, lambda piece: piece["cluster"][0].as_py()):
@@ -97,10 +98,10 @@ def _pairs_in_cluster(ids: Integers, cluster: Sketches) -> Iterator[pa.Table]:
     if len(ids) <= 4 * _LEAF_CLIPS:
         yield from _pairs_within(ids, cluster)
         return
-    leaves = _two_nearest(cluster, _centres(cluster, 2 * len(ids) // _LEAF_CLIPS)).ravel()
-    order = np.argsort(leaves, kind="stable")
-    for members in np.split(order // 2, np.flatnonzero(np.diff(leaves[order])) + 1):
-        yield from _pairs_within(ids[members], cluster[members])
+    members, leaves = _memberships(cluster, _centres(cluster, 2 * len(ids) // _LEAF_CLIPS))
+    order = np.lexsort([members, leaves])
+    for leaf in np.split(members[order], np.flatnonzero(np.diff(leaves[order])) + 1):
+        yield from _pairs_within(ids[leaf], cluster[leaf])
 
 
 def _centres(sketches: Sketches, count: int) -> Floats:
@@ -114,14 +115,18 @@ def _centres(sketches: Sketches, count: int) -> Floats:
     return centres
 
 
-def _two_nearest(sketches: Sketches, centres: Floats) -> NDArray[np.int16]:
-    nearest = np.empty((len(sketches), 2), np.int16)
+def _memberships(sketches: Sketches, centres: Floats) -> tuple[Integers, Integers]:
+    """Places in `sketches`, and the clusters that they join: the nearest, and a few that are nearly as near."""
+    members = [np.empty(0, np.int64)]
+    clusters = [np.empty(0, np.int64)]
     for start in range(0, len(sketches), _BLOCK):
-        scores = sketches[start : start + _BLOCK].astype(np.float32) @ centres.T
-        best = scores.argmax(1)
-        scores[np.arange(len(scores)), best] = -np.inf
-        nearest[start : start + _BLOCK] = np.column_stack([best, scores.argmax(1)])
-    return nearest
+        cosines = unit(sketches[start : start + _BLOCK].astype(np.float32)) @ centres.T
+        nearest = [_take_nearest(cosines) for _ in range(min(_MAX_MEMBERSHIPS, len(centres)))]
+        for columns, cosine in nearest:
+            rows = np.flatnonzero(cosine >= nearest[0][1] - _BORDER)
+            members.append(start + rows)
+            clusters.append(columns[rows])
+    return np.concatenate(members), np.concatenate(clusters)
 
 
 def _pairs_within(ids: Integers, sketches: Sketches) -> Iterator[pa.Table]:
@@ -147,7 +152,7 @@ def _take_nearest(cosines: Floats) -> tuple[Integers, Floats]:
     """Each row's greatest cell, as its column and its value. The cell is then cleared."""
     cells = np.arange(len(cosines)), cosines.argmax(1)
     best = cosines[cells]
-    cosines[cells] = 0
+    cosines[cells] = -2
     return cells[1], best
 
 

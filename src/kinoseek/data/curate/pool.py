@@ -104,7 +104,8 @@ class RowMaker:
                 return parquet
             earlier = _read(parquet)
             was_failed = pc.is_in(earlier["place"], failed)
-            again = self.table_of([batch.rows[place] for place in failed.to_pylist()], work)
+            retrying = dataclasses.replace(work, total_failures=[])  # that these all fail says nothing of the run
+            again = self.table_of([batch.rows[place] for place in failed.to_pylist()], retrying)
             if again.equals(earlier.filter(was_failed)):
                 return parquet
             table = pa.concat_tables([earlier.filter(pc.invert(was_failed)), again]).sort_by("place")
