@@ -4,13 +4,15 @@ import sys
 
 import torch
 
+from kinoseek.models.diffusion.unet import TextEncoding
 from kinoseek.training.batch import TrainingBatch
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import load_recipe
 from kinoseek.training.tasks import task_for
+from kinoseek.training.tasks.text_to_video import NoisedClip
 
 TEXTS = [f"clip number {n}" for n in range(8)]
-CASES = ["frozen", "viclip", "viclip-actions", "howto100m"]
+CASES = ["frozen", "viclip", "viclip-actions", "howto100m", "text-to-video"]
 
 
 def gradients(recipe, **changes):
@@ -26,6 +28,9 @@ def gradients(recipe, **changes):
     own = slice(share * processes.rank, share * (processes.rank + 1))
     if recipe == "viclip-actions":
         batch = TrainingBatch(videos[own], TEXTS[:3], (torch.arange(8) % 3)[own])
+    elif recipe == "text-to-video":
+        texts = [TextEncoding(torch.randn(12, 32), torch.zeros(0)) for _ in range(8)]
+        batch = [NoisedClip(*torch.randn(2, 4, 3, 8, 8), n / 8, text) for n, text in enumerate(texts)][own]
     else:
         batch = TrainingBatch(videos[own], TEXTS[own], pairs_per_video=2 if recipe == "howto100m" else 1)
     learner = task.learner(model, 0, processes)

@@ -5,7 +5,7 @@ import itertools
 import av
 import numpy as np
 
-CELL, CELLS, FRAMES, RATE = 4, 8, 4, 4
+CELL, CELLS, FRAMES, RATE, SPEED = 4, 8, 3, 4, 2
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255)}
 SHAPES = {
     "square": np.array([[1, 1, 1], [1, 1, 1], [1, 1, 1]]),
@@ -25,7 +25,7 @@ def prompt(colour, shape, direction):
 
 def corners(direction):
     """Every first place from which the shape stays in the picture."""
-    travel = np.array(DIRECTIONS[direction]) * (FRAMES - 1)
+    travel = np.array(DIRECTIONS[direction]) * SPEED * (FRAMES - 1)
     places = itertools.product(range(CELLS - 2), repeat=2)
     return [place for place in places if all(0 <= end < CELLS - 2 for end in place + travel)]
 
@@ -33,7 +33,7 @@ def corners(direction):
 def clip_frames(colour, shape, direction, corner):
     frames = np.zeros((FRAMES, CELLS, CELLS, 3), np.uint8)
     for number, frame in enumerate(frames):
-        top, left = corner + number * np.array(DIRECTIONS[direction])
+        top, left = corner + number * SPEED * np.array(DIRECTIONS[direction])
         frame[top : top + 3, left : left + 3] = SHAPES[shape][..., None] * COLOURS[colour]
     return frames.repeat(CELL, 1).repeat(CELL, 2)
 

@@ -15,6 +15,7 @@ from kinoseek.cli.options import (
     LayoutOption,
     MediaOption,
     columns_from,
+    settings_from,
 )
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say, short
 from kinoseek.core.textfile import read_lines
@@ -35,10 +36,11 @@ def evaluate(
     layout: LayoutOption = None,
     columns: ColumnOption = None,
     task: Annotated[
-        Literal["retrieval", "classification", "localisation", "moments"] | None,
+        Literal["retrieval", "classification", "localisation", "moments", "generation"] | None,
         Option(help="Default: what the data suits."),
     ] = None,
     prompts: PromptsOption = "action",
+    changes: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of generation.")] = None,
     dual_softmax: Annotated[bool, Option("--dual-softmax", help="Add a row with dual softmax.")] = False,
     against: Annotated[str | None, Option(metavar="MODEL", help="A second model, for a paired test.")] = None,
     skip_missing: Annotated[bool, Option("--skip-missing", help="Test on the clips that can be read.")] = False,
@@ -49,7 +51,7 @@ def evaluate(
     library: CacheOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure a model's retrieval, classification, step localisation or moments."""
+    """Measure a model's retrieval, classification, step localisation, moments or generation."""
     with progress_bar() as on_progress:
         results = kinoseek.eval(
             data,
@@ -61,6 +63,7 @@ def evaluate(
             columns=columns_from(columns),
             task=task,
             prompts=prompts,
+            settings=settings_from(changes),
             dual_softmax=dual_softmax,
             against=against,
             skip_missing=skip_missing,
@@ -122,10 +125,11 @@ def locate(
 
 def _print_evaluation(result: "kinoseek.Evaluation") -> None:
     settings = result.settings
+    digits = 4 if settings["task"] == "generation" else 1  # cosines, and not percentages
     sections = {section: result.row(section) for section in result.figures}
     names = list(next(iter(sections.values())))
     rows: list[list[object]] = [
-        [section.replace("_", " "), *(f"{value:.1f} ({low:.1f}-{high:.1f})" for value, (low, high) in row.values())]
+        [section.replace("_", " "), *(_figure(value, interval, digits) for value, interval in row.values())]
         for section, row in sections.items()
     ]
     print_table(["With 95% intervals", *(f">{name}" for name in names)], rows, _title(result))
@@ -136,13 +140,21 @@ def _print_evaluation(result: "kinoseek.Evaluation") -> None:
         rows = [
             [
                 f"{section.replace('_', ' ')} {test['measure']}",
-                "{:+.1f} ({:+.1f} to {:+.1f})".format(test["difference"], *test["interval"]),
+                "{:+.{d}f} ({:+.{d}f} to {:+.{d}f})".format(test["difference"], *test["interval"], d=digits),
                 f"{test['p_value']:.3f}",
             ]
             for section, test in result.comparison.items()
         ]
         print_table(["Against the first model", ">Difference", ">p"], rows)
-    say("; ".join(f"{name}: {settings[name]}" for name in ("layout", "split", "frames", "precision", "ties")), "dim")
+    shown = ("layout", "split", "frames", "precision", "ties", "videos", "clip_model", "image_network", "video_network")
+    say("; ".join(f"{name}: {settings[name]}" for name in shown if settings.get(name)), "dim")
+
+
+def _figure(value: float, interval: tuple[float, float] | None, digits: int) -> str:
+    if interval is None:
+        return f"{value:.{digits}f}"
+    low, high = interval
+    return f"{value:.{digits}f} ({low:.{digits}f}{' to ' if low < 0 else '-'}{high:.{digits}f})"
 
 
 def _title(result: "kinoseek.Evaluation") -> str:

@@ -17,6 +17,7 @@ from kinoseek.data.readers.reading import read_dataset
 from kinoseek.data.readers.table import Dataset
 from kinoseek.evaluation.embedding import Protocol, unusable
 from kinoseek.evaluation.exam import Attempt, Exam, TaskName, units_of, without_units
+from kinoseek.evaluation.generation.protocol import GenerationSettings
 from kinoseek.evaluation.labels import prompt_list
 from kinoseek.evaluation.report import check_report_path, write_report
 from kinoseek.evaluation.results import TRAINING_SET, Settings, compare
@@ -37,6 +38,7 @@ _NEEDS: dict[TaskName, str] = {
     "retrieval": "caption",
     "classification": "label",
     "moments": "caption",
+    "generation": "caption",  # or a label
 }
 _MOMENT_LAYOUTS = ("activitynet-moments", "charades-sta", "qvhighlights")
 _PARAGRAPH_LAYOUTS = ("activitynet", "didemo", "didemo-proposals")
@@ -62,6 +64,7 @@ def eval(
     columns: Mapping[str, str] | None = None,
     task: TaskName | None = None,
     prompts: PathLike = _DEFAULT_PROMPTS,
+    settings: Mapping[str, object] | None = None,
     dual_softmax: bool = False,
     against: PathLike | None = None,
     skip_missing: bool = False,
@@ -72,17 +75,24 @@ def eval(
 ) -> list[Evaluation]:
     """Evaluate a model. The first result is its own; dual softmax and `against` each add theirs.
 
-    Clips that either model was trained or selected on are left out, unless `include_trained` is set.
+    Clips that either model was trained or selected on are left out, unless `include_trained` is set. `settings`
+    are those of the task `generation`.
     """
     whole = _read(data, media, layout, columns, task)
     listed = whole.select(split, ("test", "val"))
     task = _choose_task(listed, task)
     _check_options(task, protocol, prompts, dual_softmax)
+    if task == "generation":
+        _check_generation([model, *([against] if against else [])], report)
+    elif settings:
+        raise UsageError(f"--set applies only to generation, and the task is {task}.")
+    generation = GenerationSettings.of(settings or {})
     if report:
         check_report_path(as_path(report))
     units = units_of(listed, task)
     missing = [(clip, "not found") for clip in units if not is_file(clip.path)]
-    if missing and (not skip_missing or len(missing) == len(units)):
+    needs_clips = task != "generation" or generation.needs_clips
+    if needs_clips and missing and (not skip_missing or len(missing) == len(units)):
         raise unusable(missing, len(units))
 
     models = [resolve(model or DEFAULT_MODEL), *([resolve(against)] if against else [])]
@@ -96,6 +106,7 @@ def eval(
         protocol=protocol,
         classes=class_names(whole) if task == "classification" else [],
         prompts=prompts,
+        generation=generation,
         dual_softmax=dual_softmax,
         skip_missing=skip_missing,
         library=library,
@@ -136,7 +147,7 @@ def _choose_task(data: Dataset, task: TaskName | None) -> TaskName:
     task = task or next((name for name, column in _NEEDS.items() if data.has(column)), "retrieval")
     if task not in _NEEDS:
         raise UsageError(f"The task must be one of {', '.join(_NEEDS)}, not {task!r}.")
-    if not data.has(_NEEDS[task]):
+    if not data.has(_NEEDS[task]) and not (task == "generation" and data.has("label")):
         raise DatasetError(f"{data.origin} has no {_NEEDS[task]}s, which {task} needs.")
     if task == "moments" and (data.layout in _PARAGRAPH_LAYOUTS or math.inf in data.column("end")):
         raise DatasetError(f"{data.origin} does not give each sentence a `start` and an `end`, which moments needs.")
@@ -151,6 +162,17 @@ def _check_options(task: TaskName, protocol: str, prompts: PathLike, dual_softma
     if prompts != _DEFAULT_PROMPTS and task != "classification":
         raise UsageError(f"--prompts applies only to classification, and the task is {task}.")
     prompt_list(prompts)  # a fault in the file should show before the long work
+
+
+def _check_generation(models: Sequence[PathLike | None], report: PathLike | None) -> None:
+    from kinoseek.models.diffusion.generator import generator_config
+
+    if report:
+        raise UsageError("--report shows missed queries, and generation has none.")
+    for model in models:
+        if model is None:
+            raise UsageError("Generation needs --model: a folder that `train --recipe text-to-video` wrote.")
+        generator_config(Path(model).expanduser())  # a fault of the second model should show before the long work
 
 
 def _training_record(model: ModelRef) -> TrainingRecord:
@@ -207,7 +229,10 @@ def _evaluation(attempt: Attempt, baseline: Attempt | None = None) -> Evaluation
     settings = attempt.settings
     evaluation = Evaluation.of_trials(attempt.sections, settings)
     is_standard = not (settings["missing"] or settings["dual_softmax"] or settings["trained_on"])
-    if is_standard and settings["task"] != "moments":  # the published figures are of the other tasks
+    if is_standard and settings["task"] not in (
+        "moments",
+        "generation",
+    ):  # the published figures are of the other tasks
         evaluation.published = published_figures(settings["layout"], settings["split"], settings)
     if baseline:
         evaluation.comparison = {name: compare(baseline.sections[name], t) for name, t in attempt.sections.items()}

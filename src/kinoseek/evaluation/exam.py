@@ -13,6 +13,7 @@ from kinoseek.core.types import Clip, PathLike
 from kinoseek.data.readers.table import Dataset
 from kinoseek.evaluation import moments, tasks
 from kinoseek.evaluation.embedding import Protocol, open_embedder, unusable
+from kinoseek.evaluation.generation.protocol import GenerationSettings
 from kinoseek.evaluation.labels import prompt_list
 from kinoseek.evaluation.results import Settings
 from kinoseek.evaluation.trials import Sections
@@ -21,7 +22,7 @@ from kinoseek.models.naming import ModelRef
 
 log = logging.getLogger(__name__)
 
-TaskName = Literal["retrieval", "classification", "localisation", "moments"]
+TaskName = Literal["retrieval", "classification", "localisation", "moments", "generation"]
 
 
 def unit_of(clip: Clip, task: TaskName) -> Clip:
@@ -55,6 +56,7 @@ class Exam:
     protocol: Protocol
     classes: Sequence[str]
     prompts: PathLike
+    generation: GenerationSettings
     dual_softmax: bool
     skip_missing: bool
     library: PathLike | None
@@ -62,6 +64,8 @@ class Exam:
 
     def take(self, model: ModelRef) -> list[Attempt]:
         """The plain attempt, then the one with dual softmax if that was asked for."""
+        if self.task == "generation":
+            return [self._draw_videos(model)]
         return [self._search_moments(model)] if self.task == "moments" else self._score_vectors(model)
 
     def _score_vectors(self, model: ModelRef) -> list[Attempt]:
@@ -94,7 +98,15 @@ class Exam:
             sections = moments.moments(queries, library, self.on_progress)
             settings = self._settings(data, library.encoder, "chosen by content, as in search")
             settings |= _text_settings([query.sentence for query in queries], library.encoder)
-        return Attempt(sections, settings | {"dual_softmax": False})
+        return Attempt(sections, settings)
+
+    def _draw_videos(self, model: ModelRef) -> Attempt:
+        from kinoseek.evaluation.generation.judging import judge_generation  # which needs torch, and an extra
+
+        trials, data, settings = judge_generation(
+            model, self.data, self.generation, self._usable, self.library, self.on_progress
+        )
+        return Attempt({"generation": trials}, self._test_settings(data, model) | settings | {"protocol": "paper"})
 
     def _usable(self, problems: Mapping[Clip, str]) -> Dataset:
         """The data without what could not be read, if the user allows that."""
@@ -107,18 +119,21 @@ class Exam:
         return without_units(self.data, problems, self.task)
 
     def _settings(self, tested: Dataset, encoder: Encoder, frames: str) -> Settings:
+        embedding = {"frames": frames, "precision": encoder.precision, "ties": "count against the model"}
+        return self._test_settings(tested, encoder.given) | embedding
+
+    def _test_settings(self, tested: Dataset, model: ModelRef) -> Settings:
+        """What every task records."""
         clips = len(units_of(tested, self.task))
         return {
             "data": str(tested.origin),
             "layout": tested.layout,
             "split": tested.split,
             "task": self.task,
-            "model": encoder.given.name,
-            "revision": encoder.given.revision,
+            "model": model.name,
+            "revision": model.revision,
             "protocol": self.protocol,
-            "frames": frames,
-            "precision": encoder.precision,
-            "ties": "count against the model",
+            "dual_softmax": False,
             "kinoseek": metadata.version("kinoseek"),
             "clips": clips,
             "missing": len(units_of(self.data, self.task)) - clips,

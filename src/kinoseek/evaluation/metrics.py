@@ -120,7 +120,7 @@ def intervals(figures: Callable[[Integers], Figures], groups: Integers) -> dict[
     return {name: (float(low), float(high)) for name, (low, high) in bounds.items()}
 
 
-def paired_p_value(differences: Integers, groups: Integers) -> float:
+def paired_p_value(differences: NDArray[np.floating], groups: Integers) -> float:
     """Two-sided permutation test that two models do equally well, swapping them a group at a time."""
     sums = np.bincount(groups, differences)
     sums = sums[sums != 0]

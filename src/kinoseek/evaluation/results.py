@@ -28,7 +28,7 @@ class Comparison(TypedDict):
 
 @dataclass
 class Evaluation:
-    """One model's figures by section: `text_to_video` and `video_to_text`, `classification`, `localisation`, `moments`.
+    """One model's figures by section, such as `text_to_video`, `classification`, `moments` or `generation`.
 
     `evaluation["text_to_video"]["R@1"]` reads one, and `evaluation["moments"]["R@1"]["0.5"]` one at an IoU.
     """
@@ -50,10 +50,10 @@ class Evaluation:
     def __getitem__(self, section: str) -> ByFigure[float]:
         return self.figures[section]
 
-    def row(self, section: str) -> dict[str, tuple[float, Interval]]:
+    def row(self, section: str) -> dict[str, tuple[float, Interval | None]]:
         """A section's figures with their intervals, one to a name, as a table shows them."""
         bounds = _flat(self.intervals[section])
-        return {name: (value, bounds[name]) for name, value in _flat(self.figures[section]).items()}
+        return {name: (value, bounds.get(name)) for name, value in _flat(self.figures[section]).items()}
 
     def to_json(self) -> dict[str, object]:
         fields = dataclasses.asdict(self)
@@ -66,12 +66,11 @@ def compare(first: Trials, second: Trials) -> Comparison:
     def difference(which: Integers) -> Figures:
         return {measure: second.figures_of(which)[measure] - first.figures_of(which)[measure]}
 
-    gains = (second.ranks == 1).astype(int) - (first.ranks == 1)
     return Comparison(
         measure=measure,
         difference=second.figures()[measure] - first.figures()[measure],
         interval=intervals(difference, first.groups)[measure],
-        p_value=paired_p_value(gains, first.groups),
+        p_value=paired_p_value(second.merits - first.merits, first.groups),
     )
 
 

@@ -47,7 +47,7 @@ def _write(folder: Path, known: list[str]) -> None:
     unet = diffusers.UNet2DConditionModel(
         in_channels=3,
         out_channels=3,
-        block_out_channels=(16, 32),
+        block_out_channels=(24, 32),
         down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
         up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
         layers_per_block=1,

@@ -143,7 +143,7 @@ class ImageModel:
 
     def _class_of(self, part: str) -> Any:
         library, name = self._index.get(part) or (None, None)
-        found = getattr({"diffusers": diffusers, "transformers": transformers}.get(library), str(name), None)
+        found = getattr({"diffusers": diffusers, "transformers": transformers}.get(str(library)), str(name), None)
         if found is None:
             raise ModelError(f"The {part} of {self.folder} is {name}, which is not of diffusers or transformers.")
         return found

@@ -14,9 +14,7 @@ from torch import Tensor
 from kinoseek.core.errors import ModelError, UsageError
 from kinoseek.core.progress import OnProgress, Progress
 from kinoseek.core.types import PathLike, Pixels
-from kinoseek.media.identity import fingerprint
-from kinoseek.models.checkpoints.model_folder import CONFIG, read_config
-from kinoseek.models.checkpoints.torch_model import WEIGHTS
+from kinoseek.models.checkpoints.model_folder import read_config
 from kinoseek.models.diffusion import diffusers
 from kinoseek.models.diffusion.generator import MAX_FRAMES, GeneratorConfig, VideoGenerator, warn_of_long_prompts
 from kinoseek.models.diffusion.image_model import FROZEN_PARTS, TEXT_PARTS, ImageModel, diffusion_folder
@@ -98,7 +96,7 @@ class TextToVideoTask(Task[TextToVideoSettings, VideoGenerator]):
     def revision(self, earlier: PathLike) -> str:
         folder = diffusion_folder(earlier)
         if read_config(folder):
-            return " ".join(fingerprint(file) for file in (folder / CONFIG, folder / WEIGHTS) if file.exists())
+            return super().revision(folder)
         return ImageModel(folder).revision([*FROZEN_PARTS, "unet"])
 
     def start_model(self, earlier: PathLike | None, captions: Sequence[str]) -> VideoGenerator:
