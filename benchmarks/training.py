@@ -16,10 +16,10 @@ import torch
 from common import DATA, DEVICE, HERE, KINOSEEK, WORK, parts, read_csv, scratch, timed
 
 import kinoseek
+from kinoseek.data.readers.frames import random_frames
 from kinoseek.media.opening import open_media
 from kinoseek.media.sampling import read_frames
 from kinoseek.models.architectures.losses import contrastive
-from kinoseek.training.frame_batches import random_frames
 from kinoseek.training.recipe import load_recipe
 from kinoseek.training.tasks import task_for
 

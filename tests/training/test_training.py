@@ -21,12 +21,12 @@ from servers import free_ports
 import kinoseek
 from kinoseek.core.errors import DatasetError, ModelError, TrainingError, UsageError
 from kinoseek.core.types import Clip
+from kinoseek.data.readers.frames import random_frames
 from kinoseek.data.readers.table import ClipRow, Dataset
 from kinoseek.evaluation.seen import TrainingRecord
 from kinoseek.models.architectures.losses import contrastive
 from kinoseek.training.batch import TrainingBatch
 from kinoseek.training.examples import TrainingExample, merge_short_lines, split_examples
-from kinoseek.training.frame_batches import random_frames
 from kinoseek.training.order import Order
 from kinoseek.training.processes import Processes
 from kinoseek.training.recipe import load_recipe, recipe_names

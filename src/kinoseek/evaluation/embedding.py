@@ -9,7 +9,8 @@ import xxhash
 
 from kinoseek.core.errors import DatasetError, UsageError
 from kinoseek.core.progress import OnProgress, Progress
-from kinoseek.core.types import Clip, Floats, PathLike, unit
+from kinoseek.core.types import Clip, Floats, PathLike
+from kinoseek.embedding.clips import Embedded
 from kinoseek.evaluation.metrics import Scores
 from kinoseek.indexing.caching import LibraryCache
 from kinoseek.models.encoder import Encoder
@@ -22,7 +23,6 @@ from kinoseek.searching.query import parse_caption
 from kinoseek.signals.picture.extractor import PictureStage
 from kinoseek.signals.picture.queries import embed_queries
 from kinoseek.signals.picture.ranking import QueryVectors, Ranker
-from kinoseek.signals.picture.records import record_type, vectors_of
 from kinoseek.signals.picture.views import ClipStage, SecondsStage
 
 Protocol = Literal["search", "paper"]
@@ -59,8 +59,7 @@ class Embedder:
         """One vector a clip. Search's stretches count by their length."""
         if self.encoder.exact:
             return self.floats(b"".join(results))
-        files = (np.frombuffer(data, record_type(self.encoder.spec.dim)) for data in results)
-        return unit(np.array([np.maximum(r["end"] - r["start"], 1e-3) @ vectors_of(r) for r in files]))
+        return np.array([Embedded.of_track(data, self.encoder.spec.dim).mean for data in results])
 
     def scores(self, texts: Sequence[str], results: Sequence[bytes]) -> Scores:
         if self.encoder.exact:

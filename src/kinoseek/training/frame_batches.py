@@ -4,7 +4,7 @@ import collections
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -15,10 +15,11 @@ from torch import Tensor
 
 from kinoseek.core.progress import OnProgress
 from kinoseek.core.types import Clip, Framing, Pixels
+from kinoseek.data.readers.frames import Pick, picked_pictures, random_frames
 from kinoseek.evaluation.labels import PROMPTS
 from kinoseek.media.opening import open_media
 from kinoseek.media.pictures import Picture
-from kinoseek.media.sampling import clip_times, midpoints, segment_bounds
+from kinoseek.media.sampling import midpoints
 from kinoseek.pipeline.stage import Results
 from kinoseek.training.batch import TrainingBatch
 from kinoseek.training.cached_clips import CachedClips
@@ -31,12 +32,6 @@ from kinoseek.training.recipe import PixelSettings
 _SIDED = re.compile(r"\b(left|right|(anti|counter)?-?clockwise)", re.IGNORECASE)  # a mirror would make these lies
 _STEPS_AHEAD = 2
 _VALIDATION_CLIPS = 8
-
-
-def random_frames(length: int, count: int, rng: np.random.Generator) -> list[int]:
-    """One frame of each segment, its last included. A short clip repeats its last frame."""
-    bounds = segment_bounds(length, count)
-    return np.pad(rng.integers(bounds[:-1], bounds[1:]), (0, count + 1 - len(bounds)), "edge").tolist()
 
 
 def random_box(width: int, height: int, min_area: float, rng: np.random.Generator) -> tuple[float, float, float, float]:
@@ -70,13 +65,12 @@ class FrameSource(CachedClips):
         self.framing = framing
         self._cached = settings.cached_frames > 0
 
-    def images(self, clip: Clip, pick: Callable[[int], Sequence[int]]) -> list[Image.Image]:
+    def images(self, clip: Clip, pick: Pick) -> list[Image.Image]:
         """Some of a clip's frames. `pick` chooses their numbers, given how many there are."""
         if self._cached:
             return cached_frames(self.data(clip), pick)
         with open_media(clip.path) as media:
-            times = clip_times(media, clip)
-            return [reduced(picture, self.framing.size) for picture in media.at(times[n] for n in pick(len(times)))]
+            return [reduced(picture, self.framing.size) for picture in picked_pictures(media, clip, pick)]
 
 
 class _PendingBatch(NamedTuple):

@@ -2,14 +2,15 @@
 
 import io
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from PIL import Image
 
 from kinoseek.core.types import Clip
+from kinoseek.data.readers.frames import Pick, picked_pictures
 from kinoseek.media.opening import Media
 from kinoseek.media.pictures import Picture
-from kinoseek.media.sampling import clip_times, midpoints
+from kinoseek.media.sampling import midpoints
 from kinoseek.pipeline.stage import Tick
 
 
@@ -30,18 +31,19 @@ class FramesStage:
         self.key = f"frames/1 {count} {size}"
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        times = clip_times(media, clip)
         buffer = io.BytesIO()
-        chosen = sorted(set(midpoints(len(times), self._count).tolist())) if self._count else []
         with zipfile.ZipFile(buffer, "w") as archive:
-            for number, picture in enumerate(media.at(times[at] for at in chosen)):
+            for number, picture in enumerate(picked_pictures(media, clip, self._pick)):
                 tick(picture.time)
                 with archive.open(str(number), "w") as file:
                     reduced(picture, self._size).save(file, "JPEG", quality=92)
         return buffer.getvalue
 
+    def _pick(self, length: int) -> list[int]:
+        return sorted(set(midpoints(length, self._count).tolist())) if self._count else []
 
-def cached_frames(data: bytes, pick: Callable[[int], Sequence[int]]) -> list[Image.Image]:
+
+def cached_frames(data: bytes, pick: Pick) -> list[Image.Image]:
     """Some frames of a `FramesStage` result. `pick` chooses frame numbers, given how many there are."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         return [Image.open(io.BytesIO(archive.read(str(number)))) for number in pick(len(archive.filelist))]
