@@ -62,7 +62,7 @@ def clip_model(tmp_path_factory):
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("generators")
-    clips = shapes.write_clips(folder / "clips", shapes.SEEN[::9], every=9)
+    clips = shapes.write_clips(folder / "clips", shapes.SEEN[::9])
     arguments = {"recipe": "text-to-video", "size": "tiny", "settings": {"validation_share": 0.0}}
     return [kinoseek.train(clips, out=folder / str(steps), steps=steps, **arguments).model for steps in (1, 6)]
 

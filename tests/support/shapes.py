@@ -26,7 +26,7 @@ def prompt(colour, shape, direction):
 def corners(direction):
     """Every first place from which the shape stays in the picture."""
     travel = np.array(DIRECTIONS[direction]) * SPEED * (FRAMES - 1)
-    places = itertools.product(range(CELLS - 2), repeat=2)
+    places = itertools.product(range(0, CELLS - 2, SPEED), repeat=2)
     return [place for place in places if all(0 <= end < CELLS - 2 for end in place + travel)]
 
 
@@ -46,12 +46,12 @@ def write_clip(path, frames):
             container.mux(stream.encode(frame))
 
 
-def write_clips(folder, combinations, every=1):
-    """A clip of each combination from every so many of its places. Returns their table."""
+def write_clips(folder, combinations):
+    """A clip of each combination from each of its places. Returns their table."""
     folder.mkdir(parents=True, exist_ok=True)
     lines = ["path,caption"]
     for combination in combinations:
-        for number, corner in enumerate(corners(combination[2])[::every]):
+        for number, corner in enumerate(corners(combination[2])):
             name = f"{'-'.join(combination)}-{number}.mp4"
             write_clip(folder / name, clip_frames(*combination, corner))
             lines.append(f"{name},{prompt(*combination)}")
