@@ -13,6 +13,8 @@ from kinoseek.media.packets import MAX_SECONDS, Timeline
 SECTION_SECONDS = 45.0  # and up to twice as many; each seam costs about one more embedding and 3 s of decoding
 _MIN_SECONDS = 15.0  # at a high bit rate
 _USUAL_BYTES = 128_000_000
+_MANY_SECTIONS = 8
+_MIN_HALF_SECONDS = 30.0
 _MAX_SECTIONS = 256  # each opens the file again, and so reads its whole index
 _READ_AHEAD_SECONDS = 2.0  # of the decoder, and of the sound that lies between the pictures
 
@@ -42,12 +44,14 @@ def sections_of(timeline: Timeline, margin: float) -> list[Section]:
             return -math.inf, size
         return index[found].timestamp * timeline.tick - timeline.origin, index[found].pos
 
-    step = duration / count
+    # The last two of many are halved, so that the workers finish together.
+    is_tapered = count >= _MANY_SECTIONS and duration / count / 2 >= _MIN_HALF_SECONDS
+    places = sorted([*range(count), *([count - 1.5, count - 0.5] if is_tapered else [])])
     seams = []
-    for time in (step * number for number in range(1, count)):
+    for earlier, time in itertools.pairwise(duration * place / count for place in places):
         key_time, start_byte = entry_at(time, backward=True)
         _, end_byte = entry_at(max(key_time, 0) + margin + _READ_AHEAD_SECONDS, backward=False)
-        if time - key_time < step / 2 and end_byte < size:  # else keyframes are too rare, or the file is cut short
+        if key_time > (earlier + time) / 2 and end_byte < size:  # else keyframes are too rare, or the file is cut short
             seams.append((time, start_byte, end_byte))
     edges = [(0.0, 0, 0), *seams, (math.inf, size, size)]
     sections = [

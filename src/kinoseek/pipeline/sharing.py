@@ -6,6 +6,7 @@ and sends each worker the bytes of its section.
 
 import contextlib
 import dataclasses
+import itertools
 import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, wait
@@ -69,6 +70,7 @@ class SharedVideo:
             file = None
             if self._order.hashes:  # else each worker reads its own section
                 file = opened.enter_context(BlockFile(clip.path, self._division.blocks, hashes=True))
+                file.capacity = max(one.blocks.stop - two.blocks.start for one, two in itertools.pairwise(sections))
             for number, section in enumerate(sections):
                 blocks = self._blocks_of(file, section, progressed) if file and not clip.proxy else {}
                 while not taken.wait(POLL_SECONDS):
@@ -79,7 +81,6 @@ class SharedVideo:
 
     def _blocks_of(self, file: BlockFile, section: "Section", progressed: Check) -> dict[int, bytes]:
         blocks = dict(self._division.blocks)
-        file.capacity = len(section.blocks)  # the next section begins within this one's
         for number in section.blocks:
             blocks[number] = file.block(number)
             progressed()
