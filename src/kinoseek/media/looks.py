@@ -1,6 +1,7 @@
 """Plan looks: the frames to decode so that nothing is missed and little is decoded."""
 
 import itertools
+import statistics
 from collections import deque
 from collections.abc import Iterator
 
@@ -10,6 +11,8 @@ from kinoseek.media.packets import Slot
 _CHEAP_PIXELS = 5_000_000  # decoding this many costs a small part of one embedding
 _MAX_CHEAP_FRAME_PIXELS = _CHEAP_PIXELS // 20
 _CHEAP_LOOK_SECONDS = 0.3  # between looks, along frames that are decoded anyway
+_LARGE_PIXELS = 500_000
+_STEADY_FACTOR = 2  # between packets' sizes
 _MIN_KEYFRAME_STEP = 0.45  # as a share of the gap: an earlier keyframe would add little to the last look
 
 
@@ -70,7 +73,7 @@ def plan_looks(
                 alone = key is not None and key.time >= unseen_from + gap * _MIN_KEYFRAME_STEP
                 if not (alone or is_needed):
                     return
-                chosen = waiting[:1] if alone else _shortest_run(_to_last_change(waiting, decoder), upcoming, gap, end)
+                chosen = waiting[:1] if alone else _along(waiting, upcoming, decoder, gap)
             yield from ((slot, alone) for slot in chosen)
             has_looked = True
             last = chosen[-1]
@@ -89,14 +92,29 @@ def _to_last_change(run: list[Slot], decoder: Decoder) -> list[Slot]:
     return run[:count]
 
 
-def _shortest_run(run: list[Slot], upcoming: _Upcoming, gap: float, end: float) -> list[Slot]:
-    """The looks along a run. It stops as soon as the next keyframe, or the end, is less than a gap away."""
+def _along(waiting: list[Slot], upcoming: _Upcoming, decoder: Decoder, gap: float) -> list[Slot]:
+    """The looks along a run that must be decoded. Large frames are worth sparing."""
+    run = _to_last_change(waiting, decoder)
+    return _spaced(_anchors(_shortened(run, upcoming, gap)) if decoder.pixels > _LARGE_PIXELS else run)
+
+
+def _shortened(run: list[Slot], upcoming: _Upcoming, gap: float) -> list[Slot]:
+    """A run need not go on once the next keyframe is less than a gap away, if nothing stirs before that."""
     ahead = upcoming.through(run[-1].until + gap)
-    keys = (slot.time for slot in ahead if slot.key and slot.time > run[-1].time)
-    free_look = next(keys, min(end, ahead[-1].until))
-    anchors = _anchors(run)
-    count = sum(slot.until + gap <= free_look for slot in anchors) + 1
-    return _spaced(anchors[:count])
+    key = next((slot for slot in ahead if slot.key and slot.time > run[-1].time), None)
+    if key is None:
+        return run
+    anchors = _anchors(ahead[ahead.index(run[0]) : ahead.index(key)])
+    spared = [slot for slot in anchors if slot.until + gap > key.time]
+    if not spared or spared[0].time > run[-1].time or not _is_steady(spared[1:], key):
+        return run
+    return run[: run.index(spared[0]) + 1]
+
+
+def _is_steady(anchors: list[Slot], key: Slot) -> bool:
+    """Whether the sizes show no cut, flash or whip pan. Without a look near those, cuts would be misjudged."""
+    sizes = [slot.packet.size for slot in anchors] or [0]
+    return max(sizes) <= _STEADY_FACTOR * statistics.median(sizes) <= key.packet.size
 
 
 def _anchors(run: list[Slot]) -> list[Slot]:
