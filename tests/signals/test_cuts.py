@@ -207,3 +207,10 @@ def test_an_indexed_video_gains_its_cuts_without_being_embedded_again(tmp_path, 
 
     assert report.embedded == 0
     np.testing.assert_allclose(read_cuts(opened.catalogue.tracks.get(asset.id, "cuts").data)[:, 1], CUTS / RATE)
+
+
+def test_a_smooth_pan_is_not_decoded_for_its_tiny_packets(tmp_path, decoded):
+    path = write(tmp_path / "a.mp4", pan("coffee", 200, 1), f"{FIXED} -g 50 -s 1280x720")
+
+    assert cuts_of(path).shape == (0, 2)
+    assert len(decoded) < 25

@@ -31,7 +31,7 @@ class CutsExtractor(LookExtractor):
 
     def join(self, parts: Sequence[Part], data: Sequence[bytes]) -> bytes:
         """One part hands over to the next in the middle of what both saw, so each judges with frames on both sides."""
-        found = set()
+        found: set[Transition] = set()
         for part, packed in zip(parts, data, strict=True):
             first = part.start + self.margin / 2 if part.start else 0.0
             transitions = (Transition(start, end) for start, end in read_cuts(packed).tolist())

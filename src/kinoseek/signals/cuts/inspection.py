@@ -21,6 +21,8 @@ _GRADUAL_CONTEXT_SECONDS = 0.6
 _MIN_GRADUAL_LOG_ODDS = 0.0  # stricter than a full scan, as a false dissolve takes its whole length out of a shot
 _MAX_WINDOW_SECONDS = 12.0
 _OTHER_PICTURE = 0.6  # as a change of shape
+_UNLIKELY_GAP = 0.1  # as the probability of a cut in it
+_MOVING_SHARE = 0.25
 _QUIET_MISSES = 2  # beyond the cuts found, after which a slow pan is the likelier cause
 
 
@@ -108,12 +110,21 @@ class Inspection:
             is_settled = (self._estimate.is_off_beat[gap] > 0).any()
             if is_settled or not is_quiet or self._estimate.change_over_gap[after] < _OTHER_PICTURE:
                 continue
+            if self._is_a_pan(gap):
+                continue
             window = self._window(Suspect(before + 1, after, probability=1.0, mistakes=1.0))
             found = self._transitions_in(window, with_gradual=False)
             self._found.update(found)
             misses += -1 if found else 1
             if misses >= _QUIET_MISSES:
                 return
+
+    def _is_a_pan(self, gap: slice) -> bool:
+        """A smooth pan has tiny packets too, and so explains a new picture, unless the looks say otherwise."""
+        predicted = gap.start + np.flatnonzero(self._table.is_anchor[gap] & ~self._table.is_key[gap])
+        if not (self._frames.can_parse and len(predicted)) or self._estimate.cut_in_gap[gap.start] > _UNLIKELY_GAP:
+            return False
+        return (self._frames.glance(int(predicted[-1])) or 0.0) > _MOVING_SHARE
 
     def _search_for_a_first_cut(self) -> None:
         """Until a video has shown a cut its budget is small, so that goes to the best bargains."""
