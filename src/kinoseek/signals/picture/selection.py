@@ -1,7 +1,7 @@
 """Choose by content which of a video's looks deserve an embedding."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,14 @@ from PIL import Image
 from kinoseek.core.types import Framing, Pixels
 from kinoseek.media.pictures import Picture
 from kinoseek.signals.picture.quality import Pace
+from kinoseek.signals.picture.resemblance import Appearance
 
 _CHUNK_SECONDS = 20.0
 _WHOLE = Framing(224)
 # Distances are mean differences of 7x7 outlines, on a scale of 255.
 _UNRELATED = 25.0  # further apart than this, one picture says nothing of the other
+_MAX_TWIN_DISTANCE = 15.0
+_COMPARED_TWINS = 3
 _REPEAT_SHARE = 0.08  # of a picture's own range of levels, so that dark footage is judged fairly
 _BLANK_RANGE = 2
 _GREY_RANGE = 16
@@ -30,7 +33,9 @@ class Look:
         self.pixels: Pixels = picture.framed(framing)
         is_whole = framing.crop is None and framing.size >= _WHOLE.size
         self.whole = self.pixels if is_whole else picture.framed(_WHOLE)  # for its thumbnail
-        small = Image.fromarray(self.pixels).reduce(max(1, framing.size // 56))
+        image = Image.fromarray(self.pixels)
+        self._appearance = Appearance(image)
+        small = image.reduce(max(1, framing.size // 56))
         self._cells = np.asarray(small, np.int16)
         self.outline = np.asarray(small.resize((7, 7), Image.Resampling.BOX), np.float32).ravel()
         lows, highs = np.array(small.getextrema()).T
@@ -40,6 +45,14 @@ class Look:
     def repeats(self, other: "Look") -> bool:
         """Whether no part differs, so that a small thing that enters a still scene makes a new picture."""
         return bool(np.abs(self._cells - other._cells).max() <= _REPEAT_SHARE * self._range)
+
+    def twin_among(self, others: Iterable["Look"]) -> "Look | None":
+        """One that shows the same things, a little moved. Only the few with the nearest outlines are compared."""
+        distances = {other: float(np.abs(self.outline - other.outline).mean()) for other in others}
+        for other in sorted(distances, key=distances.__getitem__)[:_COMPARED_TWINS]:
+            if distances[other] <= _MAX_TWIN_DISTANCE and self._appearance.adds_nothing_to(other._appearance):
+                return other
+        return None
 
 
 class ChosenLook(NamedTuple):
