@@ -16,10 +16,13 @@ from tiny_models import save_image_text_model
 
 import kinoseek
 from kinoseek.core.errors import MediaError, UsageError
-from kinoseek.core.types import EncoderSpec, Framing, unit
+from kinoseek.core.types import EncoderSpec, Framing, Stream, unit
 from kinoseek.embedding.arrays import ArrayEmbedder
+from kinoseek.embedding.module import VideoTextModule
 from kinoseek.models.adapter import Adapter
+from kinoseek.models.architectures.gated import GatedConfig, GatedEmbedding
 from kinoseek.models.checkpoints.model_folder import write_config
+from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.models.naming import DEFAULT_MODEL, folder_of, resolve
 
 WORDS = ["rocket", "cat", "coffee", "astronaut"]
@@ -149,6 +152,16 @@ def test_the_module_agrees_with_transformers_and_carries_an_adapter(tmp_path):
     np.testing.assert_allclose(texts.detach(), adapter(expected.text_embeds.detach().numpy()), atol=1e-5)
     with pytest.raises(UsageError, match=r"\(batch, frames, 3, 64, 64\)"):
         module.encode_video(frames[:, 0])
+
+
+def test_the_module_of_a_model_of_features_takes_them_as_they_are():
+    network = GatedEmbedding(GatedConfig(feature_dim=6, word_dim=2, words=3, dim=4))
+    spec = EncoderSpec(4, Framing(224), mean=(), std=(), streams=(Stream(6, rate=1),))
+    features = torch.arange(12.0).view(2, 6)
+
+    module = VideoTextModule(TorchModel(network, spec, tokenizer=None))
+
+    torch.testing.assert_close(module.encode_video(features), network.encode_video(features))
 
 
 def test_the_examples_of_the_manual_run_as_written(opened, footage, tmp_path, monkeypatch, capsys):

@@ -35,8 +35,8 @@ class VideoTextModule(nn.Module):
         self.framing = model.spec.framing
         self._feature_dim = sum(stream.dim for stream in model.spec.streams)
         self._tokenizer = model.tokenizer
-        self.register_buffer("mean", torch.tensor(model.spec.mean).view(3, 1, 1), persistent=False)
-        self.register_buffer("std", torch.tensor(model.spec.std).view(3, 1, 1), persistent=False)
+        self.register_buffer("mean", torch.tensor(model.spec.mean)[:, None, None], persistent=False)
+        self.register_buffer("std", torch.tensor(model.spec.std)[:, None, None], persistent=False)
 
     @classmethod
     def load(cls, ref: ModelRef) -> Self:
