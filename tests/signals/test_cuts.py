@@ -214,3 +214,10 @@ def test_a_smooth_pan_is_not_decoded_for_its_tiny_packets(tmp_path, decoded):
 
     assert cuts_of(path).shape == (0, 2)
     assert len(decoded) < 25
+
+
+def test_a_cut_on_a_regular_keyframe_of_a_noisy_take_is_found(tmp_path):
+    frames = pan("chelsea", 100) + pan("rocket", 100)
+    path = write(tmp_path / "a.mp4", frames, f"{FIXED} -g 25 -vf scale=1280:720,noise=alls=6:allf=t -b:v 5M")
+
+    assert cuts_of(path).tolist() == [[4, 4]]

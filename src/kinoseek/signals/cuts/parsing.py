@@ -6,6 +6,7 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
+from kinoseek.core.types import Integers
 from kinoseek.media.scanning import FrameTable
 from kinoseek.signals.cuts.estimate import Estimate
 from kinoseek.signals.cuts.evidence import Evidence
@@ -16,6 +17,9 @@ from kinoseek.signals.cuts.sizes import Values, group_numbers
 _MAX_PROBABILITY = 0.9
 _MAX_GAP_PROBABILITY = 0.93
 _UNMARKED_SHARE = 0.3  # of cuts leave no mark in the sizes, where the encoder holds its rate steady
+_SURE_GAP = 0.95
+_LAST_KEY_PROBABILITY = 0.7  # of a keyframe that is all that is left of such a gap
+_CALM_SHARE = 0.45  # of a keyframe's size; the other frames of a fast pan are larger
 _UNPREDICTABLE = 0.5  # of a gap's interest is left each time a group of it tells nothing
 
 # Parsing stops where the chance of a cut, corrected by how the latest chances turned out, is no longer worth it.
@@ -37,6 +41,7 @@ class _Gap:
         self.rows = rows
         self.groups = groups
         self.is_waiting = can_parse
+        self._is_sure = estimate.cut_in_gap[rows.start] > _SURE_GAP
         self.factors = np.ones(len(groups))
         self.interest = 1.0
         self._odds = alone / (1 - alone)
@@ -51,6 +56,17 @@ class _Gap:
         weights = self._weights * self.factors
         by_elimination = weights / (self._weight_of_none + weights.sum())
         return np.maximum(odds / (1 + odds), np.where(self.factors < 1, 0, by_elimination))
+
+    def settled(self, sizes: Integers, is_key: NDArray[np.bool_]) -> Values:
+        """The probabilities once parsing is over, given the groups' anchors.
+
+        A cut on a regular keyframe leaves no sign but that the picture changed, and that no other frame can be why.
+        """
+        is_left = self.factors >= 1
+        is_key_alone = is_left.sum() == 1 and is_key[is_left].all()
+        if self._is_sure and is_key_alone and np.median(sizes) < _CALM_SHARE * sizes[is_left][0]:
+            return np.maximum(self.probabilities(), _LAST_KEY_PROBABILITY * is_left)
+        return self.probabilities()
 
     def likeliest_waiting(self) -> tuple[int, float]:
         """Its position and its chance."""
@@ -73,7 +89,9 @@ def sharpen(estimate: Estimate, table: FrameTable, frames: FrameStore) -> None:
         if np.all(gap.factors == 1):
             continue
         estimate.cut_in_gap[gap.rows] = gap.anywhere()
-        for group, probability in zip(gap.groups, gap.probabilities(), strict=True):
+        anchors = [evidence.rows_of(group)[-1] for group in gap.groups]
+        probabilities = gap.settled(table.sizes[anchors], table.is_key[anchors])
+        for group, probability in zip(gap.groups, probabilities, strict=True):
             rows = evidence.rows_of(group)
             cut = estimate.cut[rows.start : rows.stop]
             if group in parsing.cut_rows:
