@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from kinoseek.core.types import Integers
 from kinoseek.media.decode import PROGRESSIVE
 from kinoseek.media.packets import TIME_TOLERANCE, Slot, Timeline
+from kinoseek.media.parameters import with_height_divided
 
 _OPTIONS = {
     "flags2": "+export_mvs+showall",
@@ -29,6 +30,7 @@ _OPTIONS = {
 _MIN_MARGIN = 0.14  # of each side is left out, as captions and logos outlast a cut
 _MAX_MARGIN = 0.4
 _GLANCED_SHARE = 0.09  # of a packet's bytes
+_GLANCED_PARTS = 3  # a glance reaches no lower than the first of this many parts of the height
 _MIN_GLANCED_BYTES = 1500
 _BLOCK_SIDE = 16
 _GARBLED_BLOCKS = 6  # are made of the padding where a packet was cut off
@@ -65,17 +67,16 @@ def shows_prediction(timeline: Timeline) -> bool:
 
 
 class PredictionReader:
-    """Reads a timeline's packets in any order, with a codec of its own."""
+    """Reads a timeline's packets in any order, with codecs of its own."""
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
         header = timeline.stream.codec_context.extradata or b""
         # In MP4 and Matroska each unit of a packet begins with its length. Elsewhere start codes divide them.
         self._length_bytes = (header[4] & 3) + 1 if len(header) > 4 and header[0] == 1 else 0
-        self._codec = av.CodecContext.create("h264", "r")
-        self._codec.extradata = header
-        self._codec.options = dict(_OPTIONS)
-        self._codec.thread_count = 1
+        self._height = timeline.stream.codec_context.height
+        self._whole_codec = _parsing_codec(header)
+        self._top_codec = _parsing_codec(with_height_divided(header, _GLANCED_PARTS))
         self._slots: Iterator[Slot] = iter(())
         self._recent: deque[Slot] = deque(maxlen=_KEPT_PACKETS)  # in decoding order
 
@@ -105,7 +106,7 @@ class PredictionReader:
         if area <= 0:
             return 0.0
         # How far the parsing got is not told, but it was at least as far as these blocks go.
-        height = max(int(np.ptp(blocks.y[is_counted])) + _BLOCK_SIDE, _GLANCED_SHARE * frame.height)
+        height = max(int(np.ptp(blocks.y[is_counted])) + _BLOCK_SIDE, _GLANCED_SHARE * self._height)
         return min(1.0, area / (width * height))
 
     def _blocks(self, time: float, *, whole: bool) -> tuple[_Blocks, av.VideoFrame] | None:
@@ -116,7 +117,7 @@ class PredictionReader:
         # Where the frames' numbers wrap round, the codec makes no stand-in for the missing ones, and parses nothing.
         # That looks like a frame with no predicted block, so earlier packets are put first until one is parsed.
         while True:
-            frames = self._parse(packets)
+            frames = _parse(self._whole_codec if whole else self._top_codec, packets)
             frame = frames.pop(packets[-1].pts, None)
             if frame is None or frame.pict_type == PictureType.I:
                 return None
@@ -148,9 +149,10 @@ class PredictionReader:
 
     def _take_parameters(self, key: Slot) -> None:
         """In clips that were joined without encoding, a keyframe may bring new rules for parsing."""
-        self._codec.skip_frame = "ALL"
-        self._parse([self._packet_of(key, whole=False)])
-        self._codec.skip_frame = "DEFAULT"
+        for codec in (self._whole_codec, self._top_codec):
+            codec.skip_frame = "ALL"
+            _parse(codec, [self._packet_of(key, whole=False)])
+            codec.skip_frame = "DEFAULT"
 
     def _packet_of(self, slot: Slot, *, whole: bool) -> "av.Packet[Any]":
         packet = slot.packet
@@ -160,14 +162,23 @@ class PredictionReader:
         packet.pts = slot.number
         return packet
 
-    def _parse(self, packets: "list[av.Packet[Any]]") -> dict[int | None, av.VideoFrame]:
-        """The frames, by the `pts` of their packets."""
-        self._codec.flush_buffers()
-        frames = []
-        for packet in [*packets, None]:
-            with contextlib.suppress(av.FFmpegError):
-                frames += self._codec.decode(packet)
-        return {frame.pts: frame for frame in frames}
+
+def _parsing_codec(header: bytes) -> av.VideoCodecContext:
+    codec = av.CodecContext.create("h264", "r")
+    codec.extradata = header
+    codec.options = dict(_OPTIONS)
+    codec.thread_count = 1
+    return codec
+
+
+def _parse(codec: av.VideoCodecContext, packets: "list[av.Packet[Any]]") -> dict[int | None, av.VideoFrame]:
+    """The frames, by the `pts` of their packets."""
+    codec.flush_buffers()
+    frames = []
+    for packet in [*packets, None]:
+        with contextlib.suppress(av.FFmpegError):
+            frames += codec.decode(packet)
+    return {frame.pts: frame for frame in frames}
 
 
 def _shortened(start: bytearray, length_bytes: int) -> bytes:
