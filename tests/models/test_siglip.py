@@ -11,8 +11,7 @@ import openvino.opset14 as op
 import pytest
 import safetensors.torch
 import torch
-import transformers
-from tiny_models import TOWER
+from tiny_siglip import save_plain_siglip
 
 from kinoseek.core.errors import ModelError
 from kinoseek.core.types import unit
@@ -31,20 +30,8 @@ SIZE = 60  # not a whole number of patches
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    """A small SigLIP with the default model's tokenizer. No weight is left at zero or one."""
     folder = tmp_path_factory.mktemp("siglip")
-    torch.manual_seed(0)
-    text = TOWER | {"vocab_size": 256_000, "max_position_embeddings": 24}
-    vision = TOWER | {"image_size": SIZE, "patch_size": 14}
-    model = transformers.SiglipModel(transformers.SiglipConfig(text_config=text, vision_config=vision)).eval()
-    for weights in model.parameters():
-        weights.data += 0.05 * torch.randn_like(weights)
-    model.save_pretrained(folder)
-    for name in ("tokenizer.model", "tokenizer_config.json"):
-        shutil.copyfile(folder_of(DEFAULT_MODEL) / name, folder / name)
-    images = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.4], "resample": 3}
-    (folder / "preprocessor_config.json").write_text(json.dumps(images))
-    return folder, model
+    return folder, save_plain_siglip(folder, SIZE)
 
 
 def in_float(graph, batch):

@@ -26,6 +26,7 @@ from kinoseek.models.probes import caption_bank, general_bank_id, probe_texts, p
 from kinoseek.models.runtimes.converted import Mode, converted
 from kinoseek.models.runtimes.cpu import COMPILED_SUFFIX, CpuTower, Precision
 from kinoseek.models.runtimes.devices import best_gpu
+from kinoseek.models.runtimes.intel_gpu import best_tower, intel_gpu
 from kinoseek.models.runtimes.tower import Side, Tower, TowerInput
 from kinoseek.models.tokenizer import Tokenizer
 
@@ -83,7 +84,7 @@ class Encoder:
     @property
     def precision(self) -> str:
         """The arithmetic that indexing uses."""
-        if best_gpu():
+        if best_gpu() or intel_gpu():
             return self.tower("video", bulk=True).precision
         return str(Precision(**self._facts["video"]))
 
@@ -156,9 +157,15 @@ class Encoder:
         """
         with self._loading:
             if (side, bulk) not in self._towers:
-                device = best_gpu() if bulk else None
-                self._towers[side, bulk] = self._on_gpu(side, device) if device else self._on_cpu(side, bulk)
+                self._towers[side, bulk] = self._on_best_device(side) if bulk else self._on_cpu(side, bulk)
             return self._towers[side, bulk]
+
+    def _on_best_device(self, side: Side) -> Tower:
+        device = best_gpu()
+        if device:
+            return self._on_gpu(side, device)
+        on_processor = functools.partial(self._on_cpu, side, bulk=True)
+        return best_tower(self.ref, self.folder, on_processor) if side == "video" and intel_gpu() else on_processor()
 
     def _on_cpu(self, side: Side, bulk: bool) -> Tower:
         batch_size = _CPU_BATCH_TEXTS if side == "text" else max(1, _CPU_BATCH_PIXELS // self.spec.pixels)

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 Mode = Literal["fast", "exact", "backbone", "captioner"]  # the last two have no text side
 _CONVERSION_VERSION = 3
+just_converted: set[Path] = set()  # by this process
 
 
 def place_of(ref: ModelRef, mode: Mode) -> Path:
@@ -48,6 +49,7 @@ def converted(ref: ModelRef, mode: Mode) -> Path:
         try:
             _run_converter(ref, source, draft, mode)
             atomic.commit(draft, folder)
+            just_converted.add(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
     return folder

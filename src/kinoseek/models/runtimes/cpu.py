@@ -92,23 +92,13 @@ def _mapped(file: Path) -> NDArray[np.uint8]:
     return np.memmap(file, np.uint8, "c")
 
 
-class CpuTower:
-    """A tower that `streams` threads can call at once. In `bulk`, cores work on separate batches, which is faster."""
+class CompiledTower:
+    """A tower that `streams` threads can call at once."""
 
-    def __init__(self, model: "Path | ov.Model", precision: Precision, *, bulk: bool, batch_size: int) -> None:
-        self.precision = str(precision)
+    def __init__(self, compiled: "ov.CompiledModel", precision: str, batch_size: int) -> None:
+        self.compiled = compiled
+        self.precision = precision
         self.batch_size = batch_size
-        settings: Settings = {
-            "PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY",
-            "INFERENCE_PRECISION_HINT": precision.rest,
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 128 if precision.linear == "int8 by group" else 0,
-            "INFERENCE_NUM_THREADS": usable_cores() if "KINOSEEK_CORES" in os.environ else 0,
-            "ENABLE_CPU_PINNING": False,  # decoding shares the cores
-        }
-        if isinstance(model, Path) and model.suffix == COMPILED_SUFFIX:
-            self.compiled = import_compiled(model, settings)
-        else:
-            self.compiled = core().compile_model(model, "CPU", settings)
         self.streams: int = self.compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._local = threading.local()
         self._has_fixed_batch = self.compiled.input().get_partial_shape()[0].is_static
@@ -123,3 +113,21 @@ class CpuTower:
         self._local.request.wait()
         with BINDINGS:
             return np.array(self._local.request.get_output_tensor().data, np.float32)
+
+
+class CpuTower(CompiledTower):
+    """A tower on the processor. In `bulk`, cores work on separate batches, which is faster."""
+
+    def __init__(self, model: "Path | ov.Model", precision: Precision, *, bulk: bool, batch_size: int) -> None:
+        settings: Settings = {
+            "PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY",
+            "INFERENCE_PRECISION_HINT": precision.rest,
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 128 if precision.linear == "int8 by group" else 0,
+            "INFERENCE_NUM_THREADS": usable_cores() if "KINOSEEK_CORES" in os.environ else 0,
+            "ENABLE_CPU_PINNING": False,  # decoding shares the cores
+        }
+        if isinstance(model, Path) and model.suffix == COMPILED_SUFFIX:
+            compiled = import_compiled(model, settings)
+        else:
+            compiled = core().compile_model(model, "CPU", settings)
+        super().__init__(compiled, str(precision), batch_size)
