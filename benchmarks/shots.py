@@ -1,20 +1,21 @@
 """Shot detection beside PySceneDetect (pip install scenedetect), and the fitting of our detector's weights.
 
-python benchmarks/shots.py [accuracy] [speed]
-python benchmarks/shots.py fit
+python benchmarks/shots.py [accuracy] [speed] [small]
+python benchmarks/shots.py [fit_hard] [fit_gradual]
 """
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
-from common import DATA, KINOSEEK, WORK, hd_video, parts, read_csv, scratch, timed
+from common import DATA, KINOSEEK, WORK, ffmpeg, hd_video, parts, read_csv, scratch, timed
+from dissolves import dissolving_edits, thumbnails_of
 from edits import RATE, edit
-from PIL import Image
 
 import kinoseek
 from kinoseek.media.encode import write_video
 from kinoseek.media.opening import open_media
-from kinoseek.signals.cuts.filmstrip import HEIGHT, WIDTH, Filmstrip
+from kinoseek.signals.cuts.filmstrip import Filmstrip
 from kinoseek.signals.cuts.gradual import gradual_candidates, measure_gradual
 from kinoseek.signals.cuts.hard import cut_candidates
 from kinoseek.signals.cuts.network import as_rows
@@ -23,23 +24,52 @@ FITTING, TESTING = 0, 1
 GOOD_OVERLAP, POOR_OVERLAP = 0.68, 0.5  # with a true dissolve; spans in between teach nothing
 
 
-def fit():
+def fit_hard():
     from networks import fit_network, save_network
 
-    examples = {"cut": [], "gradual": []}
+    examples = []
     for seed in range(70):
         made = edit(FITTING, seed)
-        images = [Image.fromarray(frame).resize((WIDTH, HEIGHT), Image.Resampling.BOX) for frame in made.frames]
-        # Every third edit lacks frames, as a rough scan or a low frame rate does.
-        max_step = 4 if seed % 3 == 0 else 1
-        numbers = np.cumsum(np.random.default_rng(seed).integers(1, max_step + 1, len(images))) - 1
-        numbers = numbers[numbers < len(images)]
-        strip = Filmstrip(numbers / RATE, np.stack(images)[numbers])
-        examples["cut"].append(cut_examples(strip, numbers, made.halves))
-        examples["gradual"].append(gradual_examples(strip, numbers, made.halves))
-    for name, pairs in examples.items():
-        rows, labels = map(np.concatenate, zip(*pairs, strict=True))
-        save_network(name, fit_network(name, rows, labels, hidden=40, alpha=0.015, epochs=60))
+        strip, numbers = strip_of(thumbnails_of(made.frames), seed)
+        examples.append(cut_examples(strip, numbers, made.halves))
+    rows, labels = map(np.concatenate, zip(*examples, strict=True))
+    save_network("cut", fit_network("cut", rows, labels, hidden=40, alpha=0.015, epochs=60))
+
+
+def fit_gradual():
+    from networks import save_network
+
+    examples = []
+    for seed, (thumbnails, truth) in enumerate(dissolving_edits(FITTING, shot_count=900, edit_count=110)):
+        examples.append(gradual_examples(*strip_of(thumbnails, seed), truth))
+    rows, labels = map(np.concatenate, zip(*examples, strict=True))
+    save_network("gradual", committee(rows, labels))
+
+
+def committee(rows, labels, members=4):
+    """Networks that each see a share of the many false spans, as one that gives their mean log odds."""
+    from networks import fit_network
+
+    networks = []
+    for member in range(members):
+        is_seen = labels | (np.arange(len(labels)) % members == member)
+        weights = np.where(labels[is_seen], 1 / members, 1)
+        seen = rows[is_seen], labels[is_seen], weights
+        networks.append(fit_network("gradual", *seen, hidden=24 + member, alpha=0.015, epochs=50))
+    hidden_weights, output_weights = zip(*(network.coefs_ for network in networks), strict=True)
+    hidden_biases, output_biases = zip(*(network.intercepts_ for network in networks), strict=True)
+    return SimpleNamespace(
+        coefs_=[np.hstack(hidden_weights), np.vstack(output_weights) / members],
+        intercepts_=[np.hstack(hidden_biases), np.mean(output_biases, 0)],
+    )
+
+
+def strip_of(thumbnails, seed):
+    """A filmstrip and its frames' numbers. Every third lacks frames, as a rough scan or a low frame rate does."""
+    max_step = 4 if seed % 3 == 0 else 1
+    numbers = np.cumsum(np.random.default_rng(seed).integers(1, max_step + 1, len(thumbnails))) - 1
+    numbers = numbers[numbers < len(thumbnails)]
+    return Filmstrip(numbers / RATE, thumbnails[numbers]), numbers
 
 
 def cut_examples(strip, numbers, truth):
@@ -104,21 +134,40 @@ def accuracy():
             )
 
 
-def speed():
-    video = hd_video(2)
+PEER = """
+import sys, scenedetect
+manager = scenedetect.SceneManager()
+manager.add_detector(scenedetect.ContentDetector())
+manager.detect_scenes(scenedetect.open_video(sys.argv[1], backend=sys.argv[2]))
+print(len(manager.get_scene_list(start_in_scene=True)))
+"""
+
+
+def compare_speed(name, video):
+    """The peer shrinks its frames, as it does by default, and is timed with each of its decoders."""
     mine = timed(*KINOSEEK, "shots", video, "--json", "--library", scratch())
-    theirs = timed(
-        sys.executable, "-c", f"from scenedetect import *; print(len(detect({str(video)!r}, ContentDetector())))"
-    )
-    print(
-        f"2 minutes of 1080p: {mine.seconds:.1f} s, {len(mine.rows)} shots; "
-        f"PySceneDetect {theirs.seconds:.1f} s, {int(theirs.output)} shots"
-    )
-    print(f"{theirs.seconds / mine.seconds:.2f}x")
+    print(f"{name}: {mine.seconds:.1f} s ({mine.cpu_seconds:.1f} s of processor time), {len(mine.rows)} shots")
+    for backend in ("opencv", "pyav"):
+        theirs = timed(sys.executable, "-c", PEER, video, backend)
+        print(
+            f"  PySceneDetect with {backend}: {theirs.seconds:.1f} s ({theirs.cpu_seconds:.1f} s), "
+            f"{int(theirs.output)} shots; {theirs.seconds / mine.seconds:.2f}x",
+            flush=True,
+        )
+
+
+def speed():
+    compare_speed("2 minutes of 1080p", hd_video(2))
+
+
+def small():
+    video = scratch() / "small.mp4"
+    ffmpeg("-stream_loop", 7, "-i", DATA / "cuts" / "soccer.mp4", "-c", "copy", video)
+    compare_speed("4.6 minutes of 360x240", video)
 
 
 if __name__ == "__main__":
-    if "fit" in sys.argv:
-        fit()
+    if "fit_hard" in sys.argv or "fit_gradual" in sys.argv:
+        parts(fit_hard, fit_gradual)
     else:
-        parts(accuracy, speed)
+        parts(accuracy, speed, small)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from commands import run
+from commands import SHARED, run
 from footage import COUNT, RATE, X264, encode, ffmpeg, film, number_on, pan, photo, picture_error, shot_of
 
 import kinoseek
@@ -34,6 +34,20 @@ def test_dissolves_back_to_back_and_a_fade_are_placed_at_their_middles(tmp_path)
 
     assert kinds == ("gradual",) * 3
     np.testing.assert_allclose(numbers, [55, 105, 184], atol=10)
+
+
+def test_a_brief_dissolve_between_two_views_of_one_colour_is_found(tmp_path):
+    one, other = ([0.5 * frame + (30, 70, 10) for frame in pan(name, 60)] for name in ("grass", "coins"))
+    frames = one[:40] + dissolve(one[40:47], other) + other[7:]
+
+    assert starts(tmp_path, frames) == [(0, "start"), (pytest.approx(43, abs=3), "gradual")]
+
+
+@pytest.mark.shared
+def test_a_broadcast_has_its_three_dissolves_and_no_other():
+    middles = [shot.start * 25 for shot in kinoseek.shots(SHARED / "data" / "cuts" / "soccer.mp4")[1:]]
+
+    assert middles == pytest.approx([92.5, 381.5, 570], abs=3)
 
 
 def test_a_flash_a_fast_pan_and_a_fade_from_black_are_no_cuts(tmp_path):

@@ -29,6 +29,18 @@ def bar_share(thumbnail: Pixels) -> float:
     return max((count + 1) / len(lit) if count else 0.0 for count, lit in zip(counts, lines, strict=True))
 
 
+def sharpness_of(grey: Floats) -> Floats:
+    """For each picture, the logarithm of the mean difference between neighbouring pixels."""
+    down = np.abs(np.diff(grey, axis=1)).mean((1, 2))
+    across = np.abs(np.diff(grey, axis=2)).mean((1, 2))
+    return np.log(down + across + 0.3)
+
+
+def _mean_difference(pixels: Pixels, others: Pixels) -> Floats:
+    differences = np.maximum(pixels, others) - np.minimum(pixels, others)  # in bytes, which is quicker than in floats
+    return differences.sum((1, 2, 3), np.uint32).astype(np.float32) / (WIDTH * HEIGHT * 3)
+
+
 class Filmstrip:
     """Thumbnails with their times. Each measure of change takes two arrays of positions, and compares them in pairs."""
 
@@ -36,12 +48,12 @@ class Filmstrip:
         self.times = times
         self._pixels = pixels
         self.rgb = pixels.astype(np.float32)  # (frames, HEIGHT, WIDTH, 3)
-        self._grey = (self.rgb[..., 0] + self.rgb[..., 1] + self.rgb[..., 2]) / 3
-        self.brightness = self._grey.mean((1, 2))
-        self.contrast = self._grey.std((1, 2))
+        self.grey = (self.rgb[..., 0] + self.rgb[..., 1] + self.rgb[..., 2]) / 3
+        self.brightness = self.grey.mean((1, 2))
+        self.contrast = self.grey.std((1, 2))
         # Free of exposure, so that a flash changes little.
-        self._shape = (self._grey - self.brightness[:, None, None]) / (self.contrast[:, None, None] + 4)
-        self.steps = np.abs(np.diff(self.rgb, axis=0)).mean((1, 2, 3))  # the change from each to the next
+        self._shape = (self.grey - self.brightness[:, None, None]) / (self.contrast[:, None, None] + 4)
+        self.steps = _mean_difference(pixels[:-1], pixels[1:])  # the change from each to the next
 
     @classmethod
     def of(cls, thumbnails: Mapping[float, Pixels]) -> "Filmstrip":
@@ -53,10 +65,7 @@ class Filmstrip:
 
     @functools.cached_property
     def sharpness(self) -> Floats:
-        """The logarithm of the mean difference between neighbouring pixels."""
-        down = np.abs(np.diff(self._grey, axis=1)).mean((1, 2))
-        across = np.abs(np.diff(self._grey, axis=2)).mean((1, 2))
-        return np.log(down + across + 0.3)
+        return sharpness_of(self.grey)
 
     @functools.cached_property
     def _histograms(self) -> NDArray[np.float64]:
@@ -70,7 +79,7 @@ class Filmstrip:
         return bool(np.any(self.contrast[frames] < _BLANK_CONTRAST))
 
     def change(self, a: Integers, b: Integers) -> Floats:
-        return np.abs(self.rgb[a] - self.rgb[b]).mean((1, 2, 3))
+        return _mean_difference(self._pixels[a], self._pixels[b])
 
     def changed_share(self, a: Integers, b: Integers) -> Floats:
         """The share of pixels that differ. A caption or a graphic changes only part of the picture."""
@@ -101,7 +110,7 @@ class Filmstrip:
 
     @functools.cached_property
     def _sorted_levels(self) -> Floats:
-        return np.sort(self._grey[:, ::2, ::2].reshape(len(self), -1))
+        return np.sort(self.grey[:, ::2, ::2].reshape(len(self), -1))
 
     def hue_change(self, a: Integers, b: Integers) -> Floats:
         """The change in hue of the median pixel, so neither the light nor a graphic moves it."""

@@ -16,7 +16,6 @@ from kinoseek.core.types import Clip, Pixels, Span
 from kinoseek.media.opening import Media, open_media
 from kinoseek.media.photo import Photo
 from kinoseek.media.pictures import Picture
-from kinoseek.media.sampling import clip_times
 from kinoseek.pipeline.stage import Result, Tick
 from kinoseek.signals.cuts import gradual
 from kinoseek.signals.cuts.filmstrip import Filmstrip, thumbnail_of
@@ -85,17 +84,6 @@ class Scan:
         return round(float(np.mean(inside)), 3) if inside else None
 
 
-class LengthStage:
-    """Reads the packets only; the length is in the result's `info`."""
-
-    key = "length/1"
-    in_flight = 0
-
-    def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
-        clip_times(media, clip)
-        return bytes
-
-
 class ScanStage:
     """Makes a video's `Scan`. Without a detector it measures motion only."""
 
@@ -103,7 +91,7 @@ class ScanStage:
 
     def __init__(self, detector: str | None) -> None:
         self._detector = detector
-        self.key = f"scan/1 {detector}"
+        self.key = f"scan/2 {detector}"
 
     def __call__(self, media: Media, clip: Clip, tick: Tick) -> Callable[[], bytes]:
         if isinstance(media, Photo):
