@@ -18,6 +18,7 @@ from kinoseek.media.opening import open_media
 from kinoseek.pipeline.extractor import ExtractStage, tracks_in
 from kinoseek.pipeline.lookalikes import Lookalikes
 from kinoseek.pipeline.runner import run
+from kinoseek.signals.cuts.extractor import CutsExtractor
 from kinoseek.signals.cuts.track import read_cuts
 from kinoseek.signals.picture.records import record_type, vectors_of
 from kinoseek.signals.speech.subtitles import SubtitleExtractor
@@ -63,12 +64,14 @@ def outcome_of(stage, path):
     return done[0]
 
 
-@pytest.mark.parametrize("ending", ["mp4", "mkv"])
+@pytest.mark.parametrize(
+    ("ending", "options"), [("mp4", []), ("mkv", []), ("ts", []), ("mov", ["-movflags", "frag_keyframe+delay_moov"])]
+)
 def test_shots_and_cuts_are_found_across_seams_and_alike_on_any_number_of_cores(
-    ending, long_video, fake_model, tmp_path, monkeypatch
+    ending, options, long_video, fake_model, tmp_path, monkeypatch
 ):
     video = tmp_path / f"long.{ending}"
-    ffmpeg("-i", long_video, "-c", "copy", video)
+    ffmpeg("-i", long_video, "-c", "copy", *options, video)
     with open_media(video) as media:
         assert [media.keyframe_before(section.start) for section in media.sections(3)] == [0, 46, 92, 138]
 
@@ -92,6 +95,30 @@ def test_no_seam_stretches_the_time_between_two_embedded_frames(fake_model, tmp_
     _, _, records = tracks_on(2, video, fake_model, tmp_path, monkeypatch)
 
     assert np.diff([0, *records["time"], 185]).max() <= 2.5 + 1e-6
+
+
+def test_a_matroska_file_whose_picture_starts_late_has_sections(long_video, tmp_path):
+    sound = ["-f", "lavfi", "-i", "sine=d=1", "-c:a", "mp2"]
+    ffmpeg("-itsoffset", 0.5, "-i", long_video, *sound, "-c:v", "copy", tmp_path / "late.mkv")
+
+    with open_media(tmp_path / "late.mkv") as media:
+        assert len(media.sections(3)) == 4
+
+
+@pytest.mark.parametrize(("first_seconds", "second_from"), [(60, 0), (20, 0), (150, 10), (100, 400)])
+def test_a_broadcast_stream_whose_clock_jumps_loses_nothing(first_seconds, second_from, long_video, tmp_path):
+    first = ffmpeg("-i", long_video, "-t", first_seconds, "-c", "copy", "-f", "mpegts", "-")
+    second = ffmpeg("-i", long_video, "-c", "copy", "-output_ts_offset", second_from, "-f", "mpegts", "-")
+    (tmp_path / "joined.ts").write_bytes(first + second)
+    with open_media(tmp_path / "joined.ts") as media:
+        assert media.sections(3)
+
+    with ExtractStage([CutsExtractor(2.47)]) as stage:
+        result = outcome_of(stage, tmp_path / "joined.ts").result
+
+    assert result.info.duration == pytest.approx(first_seconds + 185, abs=0.5)
+    last_cuts = first_seconds + np.cumsum([seconds for _, seconds in SHOTS])[:-1]
+    assert read_cuts(tracks_in(result.data)[0].data)[-5:, 0] == pytest.approx(last_cuts, abs=0.5)
 
 
 def test_workers_share_the_sections_of_one_file(long_video, monkeypatch):

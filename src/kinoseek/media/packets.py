@@ -15,6 +15,7 @@ from av.stream import Disposition, Stream
 from kinoseek.core.errors import MediaError, NoPictureError
 from kinoseek.media.clock import clock_may_jump, is_clock_jump, is_steady, note_steady
 from kinoseek.media.leading import PLACEHOLDER_BYTES, with_keyframes_placed
+from kinoseek.media.steadiness import SteadinessTrial
 from kinoseek.media.truncation import is_cut_short
 
 MAX_PIXELS = 16384 * 8640
@@ -108,10 +109,16 @@ class Timeline:
         self.damage: str | None = None
         self._is_untouched = True
         self._has_jumped = False
+        self.trial: SteadinessTrial | None = None  # while it is sought in although its clock may jump
+
+    @property
+    def is_fragmented(self) -> bool:
+        """Whether it is an MP4 with an index before each few frames. Opening it reads all of those."""
+        return self._format.startswith("mov") and not self.stream.frames and len(self.stream.index_entries) > 0
 
     @property
     def seekable(self) -> bool:
-        return bool(is_steady(self.container)) and self._format != "gif" and not self._is_bare
+        return bool(self.trial or is_steady(self.container)) and self._format != "gif" and not self._is_bare
 
     def trust_length(self, seconds: float) -> None:
         """Spare a stream's first reading: if an earlier one found what the timestamps span, they do not jump."""
@@ -119,6 +126,10 @@ class Timeline:
             stated = (self.stream.start_time + self.stream.duration) * self.tick - self.origin
             if abs(stated - seconds) < _SAME_LENGTH_SECONDS:
                 note_steady(self.container, True)
+
+    def load_index(self) -> None:
+        """FFmpeg reads a Matroska file's index at the first seek."""
+        self._seek(0.0)
 
     def read_to_end(self) -> None:
         """Make `end` and `damage` complete. The stated length serves only as a hint of where to seek."""
@@ -128,7 +139,7 @@ class Timeline:
     def slots(self, start: float) -> Iterator[Slot]:
         """Every frame in decoding order, from a keyframe at or before `start`."""
         start = min(start, MAX_SECONDS)
-        if start > _WORTH_SEEKING_SECONDS and is_steady(self.container) is None and not self._is_bare:
+        if start > _WORTH_SEEKING_SECONDS and is_steady(self.container) is None and not (self._is_bare or self.trial):
             collections.deque(self._from_the_top(), maxlen=0)
         margin = 0.0
         while self.seekable and start - margin > 0 and self._seek(start - margin):
@@ -158,7 +169,9 @@ class Timeline:
         return True
 
     def _from_the_top(self) -> Iterator[Slot]:
-        if not self._is_untouched:
+        if not self._is_untouched and self.is_fragmented:
+            self.container.seek(self.stream.index_entries[0].timestamp, stream=self.stream)
+        elif not self._is_untouched:
             self.container.close()
             self.container = open_container(self._file)
             self.stream = picture_stream(self.container)
@@ -177,10 +190,15 @@ class Timeline:
         expected = 0.0 if self._is_bare else None  # the next packet's time of decoding
         other_streams_end = 0.0
         number = 0
+        trial = self.trial
+        begins_a_run = True
         for packet in self._packets():
             if packet.stream_index != self.stream.index:
                 other_streams_end = max(other_streams_end, end_of(packet))
                 continue
+            if trial and packet.pos is not None:
+                trial.note(packet.pos, begins_a_run=begins_a_run)
+                begins_a_run = False
             if packet.is_corrupt and not self._clock_may_jump:  # a broadcast stream is flagged at each join
                 self.damage = "some frames are damaged"
                 continue
@@ -190,6 +208,8 @@ class Timeline:
                 if self._clock_may_jump and expected is not None and is_clock_jump(stamped - expected):
                     offset -= stamped - expected
                     self._has_jumped = True
+                    if trial:
+                        trial.has_met_a_jump = True
                 else:
                     clock = stamped
             time = packet.pts * self.tick + offset if self.has_times and packet.pts is not None else clock

@@ -7,8 +7,10 @@ import itertools
 import math
 from typing import NamedTuple
 
+from kinoseek.media.clock import is_steady
 from kinoseek.media.identity import BLOCK_BYTES
 from kinoseek.media.packets import MAX_SECONDS, Timeline
+from kinoseek.media.steadiness import SteadinessTrial
 
 SECTION_SECONDS = 45.0  # and up to twice as many; each seam costs about one more embedding and 3 s of decoding
 _MIN_SECONDS = 15.0  # at a high bit rate
@@ -25,15 +27,27 @@ class Section(NamedTuple):
     start: float
     end: float
     blocks: range  # of the file, that reading it will need
+    stands_alone: bool = True  # else it is quick to reach only for whoever has read those before it
 
 
 def sections_of(timeline: Timeline, margin: float) -> list[Section]:
-    """None at all for a video that is short or has no index. Each is read on for `margin` seconds past its end."""
+    """None at all for a video that is short or cannot be sought in. Each is read on for `margin` seconds past its end.
+
+    A broadcast stream has no index, and is sought in on trial: see `Video.confirm_sections`.
+    """
     duration = timeline.stated_duration
     size = timeline.container.size or 0
     count = _section_count(duration, size)
-    if count == 1 or not _load_index(timeline):
+    format_name = timeline.container.format.name
+    if count > 1 and format_name == "mpegts" and is_steady(timeline.container) is not False:
+        timeline.trial = SteadinessTrial()
+        edges = [*(duration * number / count for number in range(count)), math.inf]
+        guessed_blocks = range(2 * size // count // BLOCK_BYTES)
+        return [Section(start, end, guessed_blocks, stands_alone=False) for start, end in itertools.pairwise(edges)]
+    if count == 1 or not format_name.startswith(("mov", "matroska")):
         return []
+    if format_name.startswith("matroska"):
+        timeline.load_index()
     index = timeline.stream.index_entries
 
     def entry_at(time: float, *, backward: bool) -> tuple[float, int]:
@@ -53,10 +67,11 @@ def sections_of(timeline: Timeline, margin: float) -> list[Section]:
         _, end_byte = entry_at(max(key_time, 0) + margin + _READ_AHEAD_SECONDS, backward=False)
         if key_time > (earlier + time) / 2 and end_byte < size:  # else keyframes are too rare, or the file is cut short
             seams.append((time, start_byte, end_byte))
-    edges = [(0.0, 0, 0), *seams, (math.inf, size, size)]
     sections = [
-        Section(start, end, _blocks_between(start_byte, end_byte, size))
-        for (start, start_byte, _), (end, _, end_byte) in itertools.pairwise(edges)
+        Section(start, end, _blocks_between(start_byte, end_byte, size), stands_alone=not timeline.is_fragmented)
+        for (start, start_byte, _), (end, _, end_byte) in itertools.pairwise(
+            [(0.0, 0, 0), *seams, (math.inf, size, size)]
+        )
     ]
     return sections if seams else []
 
@@ -70,17 +85,6 @@ def _section_count(duration: float, size: int) -> int:
             break
         count *= 2
     return count
-
-
-def _load_index(timeline: Timeline) -> bool:
-    """False where there is none that can be had without reading the whole file, as in a fragmented MP4."""
-    if not timeline.seekable or not timeline.has_times:
-        return False
-    format_name = timeline.container.format.name
-    if format_name.startswith("matroska"):
-        next(timeline.slots(timeline.tick), None)  # FFmpeg reads the cues at the first seek
-        return True
-    return format_name.startswith("mov") and timeline.stream.frames > 0
 
 
 def _blocks_between(start_byte: int, end_byte: int, size: int) -> range:

@@ -84,6 +84,17 @@ class Video:
         """See `sections_of`. Nothing is decoded."""
         return sections_of(self._timeline, margin)
 
+    def confirm_sections(self) -> None:
+        """Raises `MediaError` if those read so far do not fit together, as where a broadcast stream's clock jumps."""
+        if self._timeline.trial and not self._timeline.trial.holds:
+            raise MediaError("its clock jumps")
+
+    def abandon_sections(self) -> None:
+        """Forget what they showed, before the video is read whole."""
+        self._timeline.trial = None
+        self._timeline.end = 0.0
+        self._timeline.damage = None
+
     def keyframe_before(self, time: float) -> float:
         """When the last keyframe at or before a time is shown. Nothing is decoded."""
         slot = next(self._timeline.slots(time), None)

@@ -40,11 +40,11 @@ def read(stage: Stage, order: Order, on_tick: OnTick) -> Callable[[], Answer]:
             return _read_section(stage, media, clip, order.section, tick)
         sections = _sections(stage, media, order)
         needed_blocks = max(len(section.blocks) for section in sections) if sections and file and not clip.proxy else 0
-        if sections and order.has_helpers and needed_blocks <= order.max_blocks:
+        if sections and sections[0].stands_alone and order.has_helpers and needed_blocks <= order.max_blocks:
             division = Division(sections, file.held if file else {})
             return lambda: division
-        if file and 0 < needed_blocks <= order.max_blocks:
-            file.capacity = needed_blocks + _SPARE_BLOCKS
+        if file and needed_blocks:
+            file.capacity = min(needed_blocks + _SPARE_BLOCKS, order.max_blocks)
         finish = _read_in_turn(stage, media, clip, sections, tick) if sections else stage(media, clip, tick)
         info = media.info
         pretended_times = itertools.count(-1, -1)  # a tick counts only if it brings a new time
@@ -78,13 +78,14 @@ def _sections(stage: Stage, media: Media, order: Order) -> list[Section]:
 
 def _read_section(stage: Stage, media: Media, clip: Clip, section: Section, tick: Tick) -> Callable[[], PartResult]:
     if not isinstance(media, Video):
-        raise MediaError("it is no longer a video")
+        raise MediaError("the file changed while it was being read")
     start = media.keyframe_before(section.start) if section.start > 0 else 0.0
     end = media.keyframe_before(section.end) if section.end < math.inf else math.inf
     if end <= start:
         raise MediaError("its keyframes are not where its index says")
     part = Part(clip.path, start, end, proxy=clip.proxy)
     finish = stage(media, part, tick)
+    media.confirm_sections()
     info = media.info
     return lambda: PartResult(part, Result(info, finish()))
 
@@ -95,5 +96,6 @@ def _read_in_turn(
     try:
         waits = [_read_section(stage, media, clip, section, tick) for section in sections]
     except MediaError:  # a section that is all damage need not cost the file
+        cast(Video, media).abandon_sections()
         return stage(media, clip, tick)
     return lambda: joined(stage, [wait() for wait in waits]).data
