@@ -4,6 +4,7 @@ python benchmarks/cluster.py [overhead] [writer]
 """
 
 import contextlib
+import dataclasses
 import os
 import pickle
 import shutil
@@ -17,7 +18,7 @@ from workers import CLIPS, copies
 
 import kinoseek
 from kinoseek.core.types import MediaInfo
-from kinoseek.media.identity import fingerprint
+from kinoseek.media.identity import Identity, fingerprint, sample
 from kinoseek.pipeline.extractor import Track
 from kinoseek.pipeline.stage import Result
 from kinoseek.signals.picture.records import KIND, record_type
@@ -59,8 +60,8 @@ class InstantEngine:
     def fingerprint(self, path, check, size=0):
         return fingerprint(path)
 
-    def process(self, stage, clip, report, size=0):
-        return self.result
+    def process(self, stage, clip, report, size=0, *, hashes=False):
+        return dataclasses.replace(self.result, identity=Identity(fingerprint(clip.path), sample(clip.path)))
 
 
 def long_result():
@@ -83,7 +84,7 @@ def writer():
     count = 1000
     folder = scratch()
     for number in range(count):
-        (folder / f"{number}.mp4").write_text(str(number))
+        (folder / f"{number}.mp4").write_bytes(bytes(number))
     engine = InstantEngine(long_result())
     times = []
 

@@ -28,7 +28,7 @@ _MAX_WORKERS = 256  # each takes three of the 1,024 files that a process may usu
 _BLOCKS_MEMORY_SHARE = 0.25  # of the machine's, for the bytes that all workers hold of their files
 _MAX_BLOCKS = 512  # of one worker
 _MAX_SHARED_VIDEOS = 2  # that are handed out at once
-_WEIGHT_BYTES = 1_000_000  # added to a file's size, as even the smallest takes time
+_BASE_WEIGHT = 1_000_000  # as even the smallest file costs an embedding
 _MAX_HASHES = 8  # at once; more would slow each read on a disk or a share until it seemed to hang
 _PAUSE_SECONDS = 0.05
 _MAX_CREDIT_SECONDS = 0.5  # an idle hour must not buy an hour at full speed
@@ -134,7 +134,7 @@ class LocalEngine:
 
         supervisor = self._started_supervisor()
         shipment = self._shipment_of(stage)
-        weight = _WEIGHT_BYTES + size
+        weight = weight_of(size)
 
         def due_cores() -> float:
             return self._max_workers * weight / max(weight, sum(self._weights.copy().values()))
@@ -186,6 +186,11 @@ class LocalEngine:
                     for model in (*feeder.made_by.args, *feeder.made_by.keywords.values()):
                         if hasattr(model, "tower"):
                             feeder.batcher(model)
+
+
+def weight_of(size: int) -> int:
+    """A guess at how much work a file of so many bytes is."""
+    return _BASE_WEIGHT + size
 
 
 def _as_result(answer: Answer) -> Result:

@@ -1,37 +1,27 @@
 """Run a stage over clips on some engine, skipping whatever the store already holds."""
 
 import itertools
-import math
 import os
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import xxhash
 
-from kinoseek.core.errors import MediaError
-from kinoseek.core.patience import in_background, watched
 from kinoseek.core.progress import OnProgress, Progress, no_progress
 from kinoseek.core.types import Clip
-from kinoseek.media.identity import Stamp, sample
-from kinoseek.pipeline.drives import Drives, SourceError, is_about_source
+from kinoseek.media.identity import Stamp
+from kinoseek.pipeline.drives import SourceError
 from kinoseek.pipeline.engine import Engine, LocalEngine
 from kinoseek.pipeline.lookalikes import Lookalikes
 from kinoseek.pipeline.stage import Outcome, Result, Results, Stage
+from kinoseek.pipeline.tasks import MAX_TASKS, ClipJob, Sampled, Tasks, Value, Work
 
 OnOutcome = Callable[[Outcome, Stamp | None], None]
 
-_BASE_WEIGHT = 1_000_000  # added to a file's size, as even the smallest costs an embedding
 _MAX_OUTCOMES_PER_COMMIT = 500
-_MAX_IN_FLIGHT = 2048
 _GATHERED_PART = 4  # one in so many tasks may end before any is collected
-_MAX_GATHERING_SECONDS = 1.0
 _REPORT_SECONDS = 0.25
-_STOPPING_SECONDS = 1.0
 
 
 def result_key(stage: Stage, clip: Clip) -> str:
@@ -76,40 +66,6 @@ def outcomes(
     return [found[clip] for clip in clips]
 
 
-@dataclass(slots=True)
-class _ClipJob:
-    """One clip on its way through a run."""
-
-    clip: Clip
-    stamp: Stamp | SourceError
-    fingerprint: str | None = None
-    share: float = 0.0  # of the clip that has been read
-    has_lookalike: bool = False
-
-    @property
-    def size(self) -> int:
-        return self.stamp.size if isinstance(self.stamp, Stamp) else 0
-
-    @property
-    def weight(self) -> int:
-        return _BASE_WEIGHT + self.size
-
-
-class _Sampled(NamedTuple):
-    sample: str | None
-
-
-_Value = _Sampled | str | Result  # what a task can give; a string is a fingerprint
-_Work = Callable[[_ClipJob], _Value]
-
-
-class _Ended(NamedTuple):
-    """A task that has ended: with its value, or the error of its file or drive."""
-
-    task: Hashable
-    value: _Value | SourceError
-
-
 class _Likeness(NamedTuple):
     """Names the task of hashing and processing a file at once. Files that look like it wait for its hash."""
 
@@ -141,17 +97,9 @@ class _StageRun:
         self._engine = engine
         self._hashing = hashing
         self._lookalikes = lookalikes
-        self._todo: deque[_ClipJob] = deque()
-        self._jobs_of_task: dict[Hashable, list[_ClipJob]] = {}
-        self._ending = threading.Condition()
-        self._ended: list[_Ended] = []
-        self._enough_ended = 1  # to wake the calling thread
-        self._collected_at = -math.inf
-        self._is_urgent = False  # whether one of them leads to more work
-        self._fatal_errors: list[BaseException] = []
-        self._threads = ThreadPoolExecutor(max_workers=_MAX_IN_FLIGHT)  # started on demand; `_has_room` sets the limit
-        self._stopping = threading.Event()
-        self._drives = Drives(self._check_running)
+        self._todo: deque[ClipJob] = deque()
+        self._jobs_of_task: dict[Hashable, list[ClipJob]] = {}
+        self._tasks = Tasks(stage, engine)
         self._is_warm = False
         self._total_count = 0
         self._done_count = 0
@@ -160,8 +108,8 @@ class _StageRun:
 
     def finish(self, clips: Sequence[Clip]) -> None:
         try:
-            stamps = self._drives.stamps([clip.path for clip in clips])
-            self._todo.extend(_ClipJob(clip, stamp) for clip, stamp in zip(clips, stamps, strict=True))
+            stamps = self._tasks.drives.stamps([clip.path for clip in clips])
+            self._todo.extend(ClipJob(clip, stamp) for clip, stamp in zip(clips, stamps, strict=True))
             self._total_count = len(clips)
             self._total_weight = sum(job.weight for job in self._todo)
             if self._lookalikes:
@@ -169,41 +117,24 @@ class _StageRun:
             while self._todo or self._jobs_of_task:
                 self._step()
         finally:
-            self._stopping.set()
-            stopped = in_background(lambda: self._threads.shutdown(cancel_futures=True))
-            wait([stopped], _STOPPING_SECONDS)  # they end at once, unless one is waiting for a model to load
+            self._tasks.stop()
 
     def _step(self) -> None:
-        has_failed = bool(self._fatal_errors)
+        has_failed = bool(self._tasks.fatal_errors)
         can_start = bool(self._todo) and self._has_room() and not has_failed
-        ended = self._take_ended(0 if can_start else _REPORT_SECONDS)
+        enough = max(1, len(self._jobs_of_task) // _GATHERED_PART)
+        ended = self._tasks.take_ended(enough, 0 if can_start else _REPORT_SECONDS)
         if ended or can_start:
             with self._store.transaction():
                 for task, value in ended:
                     self._collect(task, value)
                 self._start_more()
         if has_failed:  # outside the transaction, which keeps what was finished
-            raise self._fatal_errors[0]
+            raise self._tasks.fatal_errors[0]
         self._report()
 
-    def _take_ended(self, seconds: float) -> list[_Ended]:
-        """Results are gathered for a moment while the workers have enough to do, as a commit costs more than a file."""
-        enough = max(1, len(self._jobs_of_task) // _GATHERED_PART)
-        with self._ending:
-            self._enough_ended = enough
-            if not self._ending.wait_for(self._is_time_to_collect, seconds):
-                return []
-            ended, self._ended, self._is_urgent = self._ended, [], False
-        self._collected_at = time.monotonic()
-        return ended
-
-    def _is_time_to_collect(self) -> bool:
-        is_overdue = time.monotonic() - self._collected_at > _MAX_GATHERING_SECONDS
-        has_enough = len(self._ended) >= (1 if is_overdue else self._enough_ended)
-        return has_enough or self._is_urgent or bool(self._fatal_errors)
-
     def _has_room(self) -> bool:
-        return len(self._jobs_of_task) < min(self._engine.slots(self._stage), _MAX_IN_FLIGHT)
+        return len(self._jobs_of_task) < min(self._engine.slots(self._stage), MAX_TASKS)
 
     def _start_more(self) -> None:
         for _ in range(_MAX_OUTCOMES_PER_COMMIT):
@@ -211,7 +142,7 @@ class _StageRun:
                 return
             self._identify(self._todo.popleft())
 
-    def _identify(self, job: _ClipJob) -> None:
+    def _identify(self, job: ClipJob) -> None:
         if not isinstance(job.stamp, Stamp):
             self._settle(job, error=job.stamp)
             return
@@ -222,25 +153,25 @@ class _StageRun:
         if job.fingerprint is not None:
             self._look_up(job, is_new=not self._hashing)
         elif self._lookalikes is None or job.has_lookalike or job.clip.path in self._lookalikes.sequences:
-            self._await(job.clip.path, job, self._hash)
+            self._await(job.clip.path, job, self._tasks.hash)
         elif self._lookalikes.needs_sample(job.size):
-            self._await(job.clip.path, job, self._sample)
+            self._await(job.clip.path, job, self._tasks.sample)
         else:
             self._begin_unhashed(job, _Likeness(job.size, None))
 
-    def _begin_unhashed(self, job: _ClipJob, likeness: _Likeness) -> None:
+    def _begin_unhashed(self, job: ClipJob, likeness: _Likeness) -> None:
         assert self._lookalikes is not None
         if self._lookalikes.is_new(*likeness):
             self._warm_up()
-            self._await(likeness, job, self._process)
+            self._await(likeness, job, self._tasks.process)
             return
         job.has_lookalike = True
         if likeness in self._jobs_of_task:
             self._jobs_of_task[likeness].append(job)
         else:
-            self._await(job.clip.path, job, self._hash)
+            self._await(job.clip.path, job, self._tasks.hash)
 
-    def _look_up(self, job: _ClipJob, *, is_new: bool) -> None:
+    def _look_up(self, job: ClipJob, *, is_new: bool) -> None:
         assert job.fingerprint is not None
         key = result_key(self._stage, job.clip)
         result = self._store.result(job.fingerprint, key)
@@ -249,19 +180,19 @@ class _StageRun:
             return
         if is_new:  # a file that is known, yet has no result, may only fail again
             self._warm_up()
-        self._await((job.fingerprint, key), job, self._process)
+        self._await((job.fingerprint, key), job, self._tasks.process)
 
     def _warm_up(self) -> None:
         if not self._is_warm:
             self._is_warm = True
             self._engine.warm_up(self._stage)
 
-    def _await(self, task: Hashable, job: _ClipJob, work: _Work) -> None:
+    def _await(self, task: Hashable, job: ClipJob, work: Work) -> None:
         if task not in self._jobs_of_task:
-            self._threads.submit(self._perform, task, job, work)
+            self._tasks.start(task, job, work)
         self._jobs_of_task.setdefault(task, []).append(job)
 
-    def _collect(self, task: Hashable, value: _Value | SourceError) -> None:
+    def _collect(self, task: Hashable, value: Value | SourceError) -> None:
         jobs = self._jobs_of_task.pop(task)
         first = jobs[0]
         assert isinstance(first.stamp, Stamp)
@@ -270,7 +201,7 @@ class _StageRun:
             del jobs[1:]
             if first.fingerprint is not None:
                 self._store.put_fingerprint(first.clip.path, first.stamp, first.fingerprint)
-        if isinstance(value, _Sampled):
+        if isinstance(value, Sampled):
             for job in jobs:
                 self._begin_unhashed(job, _Likeness(job.size, value.sample))
         elif isinstance(value, str):
@@ -288,7 +219,7 @@ class _StageRun:
             self._todo.extendleft(jobs[1:])  # the fault may lie with that path, not with the content
 
     def _settle(
-        self, job: _ClipJob, result: Result | None = None, error: Exception | None = None, cached: bool = False
+        self, job: ClipJob, result: Result | None = None, error: Exception | None = None, cached: bool = False
     ) -> None:
         self._done_count += 1
         if cached:  # no work, so no guide to the time left
@@ -302,68 +233,6 @@ class _StageRun:
         under_way = sum(jobs[0].weight * jobs[0].share for jobs in self._jobs_of_task.values())
         fraction = (self._done_weight + under_way) / self._total_weight if self._total_weight else 1.0
         self._on_progress(Progress("Reading files", self._done_count, self._total_count, fraction))
-
-    # What follows runs on the threads.
-
-    def _check_running(self) -> None:
-        if self._stopping.is_set():
-            raise CancelledError
-
-    def _perform(self, task: Hashable, job: _ClipJob, work: _Work) -> None:
-        try:
-            value = self._attempt(job, work)
-        except BaseException as error:
-            error.add_note(f"The run stopped at {job.clip}. What was finished is kept.")
-            self._fatal_errors.append(error)
-            return
-        with self._ending:
-            self._ended.append(_Ended(task, value))
-            self._is_urgent |= isinstance(value, _Sampled | str)
-            if self._is_time_to_collect():
-                self._ending.notify()
-
-    def _attempt(self, job: _ClipJob, work: _Work) -> _Value | SourceError:
-        """What the work gave, or the error of the file or its drive. Any other error is raised."""
-        value: _Value | SourceError
-        try:
-            try:
-                value = work(job)
-            except MediaError as error:  # which a drive that has just gone can cause too
-                value = error
-            is_vouched_for = isinstance(value, Result) and value.stamp == job.stamp
-            if not is_vouched_for and self._drives.stamp(job.clip.path) != job.stamp:
-                return MediaError("the file changed while it was being read; run again when it is complete")
-        except MediaError as error:
-            return error
-        except OSError as error:
-            if not is_about_source(error, job.clip):
-                raise
-            return self._drives.blame(job.clip.path, error)
-        self._drives.note_success()
-        return value
-
-    def _sample(self, job: _ClipJob) -> _Sampled:
-        path = job.clip.path
-        return _Sampled(watched(lambda progressed: sample(path), lambda: self._drives.check(path)))
-
-    def _hash(self, job: _ClipJob) -> str:
-        return self._engine.fingerprint(job.clip.path, lambda: self._drives.check(job.clip.path), job.size)
-
-    def _process(self, job: _ClipJob) -> Result:
-        def report(share: float) -> None:
-            self._drives.check(job.clip.path)
-            job.share = min(max(share, 0.0), 1.0)
-
-        if job.fingerprint is not None:
-            return self._engine.process(self._stage, job.clip, report, job.size)
-        try:
-            result = self._engine.process(self._stage, job.clip, report, job.size, hashes=True)
-        except MediaError:
-            job.fingerprint = self._hash(job)  # by which a later run knows that the file has been tried
-            raise
-        assert result.identity is not None
-        job.fingerprint = result.identity.fingerprint
-        return result
 
 
 def _unread_fingerprint(clip: Clip, stamp: Stamp) -> str:
