@@ -105,7 +105,9 @@ def kinds():
         module = model.module
         report = kinoseek.embed(table, out=scratch() / "v.parquet", model=out, library=scratch())
         written = np.array(pq.read_table(report.out)["vector"][0].as_py())
-        item = kinoseek.ClipDataset(table, frames=module.frames, size=module.framing)[0]
+        takes_pixels = not model.encoder.spec.streams
+        shape = {"frames": module.frames, "size": module.framing} if takes_pixels else {"size": None}
+        item = kinoseek.ClipDataset(table, **shape)[0]
         of_array, _ = model.embed_frames([item["frames"], item["frames"][0]])
         with torch.no_grad():
             cosines = {
@@ -113,7 +115,7 @@ def kinds():
                 "file and Parquet": model.embed_files(CLIPS / ROWS[0]["path"])[0] @ written,
                 "array and file": of_array @ written,
             }
-            if not model.encoder.spec.streams:
+            if takes_pixels:
                 cosines["array and module"] = of_array @ module.encode_video(item["frames"][None])[0].numpy()
         print(recipe, "; ".join(f"{name} {value:.4f}" for name, value in cosines.items()), flush=True)
 
