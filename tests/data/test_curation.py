@@ -16,7 +16,6 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
-import transformers
 import webdataset
 from commands import run
 from footage import encode, ffmpeg, number_on, numbered, pan, photo, save_photo
@@ -25,16 +24,14 @@ from servers import s3_server
 from tiny_models import save_image_text_model
 
 import kinoseek
+from kinoseek.captioning.wording import without_opening
 from kinoseek.core import atomic
 from kinoseek.core.errors import DatasetError, ModelError, UsageError
 from kinoseek.core.types import unit
 from kinoseek.data.curate import text, work
-from kinoseek.data.curate.caption_stage import without_opening
 from kinoseek.media.opening import open_media
-from kinoseek.models.captioner import MERGE_PROMPT
+from kinoseek.models.conversation import Message
 from kinoseek.models.endpoint import Endpoint, RefusalError
-from kinoseek.models.naming import folder_of
-from kinoseek.models.runtimes.devices import best_torch_setting
 from kinoseek.pipeline.stage import Outcome
 
 SUBJECTS = {
@@ -74,6 +71,10 @@ def by_colour(request):
     colour = picture_in(request).mean((0, 1))
     name = min(SUBJECTS, key=lambda name: np.abs(pan(name, 1)[0].mean((0, 1)) - colour).sum())
     return completion(f"The image shows {SUBJECTS[name]}")
+
+
+def ask(endpoint, text):
+    return endpoint.reply([Message("user", [text])], 100)
 
 
 def refusal(message):
@@ -130,29 +131,29 @@ def test_internvid_with_local_models_gives_a_dataset_that_trains(raw, tmp_path):
     assert kinoseek.train(tmp_path / "out", recipe="viclip", size="tiny", steps=1, out=tmp_path / "model").clips == 4
 
 
-def test_by_default_five_frames_are_described_and_merged_by_the_local_models(tmp_path):
+def test_by_default_the_caption_is_a_sentence_that_scores_no_lower_than_the_middle_frames(tmp_path):
     wide = np.hstack([photo("chelsea"), photo("coffee")])
     encode(tmp_path / "take.mp4", [wide[:, left : left + 320] for left in np.linspace(0, 320, 150).astype(int)])
 
     kinoseek.curate(tmp_path / "take.mp4", recipe="internvid", out=tmp_path / "out")
 
     [row] = rows(tmp_path / "out")
-    assert "cat" in row["caption_frames"][0] and "coffee" in row["caption_frames"][-1]
-    folder = folder_of("google/flan-t5-base")
-    prompt = MERGE_PROMPT.format(" ".join(caption.rstrip(".") + "." for caption in row["caption_frames"]))
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=best_torch_setting()[1])
-    [ids] = model.generate(**tokenizer(prompt, return_tensors="pt"), max_new_tokens=32)
-    assert row["caption"] == row["caption_merged"] == without_opening(tokenizer.decode(ids, skip_special_tokens=True))
+    assert "cat" in row["caption_frames"][0] and row["caption_middle"] == row["caption_frames"][-1]
+    assert len(row["caption"].split()) >= 5 and re.search("cat|coffee", row["caption"])
+    (tmp_path / "middle.csv").write_text(f'path,caption\ntake.mp4,"{row["caption_middle"]}"\n')
+    kinoseek.curate(tmp_path / "middle.csv", recipe="webvid", out=tmp_path / "middle")
+    assert row["similarity"] >= rows(tmp_path / "middle")[0]["similarity"] - 0.002
 
 
 def test_the_five_frames_are_evenly_spaced_and_merged_in_order(server, tmp_path):
     def reply(request):
         content = request["messages"][0]["content"]
         if isinstance(content, str):
-            return completion("The video shows frames " + "-".join(re.findall(r"\d+", content)))
+            merged.extend(re.findall(r"\d+", content))
+            return completion("The video shows a tabby cat")
         return completion(f"number {number_on(picture_in(request))}")
 
+    merged = []
     frames = [numbered(frame.astype(np.uint8), n) for n, frame in enumerate(pan("chelsea", 150))]
     encode(tmp_path / "take.mp4", frames)
     server.reply = reply
@@ -161,7 +162,8 @@ def test_the_five_frames_are_evenly_spaced_and_merged_in_order(server, tmp_path)
     kinoseek.curate(tmp_path / "take.mp4", recipe="internvid", out=tmp_path / "out", settings=server.settings)
 
     [row] = rows(tmp_path / "out")
-    assert (row["caption"], row["caption_middle"]) == ("Frames 14-44-74-104-134", "Number 74")
+    assert (row["caption"], row["caption_middle"]) == ("A tabby cat", "Number 74")
+    assert (merged, row["caption_origin"]) == (["14", "44", "74", "104", "134"], "frames by m, merged by m")
 
 
 @pytest.fixture
@@ -266,13 +268,13 @@ def test_a_run_of_refusals_stops_everything_only_if_a_harmless_request_is_refuse
     server.reply = lambda request: refusal("policy") if "gore" in str(request) else completion("blue")
     for _ in range(20):
         with pytest.raises(RefusalError):
-            endpoint("gore")
+            ask(endpoint, "gore")
 
     server.reply = lambda request: refusal("out of credit")
     with pytest.raises(ModelError, match="out of credit"):
         for _ in range(20):
             with contextlib.suppress(RefusalError):
-                endpoint("a cat")
+                ask(endpoint, "a cat")
 
 
 def openai_reasoning_model(request):
@@ -294,7 +296,7 @@ def test_a_reasoning_model_is_asked_in_the_way_that_it_takes(reply, requests, se
     endpoint = Endpoint(server.settings["endpoint"], "m")
     server.reply = reply
 
-    assert [endpoint("What is it?"), endpoint("And now?"), len(server.keys)] == ["a cat", "a cat", requests]
+    assert [ask(endpoint, "What is it?"), ask(endpoint, "And now?"), len(server.keys)] == ["a cat", "a cat", requests]
 
 
 def test_the_filter_drops_a_wrong_caption_and_another_threshold_needs_no_decoding(raw, server, tmp_path, monkeypatch):
@@ -442,7 +444,9 @@ def test_subsets_by_language_and_by_a_linear_aesthetic_head_with_another_model_f
     with open_media(tmp_path / "raw" / "chelsea.png") as media:
         picture = unit(encoder.run("video", next(media.at([0])).framed(encoder.spec.framing)[None, None]))[0]
     assert (cat["aesthetic"], cat["aesthetic_method"], reasons(out)) == (4.5, "laion", {"language": 1})
-    assert cat["similarity"] == pytest.approx(picture @ expected, abs=0.005)
+    chance = np.mean(encoder.bank @ picture)
+    lead = (picture @ expected - chance) * (8 / len(texts["chelsea"].split())) ** 0.2
+    assert cat["similarity"] == pytest.approx(chance + lead, abs=0.005)
     arguments["out"] = tmp_path / "empty"
     assert kinoseek.curate(tmp_path / "raw", settings=settings | {"least_aesthetic": 5}, **arguments).clips == 0
 

@@ -14,10 +14,12 @@ import transformers
 
 from kinoseek.core.errors import ModelError
 from kinoseek.models import encoder as encoder_module
-from kinoseek.models.captioner import CaptionMerger, FrameCaptioner
+from kinoseek.models.captioner import CaptionMerger
+from kinoseek.models.conversation import Message
 from kinoseek.models.encoder import Encoder
 from kinoseek.models.naming import DEFAULT_MODEL, resolve
 from kinoseek.models.runtimes import devices, gpu
+from kinoseek.models.torch_chat import TorchChatModel
 
 DECODER = """
 import pickle, sys
@@ -79,6 +81,10 @@ class AppleGpu(torch.nn.Module):
     def generate(self, **arguments):
         return self(torch.ones(1, 1))
 
+    dtype = torch.float32
+    config = transformers.LlamaConfig()
+    generation_config = transformers.GenerationConfig(eos_token_id=2)
+
 
 class Words:
     def __call__(self, prompt, return_tensors):
@@ -87,7 +93,18 @@ class Words:
     def decode(self, ids, skip_special_tokens):
         return "a cat"
 
-    convert_tokens_to_ids = list
+
+class Processor:
+    tokenizer = SimpleNamespace(all_special_tokens=[], eos_token_id=2)
+
+    def apply_chat_template(self, chat, add_generation_prompt):
+        return "User:"
+
+    def __call__(self, **arguments):
+        return transformers.BatchFeature({"input_ids": torch.ones(1, 1, dtype=torch.long)})
+
+    def batch_decode(self, rows, skip_special_tokens):
+        return ["a cat"]
 
 
 def test_the_captioner_the_merger_and_the_towers_take_turns_on_a_gpu():
@@ -95,13 +112,12 @@ def test_the_captioner_the_merger_and_the_towers_take_turns_on_a_gpu():
     tower = gpu.TorchTower(apple, apple.device, batch, 2)
     merger = CaptionMerger(None)
     merger._loaded = apple, Words()
-    captioner = FrameCaptioner(None)
-    vars(captioner).update(_model=apple, _device=apple.device, _tokenizer=Words())
-    captioner._before_image = captioner._after_image = torch.zeros(1, 1, 2)
-    captioner._image_encoder = SimpleNamespace(run=lambda side, frames: tower(frames))
+    captioner = TorchChatModel(None)
+    captioner._loaded = apple, Processor()
+    chat = [Message("user", ["a prompt"])]
 
     with ThreadPoolExecutor(3) as pool:
-        jobs = [(tower, batch), (merger, "a prompt"), (captioner, batch)] * 5
+        jobs = [(tower, batch), (merger.reply, chat, 8), (captioner.reply, chat, 8)] * 5
         for future in [pool.submit(*job) for job in jobs]:
             future.result()
 

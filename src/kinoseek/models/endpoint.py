@@ -1,6 +1,5 @@
 """A chat model behind an OpenAI-compatible endpoint that the user names."""
 
-import io
 import json
 import os
 import re
@@ -72,10 +71,6 @@ class Endpoint(Portable):
         self._pool = urllib3.PoolManager(headers=headers, maxsize=PARALLEL, block=True, timeout=120, retries=_RETRIES)
         self._dialect = _Dialect()
         self._refusals_in_a_row = 0
-
-    def __call__(self, prompt: str, jpeg: bytes | None = None) -> str:
-        pictures = [np.asarray(Image.open(io.BytesIO(jpeg)))] if jpeg else []
-        return self.reply([Message("user", [*pictures, prompt])], 100)
 
     def reply(self, conversation: Sequence[Message], max_tokens: int) -> str:
         """The reply, which is never empty. A model that reasons first is given room for that beyond `max_tokens`."""

@@ -5,20 +5,31 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 from PIL import Image
 
-from kinoseek.core.errors import ModelError, UsageError
+from kinoseek.core.errors import ModelError
 from kinoseek.core.portable import Portable, resident
-from kinoseek.models.conversation import Message
+from kinoseek.core.types import Pixels
+from kinoseek.models.conversation import (
+    MIN_ODDS,
+    MIN_SENTENCE_TOKENS,
+    TEMPERATURE,
+    Answer,
+    Message,
+    Question,
+    as_plain_text,
+)
+from kinoseek.models.conversation import check_length as check_length
 from kinoseek.models.naming import ModelRef, files_of
 from kinoseek.models.runtimes.devices import best_torch_setting, gpu_turn
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedModel, ProcessorMixin
+    from transformers import BatchFeature, PreTrainedModel, ProcessorMixin
 
 
 class TorchChatModel(Portable):
-    """A `ChatModel` on this machine's best device. It writes one reply at a time."""
+    """A `LocalModel` on this machine's best device. It writes one reply at a time."""
 
     def __init__(self, ref: ModelRef) -> None:
         self.ref = ref
@@ -43,34 +54,60 @@ class TorchChatModel(Portable):
 
     @resident
     def reply(self, conversation: Sequence[Message], max_tokens: int) -> str:
+        [answer] = self._generate(conversation, "", 1, max_tokens)
+        return answer.text
+
+    @resident
+    def answers(self, picture: Pixels, questions: Sequence[Question], draws: int, max_tokens: int) -> list[Answer]:
+        return [
+            answer
+            for question in questions
+            for answer in self._generate(
+                [Message("user", [picture, question.prompt])], question.start, draws, max_tokens
+            )
+        ]
+
+    def _generate(self, conversation: Sequence[Message], start: str, draws: int, max_tokens: int) -> list[Answer]:
+        import torch
+
         with self._one_at_a_time:
             model, processor = self._loaded
-            marks = processor.tokenizer.all_special_tokens
-            prompt = processor.apply_chat_template(as_chat(conversation, marks), add_generation_prompt=True)
-            pictures = [Image.fromarray(picture) for message in conversation for picture in message.pictures]
-            inputs = processor(text=prompt, images=pictures or None, add_special_tokens=False, return_tensors="pt")
+            inputs = _inputs(processor, conversation, start)
             length = inputs["input_ids"].shape[1]
             check_length(length + max_tokens, getattr(model.config.get_text_config(), "max_position_embeddings", None))
-            with gpu_turn(model.device):
+            ends = {*np.ravel(model.generation_config.eos_token_id).tolist(), processor.tokenizer.eos_token_id}
+            if start:
+                ends.add(processor.tokenizer.convert_tokens_to_ids("."))
+            ends.discard(None)
+            options: dict[str, object] = {"do_sample": False}
+            if (
+                draws > 1 and str(model.device) != "cpu"
+            ):  # each draw reads the picture anew, which only a GPU can afford
+                options = {"do_sample": True, "temperature": TEMPERATURE, "min_p": MIN_ODDS}
+                options["num_return_sequences"] = draws
+            if start:
+                options["min_new_tokens"] = min(MIN_SENTENCE_TOKENS, max_tokens)
+            with gpu_turn(model.device), torch.random.fork_rng(devices=[]):
+                torch.manual_seed(0)
                 inputs = inputs.to(model.device, model.dtype)
-                [ids] = model.generate(**inputs, max_new_tokens=max_tokens, do_sample=False).tolist()
-            return processor.decode(ids[length:], skip_special_tokens=True).strip()
+                rows = model.generate(**inputs, max_new_tokens=max_tokens, eos_token_id=sorted(ends), **options)
+                replies = rows[:, length:].tolist()
+            texts = processor.batch_decode(replies, skip_special_tokens=True)
+        return [
+            Answer((start + text).strip(), is_finished=not ends.isdisjoint(ids))
+            for text, ids in zip(texts, replies, strict=True)
+        ]
 
 
-def as_chat(conversation: Sequence[Message], marks: Sequence[str]) -> list[dict[str, object]]:
-    """The conversation as chat templates take it. A model's own marks, such as <image>, stay mere text in it."""
+def _inputs(processor: "ProcessorMixin", conversation: Sequence[Message], start: str) -> "BatchFeature":
+    def as_json(part: str | Pixels) -> dict[str, str]:
+        if isinstance(part, str):
+            return {"type": "text", "text": as_plain_text(part, processor.tokenizer.all_special_tokens)}
+        return {"type": "image"}
 
-    def part_of(text: str) -> dict[str, str]:
-        for mark in marks:
-            text = text.replace(mark, f"{mark[0]} {mark[1:]}")
-        return {"type": "text", "text": text.encode(errors="replace").decode()}
-
-    return [
-        {"role": turn.role, "content": [part_of(x) if isinstance(x, str) else {"type": "image"} for x in turn.parts]}
-        for turn in conversation
-    ]
-
-
-def check_length(tokens: int, limit: int | None) -> None:
-    if limit and tokens > limit:
-        raise UsageError(f"The conversation and its reply take {tokens} tokens, and the model holds {limit}.")
+    chat = [{"role": message.role, "content": list(map(as_json, message.parts))} for message in conversation]
+    prompt = processor.apply_chat_template(chat, add_generation_prompt=True)
+    if start:
+        prompt += start if prompt[-1].isspace() else f" {start}"
+    pictures = [Image.fromarray(picture) for message in conversation for picture in message.pictures]
+    return processor(text=prompt, images=pictures or None, add_special_tokens=False, return_tensors="pt")

@@ -32,7 +32,7 @@ from kinoseek.models.encoder import Encoder
 from kinoseek.models.naming import resolve
 from kinoseek.signals.cuts.shots import ScanStage
 
-_METHOD = "rows/1"  # raise it with any change in how rows are made
+_METHOD = "rows/2"  # raise it with any change in how rows are made
 
 
 class Pool:

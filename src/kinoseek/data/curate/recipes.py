@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from kinoseek.core.errors import KinoseekError, UsageError, is_drive_fault
+from kinoseek.captioning.settings import CaptionSettings
+from kinoseek.captioning.stage import Captions, CaptionStage, stage_for
+from kinoseek.core.errors import KinoseekError, is_drive_fault
 from kinoseek.core.textfile import read_text
 from kinoseek.core.types import Span
 from kinoseek.data.curate import settings, text
-from kinoseek.data.curate.caption_stage import Captions, CaptionStage
 from kinoseek.data.curate.filters import filter_clips, filter_files
 from kinoseek.data.curate.narration import narrate
 from kinoseek.data.curate.rows import UNREADABLE, Candidate, alive
@@ -20,9 +21,6 @@ from kinoseek.data.curate.sources import chunks
 from kinoseek.data.curate.work import Work, drive_gone, metadata_of
 from kinoseek.media.cues import Cue
 from kinoseek.media.files import is_file
-from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL, CaptionMerger, FrameCaptioner
-from kinoseek.models.endpoint import Endpoint
-from kinoseek.models.naming import resolve
 from kinoseek.signals.cuts.shots import Detector, Scan, ScanStage
 
 REPEATED_ID = "duplicate id"
@@ -200,37 +198,18 @@ def _takes(scan: Scan, max_seconds: float) -> Iterator[Span]:
 
 
 def caption_stage(rules: settings.InternVid) -> CaptionStage:
-    merge_model = rules.merge_model
-    describer: FrameCaptioner | Endpoint
-    merger: CaptionMerger | Endpoint | None
-    if rules.endpoint:
-        if rules.caption_model == DEFAULT_CAPTION_MODEL:
-            raise UsageError("Name the endpoint's model with --caption-model.")
-        if merge_model == DEFAULT_MERGE_MODEL:
-            merge_model = rules.caption_model
-        describer = Endpoint(rules.endpoint, rules.caption_model)
-        merger = Endpoint(rules.endpoint, merge_model)
-    else:
-        describer = FrameCaptioner(resolve(rules.caption_model))
-        merger = CaptionMerger(resolve(merge_model)) if rules.caption_frames > 1 else None
-    return CaptionStage(describer, merger, rules.caption_frames)
+    own = CaptionSettings(**rules.model_dump(include=set(CaptionSettings.model_fields)))  # these can go to a worker
+    return stage_for(own, rules.score_model)
 
 
 def caption(rows: list[Candidate], rules: settings.InternVid, work: Work) -> None:
-    stage = caption_stage(rules)
-    merge_model = (
-        rules.caption_model if rules.endpoint and rules.merge_model == DEFAULT_MERGE_MODEL else rules.merge_model
-    )
-    for row, result in work.essential_results("Captioning", stage, rows).items():
+    for row, result in work.essential_results("Captioning", caption_stage(rules), rows).items():
         captions = Captions.of(result.data)
+        row.caption = captions.best
+        row.caption_origin = captions.origin(rules)
         row.caption_middle = captions.middle
         row.caption_frames = captions.frames
         row.caption_merged = captions.merged
-        row.caption = captions.merged or captions.middle
-        if captions.merged:
-            row.caption_origin = f"frames by {rules.caption_model}, merged by {merge_model}"
-        else:
-            row.caption_origin = f"middle frame by {rules.caption_model}"
         if not row.caption:
             row.reason = "caption: the model gave none"
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from kinoseek.captioning.similarity import FRAMES
 from kinoseek.core.types import Clip, Floats, unit
 from kinoseek.media.opening import Media
 from kinoseek.media.sampling import clip_times, midpoints
 from kinoseek.pipeline.feeding import ModelStage
 from kinoseek.pipeline.stage import Tick
 
-FRAMES = 4
 STILL_FRAME = 1  # the one that stands for the clip
 
 

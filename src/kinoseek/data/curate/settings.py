@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, create_model
 
+from kinoseek.captioning.settings import CaptionSettings
 from kinoseek.core.errors import UsageError
 from kinoseek.core.settings import STRICT, checked
-from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL
 from kinoseek.models.naming import DEFAULT_MODEL
 from kinoseek.signals.speech.tracks import DEFAULT_SPEECH_MODEL
 
@@ -86,7 +86,7 @@ class Settings(TableSettings):
         return self.speech_model != DEFAULT_SPEECH_MODEL
 
 
-class InternVid(Settings):
+class InternVid(Settings, CaptionSettings):
     """Shots, with machine-written captions."""
 
     keep_top: Annotated[float, Field(gt=0, le=1)] = 0.3
@@ -96,10 +96,6 @@ class InternVid(Settings):
     split_seconds: Annotated[float, Field(ge=1)] = 30.0
     least_motion: NonNegativeFloat | None = MIN_MOTION
     most_motion: PositiveFloat | None = 50.0
-    caption_model: str = DEFAULT_CAPTION_MODEL
-    merge_model: str = DEFAULT_MERGE_MODEL
-    endpoint: str | None = None
-    caption_frames: PositiveInt = 5
 
 
 class HowTo100M(Settings):

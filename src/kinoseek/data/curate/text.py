@@ -5,7 +5,9 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
-_WORD = re.compile(r"\w+(?:['’]\w+)*")  # noqa: RUF001
+from kinoseek.captioning.wording import word_count as word_count
+from kinoseek.captioning.wording import words as words
+
 _FILLERS = "um uh er oh okay ok yeah gonna wanna just really actually basically like going got"
 _NOISE = re.compile(
     r"<[^<>]*>|https?://\S+|www\.\S+|#\w+|[\x00-\x08\x0e-\x1f\x7f]"
@@ -17,15 +19,6 @@ _FILE_NAME = re.compile(r"\S+\.(?:jpe?g|png|mp4|mov|avi)|(?:img|dsc|mvi|vid)[ _-
 _MAX_CHARACTERS = 350
 _ENGLISH_HEAD_START = 8.0  # log odds
 _MTLD_THRESHOLD = 0.72
-
-
-def words(text: str) -> list[str]:
-    return _WORD.findall(text)
-
-
-def word_count(text: str) -> int:
-    """The number of words. Chinese and Japanese have no spaces; about two characters make a word."""
-    return len(words(text)) + len(re.findall(r"[\u3040-\u30ff\u4e00-\u9fff]", text)) // 2
 
 
 @functools.cache

@@ -1,0 +1,1 @@
+"""Write a caption for a clip: draw many sentences from a few of its frames, and choose among them."""
