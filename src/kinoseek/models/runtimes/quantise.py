@@ -33,7 +33,10 @@ def with_linears(graph: ov.Model, samples: Samples, linear: Linear) -> ov.Model:
         return graph
     if linear in ("int8 by group", "int8 weights"):
         return _with_int8_weights(graph)
-    return quantise_by_token(graph, samples, 8 if linear == "int8 by token" else 7, lacks_int8_products())
+    as_convolutions = lacks_int8_products()
+    # Without VNNI two large products can overflow their sum. Half a bit less costs fewer errors than it spares.
+    bits = 7 if linear == "int7 by token" else 7.5 if as_convolutions else 8
+    return quantise_by_token(graph, samples, bits, as_convolutions)
 
 
 def _with_int8_weights(graph: ov.Model) -> ov.Model:
@@ -50,7 +53,7 @@ def _with_int8_weights(graph: ov.Model) -> ov.Model:
     return graph
 
 
-def quantise_by_token(graph: ov.Model, samples: Samples, weight_bits: int, as_convolutions: bool) -> ov.Model:
+def quantise_by_token(graph: ov.Model, samples: Samples, weight_bits: float, as_convolutions: bool) -> ov.Model:
     """A copy of the graph with int8 linear layers."""
     graph = graph.clone()
     readers = defaultdict(list)  # query, key and value share one quantised input
@@ -146,22 +149,22 @@ def _balance(sizes: Floats, weights: list[Floats]) -> Floats:
     return (balance / np.median(balance)).astype(_F32)
 
 
-def _multiplied(codes: ov.Node, matrix: Floats, bits: int) -> ov.Node:
+def _multiplied(codes: ov.Node, matrix: Floats, bits: float) -> ov.Node:
     return op.matmul(codes, _int8_rows(matrix, bits), False, True)
 
 
-def _convolved(codes: ov.Node, matrix: Floats, bits: int) -> ov.Node:
+def _convolved(codes: ov.Node, matrix: Floats, bits: float) -> ov.Node:
     """The same product, with the tokens as a picture one row high."""
     picture = op.convolution(codes, _int8_rows(matrix[..., None, None], bits), [1, 1], [0, 0], [0, 0], [1, 1])
     return op.squeeze(op.transpose(picture, [0, 2, 3, 1]), [1])
 
 
-def _int8_rows(matrix: Floats, bits: int) -> ov.Node:
+def _int8_rows(matrix: Floats, bits: float) -> ov.Node:
     codes, steps = _rounded(matrix, bits)
     return op.multiply(op.convert(shared_constant(codes), "f32"), steps)
 
 
-def _rounded(matrix: Floats, bits: int) -> tuple[NDArray[np.int8], Floats]:
+def _rounded(matrix: Floats, bits: float) -> tuple[NDArray[np.int8], Floats]:
     """Whole numbers, and for each row the size of their step."""
     codes = np.empty(matrix.shape, np.int8)
     steps = np.empty_like(matrix[:, :1])
