@@ -1,10 +1,12 @@
 """Scan a whole video for its shots, and for how much it moves. `extractor.py` finds cuts with far less decoding."""
 
 import bisect
+import contextvars
 import json
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
@@ -148,27 +150,32 @@ class _Detection:
         self._reported_to = -math.inf
 
     def run(self, scan: Iterator[tuple[Picture, Pixels]]) -> Iterator[Transition]:
-        due = _CHUNK_SECONDS
-        for picture, thumbnail in scan:
-            self._thumbnails[picture.time] = thumbnail
-            if picture.time > due:
-                yield from self._report(picture.time - _MARGIN_SECONDS)
-                due = picture.time + _CHUNK_SECONDS
-        if self._thumbnails:
-            yield from self._report(math.inf)
+        """Each minute is searched on a thread of its own while the next is decoded."""
+        context = contextvars.copy_context()  # it holds the limits on decoders
+        with ThreadPoolExecutor(1) as searching:
+            under_way: Future[list[Transition]] = searching.submit(list)
+            for thumbnails, until in _chunks(scan):
+                yield from under_way.result()
+                under_way = searching.submit(context.run, self._transitions_in, thumbnails, until)
+            yield from under_way.result()
 
-    def _report(self, until: float) -> Iterator[Transition]:
+    def _transitions_in(self, thumbnails: dict[float, Pixels], until: float) -> list[Transition]:
+        self._thumbnails |= thumbnails
+        if not self._thumbnails:
+            return []
         strip = Filmstrip.of(self._thumbnails)
         self._fill_in(strip)
         if len(self._thumbnails) > len(strip):
             strip = Filmstrip.of(self._thumbnails)
+        reported = []
         for found in find_transitions(strip, find_cuts(strip)):
             is_due = self._reported_to < found.middle <= until
             if is_due and not fades_an_end(found, strip, self._frame_times[0], self._frame_times[-1]):
                 self._reported_to = found.end
-                yield found
+                reported.append(found)
         self._reported_to = max(self._reported_to, until - gradual.MAX_SECONDS / 2)
         self._thumbnails = {time: pixels for time, pixels in self._thumbnails.items() if time > until - _MARGIN_SECONDS}
+        return reported
 
     def _fill_in(self, strip: Filmstrip) -> None:
         for position in find_cuts(strip, _FILL_IN_LOG_ODDS):
@@ -181,6 +188,19 @@ class _Detection:
                     self._wanted_times.append(time)
                     self._thumbnails[time] = thumbnail_of(next(self._wanted_pictures))
                     self._filled_to = time
+
+
+def _chunks(scan: Iterator[tuple[Picture, Pixels]]) -> Iterator[tuple[dict[float, Pixels], float]]:
+    """Thumbnails by their times, and the time up to which transitions can then be judged."""
+    thumbnails = {}
+    due = _CHUNK_SECONDS
+    for picture, thumbnail in scan:
+        thumbnails[picture.time] = thumbnail
+        if picture.time > due:
+            yield thumbnails, picture.time - _MARGIN_SECONDS
+            thumbnails = {}
+            due = picture.time + _CHUNK_SECONDS
+    yield thumbnails, math.inf
 
 
 def _content_cuts(pictures: Iterator[Picture]) -> Iterator[Transition]:
