@@ -1,8 +1,8 @@
 """Pair each clip with the few earlier ones that look most like it to a model, in a table larger than memory.
 
 As in SemDeDup (Abbas et al. 2023, arXiv:2303.09540), only clips in one cluster are compared. A clip near a border
-joins the clusters on each side, so that a pair is seldom parted. The database sorts the clips by cluster, and each cluster is
-clustered again in memory.
+joins the clusters on each side, so that a pair is seldom parted. The database sorts the clips by cluster, and
+each cluster is clustered again in memory.
 """
 
 import functools
