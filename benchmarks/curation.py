@@ -1,21 +1,18 @@
-"""Captioning and filtering, and InternVid's comparison of subsets.
+"""Filtering, and InternVid's comparison of subsets.
 
-python benchmarks/curation.py [captions] [quality] [filtering] [flaws] [subsets]
-`quality` needs pycocoevalcap. `subsets` also takes a folder of videos and a test table, in that order.
+python benchmarks/curation.py [filtering] [flaws] [subsets]
+`subsets` also takes a folder of videos and a test table, in that order.
 """
 
 import collections
 import json
 import random
-import re
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pyarrow.parquet as pq
-from common import DATA, DEVICE, KINOSEEK, WORK, parts, read_csv, scratch, timed, write_csv
-from PIL import Image
+from common import DATA, KINOSEEK, WORK, parts, read_csv, scratch, timed, write_csv
 
 import kinoseek
 from kinoseek.core.types import Clip
@@ -26,75 +23,6 @@ CLIPS = DATA / "msrvtt_1ka"
 HUMAN = collections.defaultdict(list)  # each clip's captions
 for row in read_csv(CLIPS / "captions_all.csv"):
     HUMAN[CLIPS / row["path"]].append(row["caption"])
-SAMPLE = list(HUMAN)[::16]
-
-
-def cider(captions):
-    from pycocoevalcap.cider.cider import Cider
-
-    def plain(text):
-        return " ".join(re.findall(r"\w+", text.lower()))
-
-    references = {path: [plain(text) for text in HUMAN[path]] for path in captions}
-    candidates = {path: [plain(text)] for path, text in captions.items()}
-    return 100 * Cider().compute_score(references, candidates)[0]
-
-
-def caption_all(paths, frames):
-    """Each clip's captions, and the seconds that all took."""
-    from kinoseek.data.curate.caption_stage import Captions, CaptionStage
-    from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL, CaptionMerger, FrameCaptioner
-    from kinoseek.models.naming import resolve
-    from kinoseek.pipeline.cache import Cache
-    from kinoseek.pipeline.runner import outcomes
-
-    captioner = FrameCaptioner(resolve(DEFAULT_CAPTION_MODEL))
-    merger = CaptionMerger(resolve(DEFAULT_MERGE_MODEL))
-    with CaptionStage(captioner, merger, frames) as stage:
-        outcomes(stage, [Clip(path) for path in list(HUMAN)[1:3]], Cache(scratch()))  # loads the models
-        started = time.perf_counter()
-        done = outcomes(stage, [Clip(path) for path in paths], Cache(scratch()))
-    seconds = time.perf_counter() - started
-    return {outcome.clip.path: Captions.of(outcome.result.data) for outcome in done}, seconds
-
-
-def caption_with_transformers(paths):
-    """The baseline has the same prompt and limit of tokens."""
-    import transformers
-
-    from kinoseek.media.opening import open_media
-    from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, FRAME_PROMPT
-
-    model = transformers.AutoModelForImageTextToText.from_pretrained(DEFAULT_CAPTION_MODEL, dtype="float32").to(DEVICE)
-    processor = transformers.AutoProcessor.from_pretrained(DEFAULT_CAPTION_MODEL, do_image_splitting=False)
-    message = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": FRAME_PROMPT}]}
-    prompt = processor.apply_chat_template([message], add_generation_prompt=True)
-    found = {}
-    started = time.perf_counter()
-    for path in paths:
-        with open_media(path) as media:
-            middle = Image.fromarray(next(media.at([media.stated_duration / 2])).rgb())
-        inputs = processor(text=prompt, images=[middle], return_tensors="pt").to(DEVICE)
-        tokens = model.generate(**inputs, max_new_tokens=32)[0, inputs.input_ids.shape[1] :]
-        found[path] = processor.decode(tokens, skip_special_tokens=True)
-    return found, time.perf_counter() - started
-
-
-def captions():
-    """The middle frame, with the models already loaded."""
-    ours, our_seconds = caption_all(SAMPLE, 1)
-    theirs, their_seconds = caption_with_transformers(SAMPLE)
-    middles = {path: own.middle for path, own in ours.items()}
-    print(f"ours {our_seconds / len(SAMPLE):.2f} s, CIDEr {cider(middles):.1f}")
-    ratio = their_seconds / our_seconds
-    print(f"transformers {their_seconds / len(SAMPLE):.2f} s, CIDEr {cider(theirs):.1f}; {ratio:.2f}x", flush=True)
-
-
-def quality():
-    found, seconds = caption_all(SAMPLE, 5)
-    print(f"middle: CIDEr {cider({path: own.middle for path, own in found.items()}):.1f}")
-    print(f"merged: CIDEr {cider({path: own.merged or own.middle for path, own in found.items()}):.1f}")
-    print(f"{seconds / len(SAMPLE):.1f} s a clip", flush=True)
 
 
 def filtering():
@@ -155,4 +83,4 @@ def subsets():
 
 
 if __name__ == "__main__":
-    parts(captions, quality, filtering, flaws, subsets)
+    parts(filtering, flaws, subsets)

@@ -86,7 +86,7 @@ def _test_clips(rules: Settings, work: Work) -> pa.Table:
     rows = [Candidate(clip.path, clip.start, clip.end) for clip in clips]
     found = [sketches([])]
     for some in chunks(rows):
-        score(some, rules.model_copy(update={"exclude": None, "similarity_model": None}), work)
+        score(some, rules.model_copy(update={"similarity_model": None}), work)
         found.append(sketches([row.vector for row in some]))
         for row in some:
             row.still = row.vector = None

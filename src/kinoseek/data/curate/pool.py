@@ -116,7 +116,7 @@ class RowMaker:
 
     def _scored(self, rows: list[Candidate], work: Work) -> pa.Table:
         if alive(rows):
-            score(rows, self.rules.model_copy(update={"exclude": None, "drop_duplicates": False}), work)
+            score(rows, self.rules, work)
             apply_scorers(rows, self.scorers, work)
         table = as_table(rows)
         for scorer in self.scorers:
