@@ -62,7 +62,10 @@ def test_the_words_of_a_moment_go_with_it_and_those_of_others_do_not(options, se
     assert "espresso" not in about_rocket and "Turin" not in about_rocket
 
 
-@pytest.mark.parametrize("question", ["What colour is the giraffe?", "What does the giraffe hold in its mouth?"])
+@pytest.mark.parametrize(
+    "question",
+    ["What colour is the giraffe?", "What does the giraffe hold in its mouth?", "Where is the giraffe at the end?"],
+)
 def test_a_model_that_would_invent_is_not_heard_when_nothing_matches(question, options, server, drive):
     server.reply = "It is purple."
 
@@ -71,6 +74,14 @@ def test_a_model_that_would_invent_is_not_heard_when_nothing_matches(question, o
 
         assert answer.answer.startswith("Nothing in the footage matches \u201cthe giraffe") and not answer.sources
     assert not any(question in text_of(request["messages"][-1]) for request in server.requests)
+
+
+def test_a_weak_hit_serves_if_the_model_sees_the_subject(options, server, drive):
+    server.reply = "Yes, on the table."
+
+    answer = kinoseek.ask("Is the saucer there at the end?", within=drive / "trip.mp4", **options)
+
+    assert (answer.answer, spans(answer), len(server.requests)) == (server.reply, [("trip.mp4", 13, 20)], 2)
 
 
 def test_a_model_may_say_that_the_moments_do_not_hold_the_answer(options, server):

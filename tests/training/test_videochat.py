@@ -121,6 +121,20 @@ def test_interleaved_sequences_give_each_clip_what_came_before(few, tmp_path):
         tiny(path, tmp_path / "broken")
 
 
+def test_it_trains_on_what_curate_writes(footage, tmp_path):
+    lines = (
+        f"{n}\n00:00:{2 * n:02},000 --> 00:00:{2 * n + 2:02},000\nnow comes step number {n}\n" for n in range(1, 9)
+    )
+    video = shutil.copy(footage / "trip.mp4", tmp_path)
+    (tmp_path / "trip.srt").write_text("\n".join(lines))
+    kinoseek.curate(video, recipe="howto100m", out=tmp_path / "set", write=["interleaved"])
+    sequences = tmp_path / "set" / "interleaved" / "captions_and_narration.jsonl"
+
+    report = tiny(sequences, tmp_path / "model", steps=2)
+
+    assert (report.steps, report.clips) == (2, sequences.read_text().count('"clip"'))
+
+
 def test_the_loss_is_that_of_transformers_on_the_answer_alone():
     folder = tiny_dialogue.language_model(["what is it a red square blue"])
     pairs = [("what is it", "a red square"), ("what", "blue")]

@@ -106,4 +106,4 @@ def _times(hit: Hit, count: int) -> list[float]:
     times = hit.start + (np.arange(count) + 0.5) * (hit.end - hit.start) / count
     if hit.evidence:
         times[np.abs(times - hit.time).argmin()] = hit.time
-    return times.tolist()
+    return np.unique(times).tolist()

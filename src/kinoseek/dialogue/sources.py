@@ -45,7 +45,7 @@ class SourceFinder:
         if question.when is not None and anchor and anchor.duration:
             span = _span_at(question.when, anchor)
             if span and (last or not is_relative):
-                return self._ranked([self._part(anchor, span)] if span[0] < span[1] else [])
+                return self._ranked([self._part_for(question, anchor, span)] if span[0] < span[1] else [])
         if last and (question.refers_back or not question.subject) and not question.is_about_all:
             more = self._sure_hits(question.subject, last) if question.subject else []
             return self._ranked([last[0], *more, *last[1:]])
@@ -92,12 +92,21 @@ class SourceFinder:
         return self._narrowing.search([parse(subject)], restriction, self._count)
 
     def _among(self, assets: Sequence[int]) -> Restriction:
-        return dataclasses.replace(self._restriction, assets=frozenset(assets))
+        allowed = self._restriction.assets
+        kept = frozenset(asset for asset in assets if allowed is None or asset in allowed)
+        return dataclasses.replace(self._restriction, assets=kept)
 
     def _parts_of(self, file: Hit) -> list[Hit]:
         count = max(1, min(self._count, math.ceil((file.end - file.start) / CLIP_SECONDS)))
         edges = np.linspace(file.start, file.end, count + 1).tolist()
         return [self._part(file, (edges[number], edges[number + 1])) for number in range(count)]
+
+    def _part_for(self, question: Question, file: Hit, span: Span) -> Hit:
+        """The part that a question names. It is weak if the question's subject is found nowhere in the file."""
+        part = self._part(file, span)
+        if not question.subject or question.refers_back or self._sure_hits(question.subject, [file]):
+            return part
+        return dataclasses.replace(part, query=question.subject, weak=True, confidence=0.0)
 
     def _part(self, file: Hit, span: Span) -> Hit:
         catalogue = self._library.catalogue
