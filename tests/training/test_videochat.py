@@ -127,7 +127,7 @@ def test_it_trains_on_what_curate_writes(footage, tmp_path):
     )
     video = shutil.copy(footage / "trip.mp4", tmp_path)
     (tmp_path / "trip.srt").write_text("\n".join(lines))
-    kinoseek.curate(video, recipe="howto100m", out=tmp_path / "set", write=["interleaved"])
+    kinoseek.curate(video, recipe="howto100m", out=tmp_path / "set", write=["interleaved"], settings={"least_words": 0})
     sequences = tmp_path / "set" / "interleaved" / "captions_and_narration.jsonl"
 
     report = tiny(sequences, tmp_path / "model", steps=2)

@@ -7,7 +7,7 @@ from typing import Any
 
 from kinoseek.core.errors import ModelError, UsageError
 from kinoseek.core.types import PathLike
-from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, chat_model
+from kinoseek.models.captioner import DEFAULT_CHAT_MODEL, chat_model
 from kinoseek.models.checkpoints.model_folder import read_config
 from kinoseek.models.conversation import ChatModel
 from kinoseek.models.naming import resolve
@@ -37,8 +37,8 @@ class Respondent:
             chat_model(name, endpoint)  # refuses a bad address or a missing name now, before any indexing
         elif name and (config := read_config(Path(name).expanduser())):
             return cls._bridged(Path(name).expanduser().absolute(), config, frames)
-        name = name or DEFAULT_CAPTION_MODEL
-        is_small = not endpoint and name == DEFAULT_CAPTION_MODEL
+        name = name or DEFAULT_CHAT_MODEL
+        is_small = not endpoint and name == DEFAULT_CHAT_MODEL
         frames = frames or (12 if endpoint else 4)
         return cls(
             name=name,

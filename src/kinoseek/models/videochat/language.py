@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from kinoseek.core.errors import ModelError
+from kinoseek.models.conversation import check_length
 from kinoseek.models.naming import ModelRef, files_of
-from kinoseek.models.torch_chat import check_length
 
 MAX_TEXT_TOKENS = 256  # of one text in training
 _SLOT = "\ue000"  # of Unicode's private use area, so no template has it
