@@ -176,7 +176,7 @@ def test_other_networks_give_other_names_and_two_models_are_compared(
         ({"model": None}, "needs --model"),
         ({"settings": {"clip": "x"}}, "unknown key `clip`"),
         ({"report": "misses.html"}, "generation has none"),
-        ({"task": "classification", "settings": {"seed": 1}}, "only to generation"),
+        ({"task": "classification", "settings": {"seed": 1}}, "only to captions and generation"),
     ],
 )
 def test_options_that_do_not_apply_are_refused(models, classes, arguments, message):

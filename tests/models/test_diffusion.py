@@ -15,7 +15,7 @@ from kinoseek.models.diffusion.image_model import ImageModel
 from kinoseek.models.diffusion.unet import SpaceTimeBlock, TextEncoding
 
 CONFIG = GeneratorConfig(
-    frames=1, frame_rate=8, image_size=16, temporal=True, frame_positions=False, sampling_steps=4, guidance=3
+    frames=1, frame_rate=8, image_size=16, temporal=True, frame_positions=True, sampling_steps=4, guidance=3
 )
 
 

@@ -5,7 +5,7 @@ import itertools
 import av
 import numpy as np
 
-CELL, CELLS, FRAMES, RATE, SPEED = 4, 8, 3, 4, 2
+CELL, CELLS, FRAMES, RATE = 4, 8, 3, 4
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255)}
 SHAPES = {
     "square": np.array([[1, 1, 1], [1, 1, 1], [1, 1, 1]]),
@@ -24,16 +24,16 @@ def prompt(colour, shape, direction):
 
 
 def corners(direction):
-    """Every first place from which the shape stays in the picture."""
-    travel = np.array(DIRECTIONS[direction]) * SPEED * (FRAMES - 1)
-    places = itertools.product(range(0, CELLS - 2, SPEED), repeat=2)
-    return [place for place in places if all(0 <= end < CELLS - 2 for end in place + travel)]
+    """The first places: a shape moves from the middle to the edge, in one of three lanes."""
+    down, across = DIRECTIONS[direction]
+    start = 3 if down + across > 0 else 2
+    return [(start, lane) if down else (lane, start) for lane in (0, 2, 4)]
 
 
 def clip_frames(colour, shape, direction, corner):
     frames = np.zeros((FRAMES, CELLS, CELLS, 3), np.uint8)
     for number, frame in enumerate(frames):
-        top, left = corner + number * SPEED * np.array(DIRECTIONS[direction])
+        top, left = corner + number * np.array(DIRECTIONS[direction])
         frame[top : top + 3, left : left + 3] = SHAPES[shape][..., None] * COLOURS[colour]
     return frames.repeat(CELL, 1).repeat(CELL, 2)
 

@@ -10,6 +10,9 @@ from diffusers.models.attention_processor import Attention
 from diffusers.models.embeddings import get_timestep_embedding
 from torch import Tensor, nn
 
+_POSITION_WIDTH = 32
+_LONGEST_PERIOD = 100  # of the sines that code a frame's number, in frames a radian
+
 
 class TextEncoding(NamedTuple):
     """What the U-Net is told of each video's prompt."""
@@ -24,11 +27,14 @@ class SpaceTimeBlock(nn.Module):
     def __init__(self, image_block: BasicTransformerBlock, frame_positions: bool) -> None:
         super().__init__()
         self.image = image_block
-        self._frame_positions = frame_positions
         width = image_block.attn1.query_dim
         heads = image_block.attn1.heads
         self.temporal_norm = nn.LayerNorm(width)
         self.temporal_attention = Attention(width, heads=heads, dim_head=image_block.attn1.inner_dim // heads)
+        # Attention is blind to order, so without this a small model learns an axis of motion and no direction.
+        self.temporal_position = nn.Linear(_POSITION_WIDTH, width, bias=False) if frame_positions else None
+        if self.temporal_position:
+            nn.init.zeros_(self.temporal_position.weight)
 
     def forward(
         self, tokens: Tensor, encoder_hidden_states: Tensor, cross_attention_kwargs: dict[str, int], **unused: Any
@@ -36,6 +42,10 @@ class SpaceTimeBlock(nn.Module):
         """`tokens` are (videos * frames, places, width), and the text's are given once for each video."""
         block = self.image
         tokens = tokens.unflatten(0, (-1, cross_attention_kwargs["frames"]))
+        if self.temporal_position:
+            numbers = torch.arange(tokens.shape[1], device=tokens.device)
+            codes = get_timestep_embedding(numbers, _POSITION_WIDTH, max_period=_LONGEST_PERIOD)
+            tokens = tokens + self.temporal_position(codes)[:, None]
         tokens = tokens + _attend_with_previous_frame(block.attn1, block.norm1(tokens))
         whole_videos = block.norm2(tokens).flatten(1, 2)  # so the text is projected once, and not for each frame
         tokens = tokens + block.attn2(whole_videos, encoder_hidden_states).view_as(tokens)
@@ -44,10 +54,8 @@ class SpaceTimeBlock(nn.Module):
         return tokens.flatten(0, 1)
 
     def _attend_over_time(self, tokens: Tensor) -> Tensor:
-        videos, frames, places, width = tokens.shape
+        videos, _, places, _ = tokens.shape
         by_place = tokens.transpose(1, 2).flatten(0, 1)
-        if self._frame_positions:
-            by_place = by_place + get_timestep_embedding(torch.arange(frames, device=tokens.device), width)
         return self.temporal_attention(by_place).unflatten(0, (videos, places)).transpose(1, 2)
 
 

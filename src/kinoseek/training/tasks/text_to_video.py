@@ -44,7 +44,7 @@ class TextToVideoSettings(LoopSettings):
 
     image_model: str
     temporal: bool = True
-    frame_positions: bool = False
+    frame_positions: bool = True
     frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)]
     frame_rate: Annotated[float, Field(ge=0.1, le=240)]
     image_size: Annotated[int, Field(ge=16, le=2048)]
@@ -152,7 +152,7 @@ class TextToVideoTask(Task[TextToVideoSettings, VideoGenerator]):
             raise ModelError(f"The model's scheduler has the prediction type {prediction}, which cannot be trained.")
 
         def joined(tensors: Sequence[Tensor]) -> Tensor:
-            return torch.stack(list(tensors)).to(processes.device, torch.float32)
+            return torch.stack([tensor.float() for tensor in tensors]).to(processes.device)
 
         def measure(clips: list[NoisedClip]) -> dict[str, Tensor]:
             latents = joined([clip.latents for clip in clips])
