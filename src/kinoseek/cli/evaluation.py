@@ -36,11 +36,13 @@ def evaluate(
     layout: LayoutOption = None,
     columns: ColumnOption = None,
     task: Annotated[
-        Literal["retrieval", "classification", "localisation", "moments", "generation"] | None,
+        Literal["retrieval", "classification", "localisation", "moments", "captions", "generation"] | None,
         Option(help="Default: what the data suits."),
     ] = None,
     prompts: PromptsOption = "action",
-    changes: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of generation.")] = None,
+    changes: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of captions or generation.")
+    ] = None,
     dual_softmax: Annotated[bool, Option("--dual-softmax", help="Add a row with dual softmax.")] = False,
     against: Annotated[str | None, Option(metavar="MODEL", help="A second model, for a paired test.")] = None,
     skip_missing: Annotated[bool, Option("--skip-missing", help="Test on the clips that can be read.")] = False,
@@ -51,7 +53,7 @@ def evaluate(
     library: CacheOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure a model's retrieval, classification, step localisation, moments or generation."""
+    """Measure a model's retrieval, classification, step localisation, moments, captions or generation."""
     with progress_bar() as on_progress:
         results = kinoseek.eval(
             data,

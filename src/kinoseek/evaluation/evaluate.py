@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from kinoseek.captioning.settings import CaptionSettings
 from kinoseek.core.errors import DatasetError, UsageError
 from kinoseek.core.progress import OnProgress, no_progress
 from kinoseek.core.remote import as_path
 from kinoseek.core.types import Clip, PathLike
 from kinoseek.data.readers.reading import read_dataset
 from kinoseek.data.readers.table import Dataset
+from kinoseek.evaluation.captions import captioner_ref
 from kinoseek.evaluation.embedding import Protocol, unusable
 from kinoseek.evaluation.exam import Attempt, Exam, TaskName, units_of, without_units
 from kinoseek.evaluation.generation.protocol import GenerationSettings
@@ -38,6 +40,7 @@ _NEEDS: dict[TaskName, str] = {
     "retrieval": "caption",
     "classification": "label",
     "moments": "caption",
+    "captions": "caption",
     "generation": "caption",  # or a label
 }
 _MOMENT_LAYOUTS = ("activitynet-moments", "charades-sta", "qvhighlights")
@@ -76,7 +79,7 @@ def eval(
     """Evaluate a model. The first result is its own; dual softmax and `against` each add theirs.
 
     Clips that either model was trained or selected on are left out, unless `include_trained` is set. `settings`
-    are those of the task `generation`.
+    are those of the tasks `captions` and `generation`.
     """
     whole = _read(data, media, layout, columns, task)
     listed = whole.select(split, ("test", "val"))
@@ -84,9 +87,10 @@ def eval(
     _check_options(task, protocol, prompts, dual_softmax)
     if task == "generation":
         _check_generation([model, *([against] if against else [])], report)
-    elif settings:
-        raise UsageError(f"--set applies only to generation, and the task is {task}.")
-    generation = GenerationSettings.of(settings or {})
+    elif settings and task != "captions":
+        raise UsageError(f"--set applies only to captions and generation, and the task is {task}.")
+    generation = GenerationSettings.of(settings if settings and task == "generation" else {})
+    captioning = CaptionSettings.of(settings if settings and task == "captions" else {})
     if report:
         check_report_path(as_path(report))
     units = units_of(listed, task)
@@ -95,7 +99,10 @@ def eval(
     if needs_clips and missing and (not skip_missing or len(missing) == len(units)):
         raise unusable(missing, len(units))
 
-    models = [resolve(model or DEFAULT_MODEL), *([resolve(against)] if against else [])]
+    names = [model, *([against] if against else [])]
+    models = [
+        captioner_ref(name, captioning) if task == "captions" else resolve(name or DEFAULT_MODEL) for name in names
+    ]
     records = [_training_record(ref) for ref in models]
     absent = {clip for clip, _ in missing}
     present = [clip for clip in units if clip not in absent]
@@ -106,6 +113,7 @@ def eval(
         protocol=protocol,
         classes=class_names(whole) if task == "classification" else [],
         prompts=prompts,
+        captioning=captioning,
         generation=generation,
         dual_softmax=dual_softmax,
         skip_missing=skip_missing,
@@ -157,6 +165,8 @@ def _choose_task(data: Dataset, task: TaskName | None) -> TaskName:
 def _check_options(task: TaskName, protocol: str, prompts: PathLike, dual_softmax: bool) -> None:
     if task == "moments" and protocol != "search":
         raise UsageError("Moments are found by `search`, so --protocol paper does not apply.")
+    if task == "captions" and protocol != "search":
+        raise UsageError("Captions are written as `curate` writes them, so --protocol paper does not apply.")
     if dual_softmax and task != "retrieval":
         raise UsageError("Dual softmax applies only to retrieval.")
     if prompts != _DEFAULT_PROMPTS and task != "classification":
@@ -229,10 +239,8 @@ def _evaluation(attempt: Attempt, baseline: Attempt | None = None) -> Evaluation
     settings = attempt.settings
     evaluation = Evaluation.of_trials(attempt.sections, settings)
     is_standard = not (settings["missing"] or settings["dual_softmax"] or settings["trained_on"])
-    if is_standard and settings["task"] not in (
-        "moments",
-        "generation",
-    ):  # the published figures are of the other tasks
+    has_published_figures = settings["task"] not in ("moments", "captions", "generation")
+    if is_standard and has_published_figures:
         evaluation.published = published_figures(settings["layout"], settings["split"], settings)
     if baseline:
         evaluation.comparison = {name: compare(baseline.sections[name], t) for name, t in attempt.sections.items()}

@@ -8,10 +8,13 @@ from typing import Literal
 
 import numpy as np
 
+from kinoseek.captioning.caption import caption_clips
+from kinoseek.captioning.settings import CaptionSettings
 from kinoseek.core.progress import OnProgress
 from kinoseek.core.types import Clip, PathLike
 from kinoseek.data.readers.table import Dataset
 from kinoseek.evaluation import moments, tasks
+from kinoseek.evaluation.captions import caption_trials, references_of
 from kinoseek.evaluation.embedding import Protocol, open_embedder, unusable
 from kinoseek.evaluation.generation.protocol import GenerationSettings
 from kinoseek.evaluation.labels import prompt_list
@@ -22,7 +25,7 @@ from kinoseek.models.naming import ModelRef
 
 log = logging.getLogger(__name__)
 
-TaskName = Literal["retrieval", "classification", "localisation", "moments", "generation"]
+TaskName = Literal["retrieval", "classification", "localisation", "moments", "captions", "generation"]
 
 
 def unit_of(clip: Clip, task: TaskName) -> Clip:
@@ -56,6 +59,7 @@ class Exam:
     protocol: Protocol
     classes: Sequence[str]
     prompts: PathLike
+    captioning: CaptionSettings
     generation: GenerationSettings
     dual_softmax: bool
     skip_missing: bool
@@ -64,6 +68,8 @@ class Exam:
 
     def take(self, model: ModelRef) -> list[Attempt]:
         """The plain attempt, then the one with dual softmax if that was asked for."""
+        if self.task == "captions":
+            return [self._write_captions(model)]
         if self.task == "generation":
             return [self._draw_videos(model)]
         return [self._search_moments(model)] if self.task == "moments" else self._score_vectors(model)
@@ -99,6 +105,16 @@ class Exam:
             settings = self._settings(data, library.encoder, "chosen by content, as in search")
             settings |= _text_settings([query.sentence for query in queries], library.encoder)
         return Attempt(sections, settings)
+
+    def _write_captions(self, model: ModelRef) -> Attempt:
+        rules = self.captioning.model_copy(update={"caption_model": model.name})
+        found, problems = caption_clips(list(references_of(self.data)), rules, self.library, self.on_progress)
+        data = self._usable(problems)
+        references = references_of(data)
+        trials = caption_trials({clip: captions.best for clip, captions in found.items()}, references)
+        settings = self._test_settings(data, model) | {"protocol": "COCO", "clips": len(references)}
+        chosen = rules.model_dump(exclude={"endpoint", "caption_model"})  # an endpoint's URL can hold a password
+        return Attempt({"captions": trials}, settings | chosen)
 
     def _draw_videos(self, model: ModelRef) -> Attempt:
         from kinoseek.evaluation.generation.judging import judge_generation  # which needs torch, and an extra
