@@ -20,7 +20,7 @@ from kinoseek.models.runtimes.cpu import core
 from kinoseek.models.runtimes.devices import best_gpu
 from kinoseek.signals.speech.tracks import DEFAULT_SPEECH_MODEL
 
-_EXTRAS = {"collect": "yt_dlp", "heic": "pillow_heif", "ray": "ray"}
+_EXTRAS = {"collect": "yt_dlp", "generate": "diffusers", "heic": "pillow_heif", "ray": "ray"}
 
 
 @dataclass(frozen=True)

@@ -19,14 +19,19 @@ Done = TypeVar("Done")
 
 def hits_from(paths: Sequence[Path] | None, command: str) -> Sequence[object]:
     """The paths, or else the hits on standard input."""
-    from kinoseek.exporting.hits import read_json_lines
-
-    if paths:
-        return paths
-    hits = read_json_lines(sys.stdin.buffer.read(), "standard input") if sys.stdin and not _has_terminal() else []
+    hits = paths or piped_hits()
     if not hits:
         raise UsageError(f'Give paths, or pipe hits in: kinoseek search "a dog" --json | kinoseek {command}')
     return hits
+
+
+def piped_hits() -> list[object]:
+    """The hits on standard input. A terminal has none."""
+    from kinoseek.exporting.hits import read_json_lines
+
+    if sys.stdin is None or _has_terminal():
+        return []
+    return read_json_lines(sys.stdin.buffer.read(), "standard input")
 
 
 def print_change(change: "Change", as_json: bool) -> None:

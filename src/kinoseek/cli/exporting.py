@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 import kinoseek
+from kinoseek.cli.changes import piped_hits
 from kinoseek.cli.options import JsonOption, LibraryOption
 from kinoseek.cli.output import print_json, progress_bar, say, short
 from kinoseek.core.errors import UsageError
@@ -37,7 +38,9 @@ def export(
     """
     from kinoseek.exporting.logged import selects_of
 
-    hits = _piped_hits() if project is None else selects_of(project, library)
+    hits = piped_hits() if project is None else selects_of(project, library)
+    if not hits:
+        raise UsageError(f"There are no hits on standard input. {_HOW}")
     with progress_bar() as on_progress:
         try:
             report = kinoseek.export(
@@ -62,14 +65,3 @@ def export(
         say(note)
     written = short(report.files[0]) if len(report.files) == 1 else f"{len(report.files)} files"
     say(f"Wrote {written}. Hits: {len(hits)}, of which {len(report.problems)} with problems.")
-
-
-def _piped_hits() -> list[object]:
-    from kinoseek.exporting.hits import read_json_lines
-
-    if sys.stdin is None or sys.stdin.isatty():
-        raise UsageError(f"Hits are read from standard input. {_HOW}")
-    hits = read_json_lines(sys.stdin.buffer.read(), "standard input")
-    if not hits:
-        raise UsageError(f"There are no hits on standard input. {_HOW}")
-    return hits

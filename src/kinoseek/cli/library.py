@@ -1,6 +1,5 @@
 """index, status, volumes, forget and prune."""
 
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,7 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Exit, Option, Typer
 
 import kinoseek
-from kinoseek.cli.changes import once_confirmed
+from kinoseek.cli.changes import once_confirmed, piped_hits
 from kinoseek.cli.options import AddressOption, CpuOption, EngineOption, JsonOption, LibraryOption, ModelOption
 from kinoseek.cli.output import clock, print_json, print_table, progress_bar, say, short
 from kinoseek.core.memory import share_one_heap
@@ -165,6 +164,4 @@ def prune(
 def _read_hits(path: Path) -> list[object]:
     from kinoseek.exporting.hits import read_json_lines
 
-    is_piped = str(path) == "-"
-    content = sys.stdin.buffer.read() if is_piped else path.read_bytes()
-    return list(read_json_lines(content, "standard input" if is_piped else str(path)))
+    return piped_hits() if str(path) == "-" else read_json_lines(path.read_bytes(), str(path))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Control characters in a file name could drive the terminal; surrogates stand for bytes that are not text.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_MOST_TABLE_ROWS = 500  # Rich takes a second for every 4,000
+_MAX_TABLE_ROWS = 500  # Rich takes a second for every 4,000
 
 
 @functools.cache
@@ -65,26 +65,26 @@ def print_json(rows: Iterable[Any]) -> None:
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
     """Columns whose name starts with `>` are set to the right."""
-    if len(rows := list(rows)) > _MOST_TABLE_ROWS:
-        return _print_plain([[name.lstrip(">") for name in columns], *rows], title)
+    cells = [["" if cell is None else _printable(cell) for cell in row] for row in rows]
+    if title:
+        _console(False).print(_printable(title), style="bold")
+    if len(cells) > _MAX_TABLE_ROWS:
+        _print_plain([[name.lstrip(">") for name in columns], *cells])
+        return
     from rich import box
     from rich.table import Table
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in columns:
         table.add_column(name.lstrip(">"), justify="right" if name.startswith(">") else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*("" if cell is None else _printable(cell) for cell in row))
-    if title:
-        _console(False).print(_printable(title), style="bold")
-    return _console(False).print(table)
+    for row in cells:
+        table.add_row(*row)
+    _console(False).print(table)
 
 
-def _print_plain(rows: Sequence[Sequence[object]], title: str | None) -> None:
-    cells = [["" if cell is None else _printable(cell) for cell in row] for row in rows]
+def _print_plain(cells: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    print("\n".join([_printable(title)] * bool(title) + lines))
+    print("\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
 
 
 def clock(seconds: float) -> str:
