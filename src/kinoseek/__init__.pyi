@@ -34,6 +34,8 @@ from .api.work_functions import searches as searches
 from .api.work_functions import select as select
 from .api.work_functions import tag as tag
 from .api.work_functions import undo as undo
+from .captioning.caption import CaptionedClip as CaptionedClip
+from .captioning.caption import caption as caption
 from .core.errors import KinoseekError as KinoseekError
 from .core.progress import Progress as Progress
 from .data.collect.collect import CollectReport as CollectReport

@@ -12,7 +12,7 @@ from kinoseek.core.cores import usable_cores
 from kinoseek.core.folders import cache_folder
 from kinoseek.core.types import PathLike
 from kinoseek.indexing.upkeep.checking import Damage, check_library
-from kinoseek.models.captioner import DEFAULT_CAPTION_MODEL, DEFAULT_MERGE_MODEL
+from kinoseek.models.captioner import DEFAULT_CAPTIONER, DEFAULT_CHAT_MODEL
 from kinoseek.models.encoder import Encoder, frame_model
 from kinoseek.models.naming import DEFAULT_MODEL, ModelRef, downloaded, resolve
 from kinoseek.models.runtimes.converted import place_of
@@ -65,7 +65,7 @@ def doctor(*, library: PathLike | None = None, model: PathLike | None = None) ->
     name = str(model or (own.name if own else DEFAULT_MODEL))
     at_hand = _is_at_hand(name, own.revision if own and not model else None)
     ref: ModelRef | None = (own if own and not model else resolve(name)) if at_hand else None
-    others = {"speech": DEFAULT_SPEECH_MODEL, "captions": DEFAULT_CAPTION_MODEL, "merging": DEFAULT_MERGE_MODEL}
+    others = {"speech": DEFAULT_SPEECH_MODEL, "captions": DEFAULT_CAPTIONER, "answers": DEFAULT_CHAT_MODEL}
     folders = {"library": opened.folder, "cache": cache_folder(), "downloads": Path(HF_HUB_CACHE)}
     return Diagnosis(
         version=metadata.version("kinoseek"),

@@ -10,6 +10,7 @@ import typer
 from kinoseek.cli import (
     asking,
     browsing,
+    captioning,
     collection,
     curation,
     doctor,
@@ -44,6 +45,7 @@ app.add_typer(log.app)
 app.add_typer(exporting.app)
 app.add_typer(collection.app)
 app.add_typer(curation.app)
+app.add_typer(captioning.app)
 app.add_typer(speech.app)
 app.add_typer(evaluation.app)
 app.add_typer(training.app)
