@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from kinoseek.signals.picture.records import KIND, record_type, set_vectors
 from kinoseek.signals.picture.selection import ChosenLook, Look, Selector
 from kinoseek.signals.picture.thumbnails import Thumbnailer
 
-_REMEMBERED = 16  # pictures that a later one may repeat, as when an interview cuts back and forth
+_REMEMBERED = 8  # pictures that a later one may repeat, as when an interview cuts back and forth
 _COARSE_SECONDS = 60
 
 
@@ -67,13 +68,14 @@ class PictureExtractor(ModelStage, Extractor):
 
     def track(self, stretches: list[_Stretch], end: float) -> Track:
         """Waits for the vectors."""
-        ends = [*(stretch.start for stretch in stretches[1:]), end]
-        shown = [(stretch, until) for stretch, until in zip(stretches, ends, strict=True) if stretch.vector]
+        merged = [next(same) for _, same in itertools.groupby(stretches, lambda stretch: stretch.vector)]
+        ends = [*(stretch.start for stretch in merged[1:]), end]
+        shown = [(stretch, until) for stretch, until in zip(merged, ends, strict=True) if stretch.vector]
         records = np.zeros(len(shown), record_type(self.encoder.spec.dim))
         records["time"] = [stretch.time for stretch, _ in shown]
         records["start"] = [stretch.start for stretch, _ in shown]
         records["end"] = [until for _, until in shown]
-        vectors = [stretch.vector.result() for stretch in stretches if stretch.vector]
+        vectors = [stretch.vector.result() for stretch in merged if stretch.vector]
         if vectors:  # a part may be all blank
             set_vectors(records, unit(np.array(vectors)), self._bank, general_bank_id())
         thumbnails = [(stretch.start, stretch.thumbnail) for stretch in stretches if stretch.thumbnail]
@@ -138,12 +140,12 @@ class _PictureExtraction(Extraction):
 
 
 class _FrameExtraction(_PictureExtraction):
-    """For an image model: embeds the looks that the selector chooses, but for blank ones and those with nothing new."""
+    """For an image model: embeds the looks that the selector chooses, but for blank and repeated ones."""
 
     def __init__(self, extractor: PictureExtractor, media: Media, clip: Clip, tick: Tick) -> None:
         super().__init__(extractor, media, clip, tick)
         self._selector = Selector(self._pace, clip.start, from_first=follows_seam(clip))
-        self._recent: dict[Look, Future[Floats]] = {}  # oldest first
+        self._recent: deque[tuple[Look, Future[Floats]]] = deque(maxlen=_REMEMBERED)
         self._blank: Look | None = None
 
     def see(self, picture: Picture) -> None:
@@ -166,22 +168,13 @@ class _FrameExtraction(_PictureExtraction):
             self._blank = look
             self._stretches.append(_Stretch(look.time, chosen.start, None))
             return
-        repeated = next((seen for seen in reversed(self._recent) if look.repeats(seen)), None)
-        vector = self._recent[repeated] if repeated else self._vector_of(look)
-        if repeated and vector is self._stretches[-1].vector:
-            return  # the last stretch goes on
-        thumbnail = self._thumbnailer.of(look.whole, look.aspect, look.time)
+        vector = next((known for seen, known in reversed(self._recent) if look.repeats(seen)), None)
+        if vector is None:
+            vector = self._embed(look)
+            self._recent.append((look, vector))
+        goes_on = bool(self._stretches) and vector is self._stretches[-1].vector
+        thumbnail = None if goes_on else self._thumbnailer.of(look.whole, look.aspect, look.time)
         self._stretches.append(_Stretch(look.time, chosen.start, vector, thumbnail))
-
-    def _vector_of(self, look: Look) -> Future[Floats]:
-        """Only an embedded look is remembered, so that small changes cannot add up unseen."""
-        twin = look.twin_among(self._recent)
-        if twin:
-            return self._recent[twin]
-        if len(self._recent) == _REMEMBERED:
-            del self._recent[next(iter(self._recent))]
-        self._recent[look] = self._embed(look)
-        return self._recent[look]
 
     def _embed(self, look: Look) -> Future[Floats]:
         return self._extractor.submit(self._encoder, look.pixels[None])

@@ -1,7 +1,7 @@
 """Choose by content which of a video's looks deserve an embedding."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +10,11 @@ from PIL import Image
 from kinoseek.core.types import Framing, Pixels
 from kinoseek.media.pictures import Picture
 from kinoseek.signals.picture.quality import Pace
-from kinoseek.signals.picture.resemblance import Appearance
 
 _CHUNK_SECONDS = 20.0
 _WHOLE = Framing(224)
 # Distances are mean differences of 7x7 outlines, on a scale of 255.
 _UNRELATED = 25.0  # further apart than this, one picture says nothing of the other
-_MAX_TWIN_DISTANCE = 15.0
-_COMPARED_TWINS = 3
 _REPEAT_SHARE = 0.08  # of a picture's own range of levels, so that dark footage is judged fairly
 _BLANK_RANGE = 2
 _GREY_RANGE = 16
@@ -33,9 +30,7 @@ class Look:
         self.pixels: Pixels = picture.framed(framing)
         is_whole = framing.crop is None and framing.size >= _WHOLE.size
         self.whole = self.pixels if is_whole else picture.framed(_WHOLE)  # for its thumbnail
-        image = Image.fromarray(self.pixels)
-        self._appearance = Appearance(image)
-        small = image.reduce(max(1, framing.size // 56))
+        small = Image.fromarray(self.pixels).reduce(max(1, framing.size // 56))
         self._cells = np.asarray(small, np.int16)
         self.outline = np.asarray(small.resize((7, 7), Image.Resampling.BOX), np.float32).ravel()
         lows, highs = np.array(small.getextrema()).T
@@ -43,16 +38,11 @@ class Look:
         self.is_blank = bool(self._range <= _BLANK_RANGE and highs.max() - lows.min() <= _GREY_RANGE)
 
     def repeats(self, other: "Look") -> bool:
-        """Whether no part differs, so that a small thing that enters a still scene makes a new picture."""
-        return bool(np.abs(self._cells - other._cells).max() <= _REPEAT_SHARE * self._range)
+        """Whether no part differs, so that a small thing that enters a still scene makes a new picture.
 
-    def twin_among(self, others: Iterable["Look"]) -> "Look | None":
-        """One that shows the same things, a little moved. Only the few with the nearest outlines are compared."""
-        distances = {other: float(np.abs(self.outline - other.outline).mean()) for other in others}
-        for other in sorted(distances, key=distances.__getitem__)[:_COMPARED_TWINS]:
-            if distances[other] <= _MAX_TWIN_DISTANCE and self._appearance.adds_nothing_to(other._appearance):
-                return other
-        return None
+        Allowing for movement would halve an interview's vectors, but pass over some of the things that enter it.
+        """
+        return bool(np.abs(self._cells - other._cells).max() <= _REPEAT_SHARE * self._range)
 
 
 class ChosenLook(NamedTuple):
