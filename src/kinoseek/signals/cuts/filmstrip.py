@@ -48,7 +48,7 @@ class Filmstrip:
         self.times = times
         self._pixels = pixels
         self.rgb = pixels.astype(np.float32)  # (frames, HEIGHT, WIDTH, 3)
-        self.grey = (self.rgb[..., 0] + self.rgb[..., 1] + self.rgb[..., 2]) / np.float32(3)
+        self.grey = np.asarray((self.rgb[..., 0] + self.rgb[..., 1] + self.rgb[..., 2]) / 3, np.float32)
         self.brightness = self.grey.mean((1, 2))
         self.contrast = self.grey.std((1, 2))
         # Free of exposure, so that a flash changes little.
