@@ -72,10 +72,10 @@ class SharedVideo:
                 file = opened.enter_context(BlockFile(clip.path, self._division.blocks, hashes=True))
                 file.capacity = max(one.blocks.stop - two.blocks.start for one, two in itertools.pairwise(sections))
             for number, section in enumerate(sections):
-                blocks = self._blocks_of(file, section, progressed) if file and not clip.proxy else {}
                 while not taken.wait(POLL_SECONDS):
                     progressed()
                 taken = threading.Event()
+                blocks = self._blocks_of(file, section, progressed) if file and not clip.proxy else {}
                 self._start(number, Order(clip, section=section, blocks=blocks), taken.set)
             return file.identity(progressed) if file else None
 
