@@ -130,7 +130,7 @@ def test_it_trains_on_what_curate_writes(footage, tmp_path):
     kinoseek.curate(video, recipe="howto100m", out=tmp_path / "set", write=["interleaved"], settings={"least_words": 0})
     sequences = tmp_path / "set" / "interleaved" / "captions_and_narration.jsonl"
 
-    report = tiny(sequences, tmp_path / "model", steps=2)
+    report = tiny(sequences, tmp_path / "model", steps=2, settings={"precision": "bf16"})
 
     assert (report.steps, report.clips) == (2, sequences.read_text().count('"clip"'))
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -69,8 +70,7 @@ class VideoChat:
 
     def as_words(self, clips: Sequence[Patches]) -> Tensor:
         """(clips, queries, width), for the language model to read."""
-        patches = torch.stack([torch.tensor(own) for own in clips])
-        return self.module(patches.to(self.module.query_table))
+        return self.module(torch.from_numpy(np.stack(clips)).to(self.module.query_table))
 
     def reply(self, conversation: Sequence[Message], max_tokens: int) -> str:
         with self._one_at_a_time, gpu_turn(self.module.query_table.device), torch.inference_mode():
