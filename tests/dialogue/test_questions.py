@@ -26,6 +26,7 @@ from kinoseek.dialogue.questions import read_question
         ("Welche Farbe hat das Auto?", "Welche Farbe hat das Auto"),
         ("What happens here?", ""),
         ("Summarize this video, please.", ""),
+        ("What came before?", ""),
         ("What is in my library?", ""),
         ("Where was this filmed?", ""),
     ],

@@ -49,6 +49,7 @@ _NAMES_ALL = re.compile(r"\b(?:whole|overall|library|footage|(?:the|this|my) (?:
 # A question that has no other words names nothing to search for.
 _VAGUE = re.compile(
     rf"{_FOOTAGE}|{_AUXILIARY}|{_SPEECH}|{_ATTRIBUTE}|happen(?:s|ed|ing)?|going|goes|see|seen|shows?|shown|showing|"
+    r"comes?|came|follows?|followed|appears?|appeared|"
     r"summary|overview|story|plot|topic|subject|contents?|contains?|main|points?|gist|whole|overall|brief(?:ly)?|"
     r"detail|sentences?|words?|one|few|short|all|more|else|anything|everything|these|those|my|me|our|him|them|then|"
     r"what|whats|where|when|why|how|take|takes|place|set|filmed|taken|written|screen|speaker|narrator|sure"
