@@ -21,7 +21,7 @@ from kinoseek.core.types import Clip
 OPTIONS = dict(argument[2:].split("=", 1) for argument in sys.argv if argument.startswith("--"))
 COUNT = int(OPTIONS.get("count", 1000))
 LIBRARY = WORK / "captions"  # its cache lets one part use another's captions
-TIMED_CLIPS = 12
+TIMED_CLIPS = 10
 
 
 def references(table):
@@ -149,7 +149,7 @@ def speed():
     for frames in map(int, OPTIONS.get("frames", "5,1").split(",")):
         for name, source in {"ours": None, **({"peer": OPTIONS["peer"]} if "peer" in OPTIONS else {})}.items():
             _, seconds, run = in_new_process(some, frames, source)
-            print(f"{name}, {frames} frames: {seconds:.2f} s a clip; {run.seconds:.1f} s in all", flush=True)
+            print(f"{name}, {frames} frames: {seconds:.2f} s a clip; {run.seconds:.1f} s in all, {run.megabytes:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":
