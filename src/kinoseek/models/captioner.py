@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-500M-Instruct"
 DEFAULT_CHAT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-DEFAULT_CAPTION_MODEL = DEFAULT_CHAT_MODEL
-DEFAULT_MERGE_MODEL = DEFAULT_CAPTIONER
 
 
 def chat_model(name: str | None = None, endpoint: str | None = None) -> ChatModel:
