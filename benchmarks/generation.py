@@ -1,6 +1,6 @@
 """Text-to-video: what a tiny model learns, a step's speed beside a plain loop, and the paper's comparison, tiny.
 
-python benchmarks/generation.py [learning] [ablation] [positions] [speed] [aesthetic]
+python benchmarks/generation.py [learning] [ablation] [speed] [aesthetic]
 """
 
 import statistics
@@ -24,11 +24,10 @@ import shapes
 import stable_diffusions
 
 CLIPS = DATA / "msrvtt_1ka"
-STEPS = 3000
 VIDEOS_A_PROMPT = 6
 
 
-def _learned(**settings):
+def _learned(steps, **settings):
     """Train on moving shapes, then draw the combinations that were left out, and judge the files."""
     folder = scratch()
     clips = shapes.write_clips(folder / "clips", shapes.SEEN)
@@ -37,7 +36,7 @@ def _learned(**settings):
         recipe="text-to-video",
         size="tiny",
         out=folder / "model",
-        steps=STEPS,
+        steps=steps,
         settings=settings | {"validation_share": 0.0},
     )
     right = []
@@ -46,21 +45,19 @@ def _learned(**settings):
         right.append(np.equal(shapes.judge(shapes.read_clip(video.path)), wanted))
     colour, shape, direction = np.mean(right, axis=0)
     print(
-        f"{settings}, {report.clips} clips, {len(right)} videos of {len(shapes.UNSEEN)} unseen prompts: colour "
+        f"{settings}, {steps} steps, {report.clips} clips, {len(right)} videos of unseen prompts: colour "
         f"{colour:.0%}, shape {shape:.0%}, direction {direction:.0%}, all three {np.all(right, axis=1).mean():.0%}"
     )
 
 
 def learning():
-    _learned()
+    _learned(3000)
 
 
 def ablation():
-    _learned(temporal=False)
-
-
-def positions():
-    _learned(frame_positions=False)
+    """Direction is learned before the finer shapes are, so shorter runs show what it depends on."""
+    for settings in ({}, {"frame_positions": False}, {"temporal": False}):
+        _learned(1200, **settings)
 
 
 def _half_width_stable_diffusion(folder):
@@ -158,4 +155,4 @@ def aesthetic():
 
 
 if __name__ == "__main__":
-    parts(learning, ablation, positions, speed, aesthetic)
+    parts(learning, ablation, speed, aesthetic)

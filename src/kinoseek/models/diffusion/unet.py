@@ -31,7 +31,7 @@ class SpaceTimeBlock(nn.Module):
         heads = image_block.attn1.heads
         self.temporal_norm = nn.LayerNorm(width)
         self.temporal_attention = Attention(width, heads=heads, dim_head=image_block.attn1.inner_dim // heads)
-        # Attention is blind to order, so without this a small model learns an axis of motion and no direction.
+        # The temporal attention is blind to order, which the paper leaves to the previous frame alone to show.
         self.temporal_position = nn.Linear(_POSITION_WIDTH, width, bias=False) if frame_positions else None
         if self.temporal_position:
             nn.init.zeros_(self.temporal_position.weight)
