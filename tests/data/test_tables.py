@@ -14,6 +14,7 @@ import pytest
 from footage import save_photo
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from systems import linux_only
 
 from kinoseek import read_dataset
 from kinoseek.core.errors import DatasetError, UsageError
@@ -96,6 +97,7 @@ def test_json_and_parquet_give_the_same(folder):
     assert len(read_dataset(folder)) == 2
 
 
+@linux_only
 def test_a_table_keeps_its_scores_and_odd_names_through_parquet(folder):
     names = ["a.mp4", "caf\udce9.mp4", "caf\udce8.mp4", "two  spaces.mp4"]
     records = [

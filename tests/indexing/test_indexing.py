@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import re
 import shutil
 import struct
@@ -13,6 +12,7 @@ import numpy as np
 import pytest
 from footage import encode, photo, picture_error, save_photo, slideshow
 from PIL import Image
+from systems import ODD_LETTER, allowed, make_pipe
 
 import kinoseek
 from kinoseek.core.cores import usable_cores
@@ -34,7 +34,7 @@ def rows_in(library, table):
 
 def test_a_notebook_shows_the_right_thumbnails_with_the_drive_unplugged(footage, tmp_path, opened):
     (drive := tmp_path / "drive").mkdir()
-    shutil.copy(footage / "trip.mp4", drive / os.fsdecode(b"<img src=x onerror=a()>\xff.mp4"))
+    shutil.copy(footage / "trip.mp4", drive / allowed(f"<img src=x onerror=a()>{ODD_LETTER}.mp4"))
     opened.index(drive)
     shutil.rmtree(drive)
 
@@ -186,9 +186,9 @@ def test_our_own_exports_are_not_footage_unless_named_and_all_else_is_counted(fo
 def test_a_pipe_as_subtitles_or_in_place_of_a_file_is_reported_and_search_goes_on(footage, tmp_path, opened):
     folder = shutil.copytree(footage, tmp_path / "project")
     opened.index(folder)
-    os.mkfifo(folder / "trip.srt")
+    make_pipe(folder / "trip.srt")
     (folder / "photos2" / "coins.jpg").unlink()
-    os.mkfifo(folder / "photos2" / "coins.jpg")
+    make_pipe(folder / "photos2" / "coins.jpg")
 
     report = opened.index(folder)
 

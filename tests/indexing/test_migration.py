@@ -1,22 +1,25 @@
 """A library that the released code made opens whole. That code is taken from this repository's history."""
 
 import contextlib
+import copy
 import json
 import os
-import resource
 import shutil
 import sqlite3
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from commands import run
 from footage import X264, ffmpeg, save_photo, slideshow
 from release import unpack_release
+from systems import ODD_LETTER
 
 import kinoseek
 from kinoseek.core.errors import LibraryError
 from kinoseek.models.encoder import Encoder
+from kinoseek.pipeline.cache import Cache
 
 QUERIES = ["a cat", "a space suit", "old money", "a launch pad at dusk", "a wall", "green plants"]
 PHRASES = ["from beside", "from within", "good morning"]
@@ -27,6 +30,12 @@ upkeep.MOST_LOOSE = 4  # so that there is a search index
 top, queries, phrases = pathlib.Path(sys.argv[1]), json.loads(sys.argv[2]), json.loads(sys.argv[3])
 with kinoseek.Library(top / "library") as library:
     library.index([top / "home", top / "unplugged"], speech=True)
+    embed_text, vectors = library.encoder.embed_text, {}
+    def noted(texts):
+        embedded = embed_text(texts)
+        vectors.update(zip(texts, embedded.tolist()))
+        return embedded
+    library.encoder.embed_text = noted
     kinoseek.shots(top / "home" / "trip.mp4", library=library.folder)
     (top / "unplugged").rename(top / "away")
     print(json.dumps({
@@ -34,6 +43,7 @@ with kinoseek.Library(top / "library") as library:
         "ranking": [[h.query, str(h.path), h.score] for h in library.search(queries, per="file")],
         "lines": [[str(h.path), h.start, h.end, h.said] for p in phrases for h in library.search(said=p)],
     }))
+    (top / "queries.json").write_text(json.dumps(vectors))
 """
 AS_FORMAT_1 = """
 DROP TABLE stills; DROP TABLE lines; DROP INDEX files_by_id; DROP INDEX files_by_vectors; DROP INDEX files_by_script;
@@ -60,7 +70,7 @@ def released(footage, tmp_path_factory):
     )
     subprocess.run(["espeak-ng", "-s", "140", "-w", top / "a.wav", "Good morning. The weather is nice."], check=True)
     slideshow(home / "voice.mp4", [("grass", 4)], "-i", top / "a.wav", *X264)
-    save_photo(top / "unplugged" / "deep" / os.fsdecode(b"caf\xe9.jpg"), "camera")
+    save_photo(top / "unplugged" / "deep" / f"caf{ODD_LETTER}.jpg", "camera")
     arguments = [sys.executable, "-c", MAKE, top, json.dumps(QUERIES), json.dumps(PHRASES)]
     found = subprocess.check_output(arguments, env=os.environ | {"PYTHONPATH": str(top / "src")})
     return top, json.loads(found)
@@ -70,6 +80,19 @@ def released(footage, tmp_path_factory):
 def old(released, library):
     shutil.copytree(released[0] / "library", library)
     return released
+
+
+@pytest.fixture
+def encoder(encoder, released):
+    """Today's, but with the release's own vectors of the queries. Each conversion of a model rounds in its own way."""
+    vectors = json.loads((released[0] / "queries.json").read_text())
+
+    def embed_text(texts):
+        return np.array([vectors.get(text) or encoder.embed_text([text])[0] for text in texts], np.float32)
+
+    as_released = copy.copy(encoder)
+    as_released.embed_text = embed_text
+    return as_released
 
 
 def found_now(encoder):
@@ -100,8 +123,9 @@ def test_files_lines_thumbnails_ranking_and_the_search_index_are_the_same(old, l
     assert kinoseek.prune() == []
 
 
-def test_nothing_is_embedded_or_transcribed_again_and_the_new_tracks_are_added(old, monkeypatch):
+def test_nothing_is_embedded_or_transcribed_again_and_the_new_tracks_are_added(old, library, monkeypatch):
     home = old[0] / "home"
+    [(fingerprint, key, shots)] = column(library, "SELECT fingerprint, key, data FROM results WHERE key LIKE 'scan/%'")
     monkeypatch.setattr(Encoder, "tower", None)
 
     report = kinoseek.index(home, speech=True)
@@ -109,8 +133,8 @@ def test_nothing_is_embedded_or_transcribed_again_and_the_new_tracks_are_added(o
     assert (report.embedded, report.reused, report.transcribed, report.unchanged, report.failed) == (0, 0, 0, 5, 1)
     [trip] = [file for file in kinoseek.status() if file.path.name == "trip.mp4"]
     assert {"picture", "cuts", "facts", "speech"} <= {*trip.tracks}
-    monkeypatch.setattr("kinoseek.pipeline.engine.LocalEngine.process", None)  # the old cache answers
-    assert len(kinoseek.shots(home / "trip.mp4")) == 3
+    with contextlib.closing(Cache(library)) as cache:
+        assert cache.result(fingerprint, key).data == shots
 
 
 def test_a_kill_at_any_point_leaves_a_library_that_opens_whole(old, library, encoder):
@@ -141,6 +165,7 @@ print(int(sys.argv[1]) - steps[0])
 
 
 def test_a_full_disk_leaves_the_old_library_as_it_was(old, library, encoder, monkeypatch):
+    resource = pytest.importorskip("resource")
     before = (library / "library.sqlite").read_bytes()
 
     full = run("status", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (170_000, 170_000)))

@@ -1,12 +1,12 @@
 """A drive that goes or hangs is no fault of its files."""
 
-import os
 import shutil
 import threading
 from pathlib import Path
 
 import pytest
 from stages import GreyStage, MeanModel, MemoryStore, grey_photos
+from systems import make_pipe
 
 from kinoseek.core import patience
 from kinoseek.core.errors import MediaError
@@ -73,7 +73,7 @@ def test_a_read_error_of_the_drive_is_offline(tmp_path):
 def test_a_pipe_in_place_of_a_file_fails(tmp_path):
     pipe, good = grey_photos(tmp_path, ["pipe", "good"])
     pipe.path.unlink()
-    os.mkfifo(pipe.path)
+    make_pipe(pipe.path)
 
     done = run([pipe, good])
 

@@ -17,6 +17,7 @@ import pytest
 import stages
 from footage import ffmpeg
 from stages import Counter, CountStage, GreyStage, ImportsStage, MeanModel, MemoryStore, WidthStage, grey_photos
+from systems import posix_only
 
 from kinoseek.core import patience
 from kinoseek.core.errors import EngineError, HarmfulFileError, MediaError, ModelError
@@ -121,6 +122,7 @@ def test_a_worker_that_cannot_start_stops_the_run_with_the_cause(tmp_path, monke
         greys(tmp_path, [0])
 
 
+@posix_only
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
@@ -151,6 +153,7 @@ def test_the_culprit_is_failed_and_the_run_goes_on(name, cause, tmp_path, monkey
     assert not done[3].offline
 
 
+@posix_only
 def test_files_that_wait_for_the_model_in_a_worker_that_dies_are_done_again(tmp_path, monkeypatch):
     class Stuck(MeanModel):
         def __reduce__(self):
@@ -236,6 +239,7 @@ def test_our_own_error_stops_the_run_with_its_cause_and_keeps_what_was_done(name
     assert len(store.results) == 1
 
 
+@posix_only
 @pytest.mark.parametrize(("always", "cause"), [("segfault", "SIGSEGV"), ("memory", "more memory")])
 def test_what_ends_a_worker_on_any_file_is_blamed_on_none(always, cause, tmp_path):
     with pytest.raises(EngineError, match=f"no file is to blame.*{cause}"):
@@ -264,18 +268,20 @@ def test_a_script_without_a_guard_runs_once_and_survives_a_crash(tmp_path):
     assert (output.splitlines(), errors) == (["started", "[True, False, True]"], "heard!\n")
 
 
-@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL])
+@posix_only
+@pytest.mark.parametrize("sign", ["SIGINT", "SIGKILL"])
 def test_a_stuck_worker_neither_delays_ctrl_c_nor_outlives_its_parent(sign, tmp_path):
     with script(tmp_path, ["locked"]) as child:
         worker = psutil.Process(int(child.stderr.readline().split()[1]))
-        os.killpg(child.pid, sign)
+        os.killpg(child.pid, signal.Signals[sign])
         errors = child.communicate(timeout=30)[1]
 
-    assert errors.count("KeyboardInterrupt") == (sign == signal.SIGINT)
+    assert errors.count("KeyboardInterrupt") == (sign == "SIGINT")
     while worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE:
         time.sleep(0.05)
 
 
+@posix_only
 def test_one_file_can_be_isolated_and_cancelled(tmp_path):
     good, crashing, stuck = grey_photos(tmp_path, ["good", "abort", "blocked"])
     cancelled = threading.Event()

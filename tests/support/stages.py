@@ -9,12 +9,12 @@ import errno
 import logging
 import os
 import shutil
-import signal
 import sys
 import threading
 import time
 
 import numpy as np
+import psutil
 from PIL import Image
 
 from kinoseek.core.errors import MediaError
@@ -162,7 +162,7 @@ MISCHIEF = {
     "segfault": lambda tick: ctypes.string_at(0),
     "abort": lambda tick: os.abort(),
     "exit": lambda tick: os._exit(0),
-    "killed": lambda tick: os.kill(os.getpid(), signal.SIGKILL),
+    "killed": lambda tick: psutil.Process().kill(),
     "capped": pass_the_cap,
     "hoard": hoard,
     "spin": spin,

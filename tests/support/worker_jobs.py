@@ -1,8 +1,9 @@
 """Jobs that misbehave, for the web server's workers."""
 
 import os
-import signal
 import time
+
+import psutil
 
 
 def identify(caller):
@@ -11,7 +12,7 @@ def identify(caller):
 
 
 def crash(caller):
-    os.kill(os.getpid(), signal.SIGKILL)
+    psutil.Process().kill()
 
 
 def spin(caller):

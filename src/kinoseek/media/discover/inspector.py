@@ -2,13 +2,12 @@
 
 import contextlib
 import logging
-import os
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 from typing import Literal, Self
 
+from kinoseek.core.children import start_child
 from kinoseek.core.errors import KinoseekError
 from kinoseek.core.patience import within
 
@@ -62,15 +61,7 @@ class Inspector:
         return answer
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        package_home = str(Path(__file__).parents[3])
-        search_path = os.pathsep.join(dict.fromkeys(filter(None, [*sys.path, package_home])))
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", _SERVER],  # -P: the working folder may be anyone's, so import nothing from it
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"},
-        )
+        self._process = start_child(_SERVER, environment={"OPENBLAS_NUM_THREADS": "1"}, stderr=subprocess.DEVNULL)
         try:
             _receive(self._process)
         except (EOFError, OSError) as error:

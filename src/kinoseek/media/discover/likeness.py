@@ -2,10 +2,8 @@
 
 import contextlib
 import functools
-import os
 import pickle
 import statistics
-import sys
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from kinoseek.core.children import take_pipes
 from kinoseek.core.errors import MediaError
 from kinoseek.core.remote import as_path
 from kinoseek.core.types import Floats
@@ -209,13 +208,13 @@ def _answer(question: str, paths: list[str]) -> bool | str:
 
 
 def _serve() -> None:
-    with open(os.dup(sys.stdout.fileno()), "wb", buffering=0) as answers:
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not pass for an answer
-        answers.write(pickle.dumps(True))
-        with contextlib.suppress(EOFError):  # the asker has gone
-            while True:
-                question, paths = pickle.load(sys.stdin.buffer)
-                answers.write(pickle.dumps(_answer(question, paths)))
+    questions, answers = take_pipes()
+    answer: bool | str = True  # the first says that the decoders have loaded
+    with contextlib.suppress(EOFError):  # the asker has gone
+        while True:
+            answers.write(pickle.dumps(answer))
+            answers.flush()
+            answer = _answer(*pickle.load(questions))
 
 
 if __name__ == "__main__":

@@ -4,13 +4,13 @@ import logging
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 from typing import Literal
 
 import xxhash
 
 from kinoseek.core import atomic
+from kinoseek.core.children import command_for
 from kinoseek.core.errors import ModelError
 from kinoseek.core.folders import cache_folder
 from kinoseek.models.naming import ModelRef, files_of
@@ -56,8 +56,7 @@ def converted(ref: ModelRef, mode: Mode) -> Path:
 
 
 def _run_converter(ref: ModelRef, source: Path, out: Path, mode: Mode) -> None:
-    # -P: a `torch.py` in the user's working folder must not be imported.
-    command = [sys.executable, "-P", "-m", "kinoseek.models.runtimes.convert", str(source), str(out), mode]
+    command = command_for("kinoseek.models.runtimes.convert", source, out, mode)
     done = subprocess.run(command, capture_output=True, check=False)
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines()

@@ -6,7 +6,6 @@ import json
 import logging
 import os
 import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import numpy as np
 import xxhash
 
 from kinoseek.core import atomic
+from kinoseek.core.children import command_for
 from kinoseek.core.types import Floats
 from kinoseek.models.naming import ModelRef, files_of
 from kinoseek.models.probes import agrees
@@ -100,8 +100,7 @@ def _tried(ref: ModelRef, converted: Path) -> Path:
             with atomic.writing(folder) as draft:
                 draft.mkdir()
                 (draft / "precision.json").write_text("null", "utf-8")  # a trial that ends well replaces it
-                arguments = map(str, [files_of(ref), converted, draft, DEVICE])
-                command = [sys.executable, "-P", "-m", "kinoseek.models.runtimes.intel_trial", *arguments]
+                command = command_for("kinoseek.models.runtimes.intel_trial", files_of(ref), converted, draft, DEVICE)
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     subprocess.run(command, capture_output=True, check=False, timeout=_TRIAL_SECONDS)
     return folder

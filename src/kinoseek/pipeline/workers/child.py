@@ -17,8 +17,9 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
+from kinoseek.core.children import take_pipes
 from kinoseek.core.errors import EngineError
 from kinoseek.core.portable import Portable
 from kinoseek.models.runtimes.tower import TowerInput
@@ -31,7 +32,6 @@ from kinoseek.pipeline.workers.shipping import Delivery
 
 _MIN_TICK_SECONDS = 0.25  # between two reports of progress
 _MIN_PACED_TICK_SECONDS = 0.05
-_WRITE_BYTES = 1 << 20  # the main process wakes once for all that is written at once
 _PR_SET_PDEATHSIG = 1
 
 
@@ -132,16 +132,6 @@ def _send_error(channel: Channel, job: int, error: BaseException) -> None:
         os._exit(1)  # or the main process would wait for ever
 
 
-def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
-    """Standard input and output, moved to where no library can read or print."""
-    incoming = os.fdopen(os.dup(0), "rb")
-    outgoing = os.fdopen(os.dup(1), "wb", _WRITE_BYTES)
-    with open(os.devnull, "r+b") as nowhere:
-        os.dup2(nowhere.fileno(), 0)
-        os.dup2(nowhere.fileno(), 1)
-    return incoming, outgoing
-
-
 def _become_expendable() -> None:
     """Leave Ctrl-C to the main process, die with it, and die in its place when memory runs out."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -157,7 +147,7 @@ def _become_expendable() -> None:
 
 def main() -> None:
     _become_expendable()
-    channel = Channel(*_take_pipes())
+    channel = Channel(*take_pipes())
     log = logging.getLogger("kinoseek")
     log.addHandler(_LogToParent(channel))
     log.propagate = False

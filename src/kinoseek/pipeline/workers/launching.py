@@ -2,14 +2,13 @@
 
 import contextlib
 import logging
-import os
 import signal
 import subprocess
 import sys
 from typing import NamedTuple
 
+from kinoseek.core.children import start_child
 from kinoseek.core.cores import usable_cores
-from kinoseek.pipeline.workers.shipping import import_path
 
 log = logging.getLogger(__name__)
 
@@ -48,21 +47,8 @@ class WorkerDied(NamedTuple):
         return f"exit status {self.status}"
 
 
-def start_child() -> "subprocess.Popen[bytes]":
-    """A new interpreter, as `multiprocessing` would fork, or run the user's script a second time."""
-    # -P: a `numpy.py` in the user's working folder must not be imported.
-    command = [sys.executable, "-P", "-m", "kinoseek.pipeline.workers.child"]
-    environment = os.environ | _WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(import_path())}
-    child = subprocess.Popen(
-        command,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env=environment,
-        # Out of reach of the terminal's Ctrl-C.
-        process_group=None if sys.platform == "win32" else 0,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    )
+def start_worker() -> "subprocess.Popen[bytes]":
+    child = start_child("kinoseek.pipeline.workers.child", environment=_WORKER_ENVIRONMENT, stderr=subprocess.PIPE)
     if sys.platform == "linux":
         import fcntl
 

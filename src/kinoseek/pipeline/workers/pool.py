@@ -22,7 +22,7 @@ from kinoseek.core.patience import in_background
 from kinoseek.core.portable import RESIDENT_METHODS
 from kinoseek.pipeline.orders import Order
 from kinoseek.pipeline.workers import messages
-from kinoseek.pipeline.workers.launching import WorkerDied, read_complaints, start_child
+from kinoseek.pipeline.workers.launching import WorkerDied, read_complaints, start_worker
 from kinoseek.pipeline.workers.shipping import Shipment
 
 _IDLE_SECONDS = 30.0  # after which a worker ends, and gives its memory back
@@ -123,7 +123,7 @@ class WorkerProcess:
     def _serve(self, started: Future[None]) -> None:
         """Start the worker, and read from it until it ends. On Linux it lives only as long as this thread."""
         try:
-            self._child = start_child()
+            self._child = start_worker()
             self._process = psutil.Process(self._child.pid)
             assert self._child.stdin and self._child.stdout
             last_complaint = in_background(lambda: read_complaints(self._child))

@@ -5,21 +5,16 @@ import itertools
 import logging
 import os
 import pickle
-import sys
 import threading
 from typing import Any
 
+from kinoseek.core.children import import_path
 from kinoseek.core.errors import EngineError
 from kinoseek.core.portable import Portable
 from kinoseek.pipeline.stage import Stage
 from kinoseek.pipeline.workers.messages import LoadStage, Reference
 
 _numbers = itertools.count()
-
-
-def import_path() -> list[str]:
-    """Where this process finds its modules, without the entry that follows the working folder."""
-    return [entry for entry in sys.path if isinstance(entry, str) and entry]
 
 
 class Shipment:
