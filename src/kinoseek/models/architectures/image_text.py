@@ -51,19 +51,3 @@ class Backbone(VideoModel):
         takes_video = hasattr(self.model.config, "num_frames")
         hidden = self.model(pixel_values=pixels if takes_video else pixels[:, 0]).last_hidden_state
         return hidden.mean((2, 3) if hidden.ndim == 4 else 1)  # a feature map, or tokens
-
-
-class CaptionerImageTower(VideoModel):
-    """SmolVLM up to its language model: one whole picture to its tokens, end to end."""
-
-    def __init__(self, model: PreTrainedModel) -> None:
-        super().__init__()
-        self.tower = model.vision_model
-        self.connector = model.connector
-
-    def encode_video(self, pixels: Tensor) -> Tensor:
-        embeddings = self.tower.embeddings
-        patches = embeddings.patch_embedding(pixels[:, 0]).flatten(2).transpose(1, 2)
-        tokens = patches + embeddings.position_embedding.weight
-        hidden = self.tower.post_layernorm(self.tower.encoder(inputs_embeds=tokens).last_hidden_state)
-        return self.connector(hidden).flatten(1)

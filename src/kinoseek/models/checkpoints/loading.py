@@ -7,7 +7,7 @@ from kinoseek.core.errors import ModelError
 from kinoseek.core.types import EncoderSpec
 from kinoseek.models.checkpoints.model_folder import CONFIG, read_config
 from kinoseek.models.checkpoints.open_clip import load_open_clip
-from kinoseek.models.checkpoints.pretrained import load_backbone, load_captioner_image_tower, load_image_text
+from kinoseek.models.checkpoints.pretrained import load_backbone, load_image_text
 from kinoseek.models.checkpoints.released import load_released
 from kinoseek.models.checkpoints.torch_model import ARCHITECTURES, TextTower, TorchModel, VideoTower
 from kinoseek.models.layouts import is_open_clip
@@ -15,7 +15,7 @@ from kinoseek.models.tokenizer import Tokenizer
 
 
 class TorchTowers(NamedTuple):
-    """A model's halves in torch. A backbone and a captioner have no text side."""
+    """A model's halves in torch. A backbone has no text side."""
 
     spec: EncoderSpec
     video: VideoTower
@@ -24,8 +24,8 @@ class TorchTowers(NamedTuple):
 
 
 def load_towers(path: Path, mode: str) -> TorchTowers:
-    if mode in ("backbone", "captioner"):
-        module, spec = load_backbone(path) if mode == "backbone" else load_captioner_image_tower(path)
+    if mode == "backbone":
+        module, spec = load_backbone(path)
         return TorchTowers(spec, VideoTower(module, spec))
     model = load_model(path)
     return TorchTowers(model.spec, VideoTower(model.module, model.spec), TextTower(model.module), model.tokenizer)

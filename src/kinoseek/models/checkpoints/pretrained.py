@@ -10,7 +10,7 @@ import transformers
 
 from kinoseek.core.errors import ModelError
 from kinoseek.core.types import EncoderSpec, Framing
-from kinoseek.models.architectures.image_text import Backbone, CaptionerImageTower, ImageText
+from kinoseek.models.architectures.image_text import Backbone, ImageText
 from kinoseek.models.checkpoints.torch_model import TorchModel
 from kinoseek.models.tokenizer import TextRules, Tokenizer
 
@@ -96,17 +96,3 @@ def load_backbone(folder: Path) -> tuple[Backbone, EncoderSpec]:
     framing = Framing(getattr(config, "image_size", 224))
     frames = getattr(config, "num_frames", 1)
     return module, EncoderSpec(dim, framing, tuple(images["image_mean"]), tuple(images["image_std"]), frames)
-
-
-def load_captioner_image_tower(folder: Path) -> tuple[CaptionerImageTower, EncoderSpec]:
-    model = load_pretrained(folder)
-    images = image_settings(folder)
-    config = model.config
-    if config.model_type not in ("idefics3", "smolvlm"):
-        raise ModelError(
-            f"Local captioning takes a SmolVLM model, not {config.model_type}. Serve others at an --endpoint."
-        )
-    framing = Framing(config.vision_config.image_size, interpolation="bicubic")
-    dim = model.image_seq_len * config.text_config.hidden_size
-    spec = EncoderSpec(dim, framing, tuple(images["image_mean"]), tuple(images["image_std"]))
-    return CaptionerImageTower(model).eval(), spec

@@ -60,7 +60,7 @@ def _convert_by_tracing(source: Path, out: Path, mode: str) -> dict[str, object]
     from kinoseek.models.checkpoints.loading import load_towers
     from kinoseek.models.runtimes.traced import Traced
 
-    may_quantise = mode in ("fast", "captioner")
+    may_quantise = mode == "fast"
     spec, video, text, tokenizer = load_towers(source, mode)
     facts: dict[str, object] = {"spec": spec}
     if text and tokenizer:

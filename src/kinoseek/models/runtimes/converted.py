@@ -18,7 +18,7 @@ from kinoseek.models.runtimes.cpu import hardware
 
 log = logging.getLogger(__name__)
 
-Mode = Literal["fast", "exact", "backbone", "captioner"]  # the last two have no text side
+Mode = Literal["fast", "exact", "backbone"]  # the last has no text side
 _CONVERSION_VERSION = 3
 just_converted: set[Path] = set()  # by this process
 
