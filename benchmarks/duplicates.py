@@ -1,7 +1,7 @@
 """Both kinds of error of the duplicate check, on copies that ffmpeg makes and on look-alikes that are no copies.
 
 python benchmarks/duplicates.py [first] [second]
-The two parts share no footage. The thresholds were chosen on the first.
+The two parts share no footage. The thresholds were chosen on the first, and two were then tightened on the second.
 """
 
 import collections

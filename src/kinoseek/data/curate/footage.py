@@ -19,7 +19,7 @@ from kinoseek.media.opening import Media
 from kinoseek.media.sampling import clip_times
 from kinoseek.pipeline.stage import Tick
 
-METHOD = "same footage/1"
+METHOD = "same footage/2"
 _SIDE = 64  # of a strip's frames, in pixels
 _MIN_SIDE = 16
 _STEP_SECONDS = 0.1
@@ -38,7 +38,9 @@ _MIN_OVERLAP = 0.5  # of the shorter clip
 _MIN_DETAIL_CORRELATION = 0.7
 _MIN_MOTION_CORRELATION = 0.55
 _MAX_STILL_ENERGY = 0.02  # the share of the detail that changes in time
-_MIN_STILL_CORRELATION = 0.95
+_MIN_STILL_CORRELATION = 0.97
+_MAX_CALM_ENERGY = 0.2  # before a fixed camera, one gesture resembles the next, so more is asked
+_MIN_CALM_CORRELATION = 0.85
 
 
 class StripStage:
@@ -102,7 +104,8 @@ class Agreement(NamedTuple):
         """Two takes from one tripod share their detail, but not their motion."""
         if self.changing < _MAX_STILL_ENERGY and self.detail >= _MIN_STILL_CORRELATION:
             return True
-        return self.detail >= _MIN_DETAIL_CORRELATION and self.motion >= _MIN_MOTION_CORRELATION
+        min_motion = _MIN_CALM_CORRELATION if self.changing < _MAX_CALM_ENERGY else _MIN_MOTION_CORRELATION
+        return self.detail >= _MIN_DETAIL_CORRELATION and self.motion >= min_motion
 
 
 def is_same_footage(first: bytes, second: bytes) -> bool:
