@@ -149,7 +149,10 @@ def speed():
     for frames in map(int, OPTIONS.get("frames", "5,1").split(",")):
         for name, source in {"ours": None, **({"peer": OPTIONS["peer"]} if "peer" in OPTIONS else {})}.items():
             _, seconds, run = in_new_process(some, frames, source)
-            print(f"{name}, {frames} frames: {seconds:.2f} s a clip; {run.seconds:.1f} s in all, {run.megabytes:.0f} MB", flush=True)
+            print(
+                f"{name}, {frames} frames: {seconds:.2f} s a clip; {run.seconds:.1f} s in all, {run.megabytes:.0f} MB",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
