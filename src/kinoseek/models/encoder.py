@@ -17,6 +17,7 @@ import numpy as np
 import xxhash
 
 from kinoseek.core import atomic
+from kinoseek.core.arrays import load_array
 from kinoseek.core.errors import ModelError
 from kinoseek.core.types import EncoderSpec, Floats, Stream, unit
 from kinoseek.models.adapter import Adapter
@@ -95,7 +96,7 @@ class Encoder:
     @cached_property
     def general_bank(self) -> Floats:
         """The caption bank's vectors, before any adapter."""
-        return np.load(self._saved_bank()).astype(np.float32)
+        return load_array(self._saved_bank()).astype(np.float32)
 
     def _saved_bank(self) -> Path:
         shipped = shipped_bank(self.ref)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from kinoseek.core.arrays import load_array
 from kinoseek.core.errors import MediaError
 from kinoseek.core.types import Floats, Stream, unit
 
@@ -44,7 +45,7 @@ def pool(streams: Sequence[Stream], rows: Sequence[Rows], start: float, end: flo
 
 def _read_rows(path: Path, dim: int) -> Rows:
     try:
-        rows = np.load(path, mmap_mode="r", allow_pickle=False)
+        rows = load_array(path, mapped=True)
     except (ValueError, EOFError, PermissionError) as error:
         raise MediaError(f"{path} cannot be read: {error}") from error
     if rows.ndim != 2 or rows.shape[1] != dim or not len(rows):

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from kinoseek.core import atomic
+from kinoseek.core.arrays import read_header
 from kinoseek.media.identity import fingerprint, stamp
 
 _SUFFIX = ".segment"
@@ -36,8 +36,7 @@ class SegmentFile:
         mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         self.mapped_arrays: list[NDArray[Any]] = []
         for _ in range(count):
-            npy.read_magic(self._file)
-            shape, _, dtype = npy.read_array_header_1_0(self._file)
+            shape, dtype = read_header(self._file)
             self._last_array_at = self._file.tell()
             array: NDArray[Any] = np.ndarray(shape, dtype, mapped, self._last_array_at)
             self.mapped_arrays.append(array)

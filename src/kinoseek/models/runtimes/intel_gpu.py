@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 
 from kinoseek.core import atomic
+from kinoseek.core.arrays import load_array
 from kinoseek.core.children import command_for
 from kinoseek.core.types import Floats
 from kinoseek.models.naming import ModelRef, files_of
@@ -81,7 +82,7 @@ def best_tower(ref: ModelRef, converted: Path, on_processor: Callable[[], Tower]
         chosen = json.loads((folder / "precision.json").read_bytes())
         if chosen:
             tower = load_tower(folder, Precision(**chosen), DEVICE)
-            if agrees(tower(np.load(folder / "probes.npy")), np.load(folder / "expected.npy")):  # drivers change
+            if agrees(tower(load_array(folder / "probes.npy")), load_array(folder / "expected.npy")):  # drivers change
                 return IntelGpuTower(tower, on_processor)
     except (RuntimeError, OSError, ValueError) as error:
         log.debug("The Intel GPU cannot be used: %s", error)

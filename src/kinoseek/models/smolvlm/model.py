@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from kinoseek.core.arrays import load_array
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.errors import ModelError
 from kinoseek.core.portable import Portable, resident
@@ -75,7 +76,7 @@ class _Network:
         self.checkpoint = Checkpoint(files_of(ref))
         try:
             precisions = json.loads((folder / "precisions.json").read_bytes())
-            self._token_vectors = np.load(folder / "tokens.npy", mmap_mode="r")
+            self._token_vectors = load_array(folder / "tokens.npy", mapped=True)
             vision = load_compiled(folder / "vision.blob", Precision(**precisions["vision"]), streams=streams)
             text = load_compiled(folder / "text.blob", Precision(**precisions["text"]), streams=streams, fuse=False)
         except (OSError, ValueError, RuntimeError) as error:

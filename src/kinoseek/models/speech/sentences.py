@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kinoseek.core.arrays import load_array
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.errors import KinoseekError, ModelError
 from kinoseek.core.types import Floats, unit
@@ -37,8 +38,8 @@ class SentenceInputs:
 
     def __init__(self, folder: Path) -> None:
         self._tokenizer = UnigramTokenizer(folder)
-        self._token_vectors = np.load(folder / "tokens.npy", mmap_mode="r")
-        self._position_vectors = np.load(folder / "positions.npy", mmap_mode="r")
+        self._token_vectors = load_array(folder / "tokens.npy", mapped=True)
+        self._position_vectors = load_array(folder / "positions.npy", mapped=True)
         self.dim: int = self._token_vectors.shape[1]
 
     def tokens(self, text: str) -> list[int]:
@@ -103,7 +104,7 @@ class SentenceModel:
 
     @functools.cached_property
     def _captions(self) -> Floats:
-        return np.load(self._folder / "captions.npy")
+        return load_array(self._folder / "captions.npy")
 
 
 def _convert(source: Path, out: Path) -> None:

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
+from kinoseek.core.arrays import load_array
+
 _WORD_START = "\u2581"
 _MAX_PIECE_LETTERS = 16
 _UNKNOWN_SCORE = -30.0  # below that of any piece
@@ -20,9 +22,9 @@ class UnigramTokenizer:
     """Splits each word into the pieces whose scores add up to the most."""
 
     def __init__(self, folder: Path) -> None:
-        self._hashes = np.load(folder / "piece_hashes.npy", mmap_mode="r").view(np.ndarray)
-        self._ids = np.load(folder / "piece_ids.npy", mmap_mode="r").view(np.ndarray)
-        self._scores = np.load(folder / "piece_scores.npy", mmap_mode="r").view(np.ndarray)
+        self._hashes = load_array(folder / "piece_hashes.npy", mapped=True)
+        self._ids = load_array(folder / "piece_ids.npy", mapped=True)
+        self._scores = load_array(folder / "piece_scores.npy", mapped=True)
         special = json.loads((folder / "special_tokens.json").read_bytes())
         self._start: int = special["<s>"]
         self._end: int = special["</s>"]

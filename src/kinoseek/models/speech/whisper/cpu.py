@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from kinoseek.core.arrays import load_array
 from kinoseek.core.cores import usable_cores
 from kinoseek.core.types import Floats
 from kinoseek.models.naming import ModelRef
@@ -37,8 +38,8 @@ class CpuNetwork:
         chosen = json.loads((folder / "precisions.json").read_bytes())
         encoder_precision = Precision(**chosen["encoder"])
         decoder_precision = Precision(**chosen["decoder"])
-        self.token_vectors = np.load(folder / "tokens.npy", mmap_mode="r")
-        self.position_vectors = np.load(folder / "positions.npy")
+        self.token_vectors = load_array(folder / "tokens.npy", mapped=True)
+        self.position_vectors = load_array(folder / "positions.npy")
         # Each step reads all of a window's memory, so its size sets the decoder's speed.
         self.memory_type = np.dtype({"bf16": np.uint16, "f16": np.float16, "f32": np.float32}[decoder_precision.rest])
         window_bytes = 2 * checkpoint.decoder_layers * POSITIONS * checkpoint.width * self.memory_type.itemsize
