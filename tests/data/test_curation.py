@@ -21,6 +21,7 @@ from commands import run
 from footage import encode, ffmpeg, number_on, numbered, pan, photo, save_photo
 from PIL import Image
 from servers import s3_server
+from systems import ODD_LETTER
 from tiny_models import save_image_text_model
 
 import kinoseek
@@ -99,7 +100,7 @@ def server():
 def raw(tmp_path_factory):
     folder = tmp_path_factory.mktemp("raw")
     shots = {"one.mp4": pan("chelsea", 50) + pan("brick", 10) + pan("rocket", 50) + pan("coins", 40, speed=0)}
-    for name, frames in (shots | {"caf\udce9.mp4": pan("coffee", 50) + pan("astronaut", 50)}).items():
+    for name, frames in (shots | {f"caf{ODD_LETTER}.mp4": pan("coffee", 50) + pan("astronaut", 50)}).items():
         encode(folder / name, [frame.astype(np.uint8) for frame in frames])
     (folder / "one.srt").write_text(
         "1\n00:00:00,200 --> 00:00:01,500\nhere is the cat\n\n2\n00:00:02,500 --> 00:00:04,000\nand now a rocket\n"

@@ -17,11 +17,12 @@ from browsers import eventually
 from commands import run, serving
 from footage import ffmpeg, photo, picture_error, save_photo
 from PIL import Image
+from systems import ODD_LETTER, allowed, make_pipe
 
 import kinoseek
 from kinoseek.library.catalogue import only_writer
 
-ODD_NAME = os.fsdecode(b"caf\xe9 <b>&.mp4")
+ODD_NAME = allowed(f"caf{ODD_LETTER} <b>&.mp4")
 POOL = urllib3.PoolManager(maxsize=20, retries=False)
 
 
@@ -142,7 +143,7 @@ def test_a_pipe_in_place_of_a_file_is_reported_and_search_goes_on(ask, drive, tm
     hit = best(ask, q="a cat")
     routes = [f"/api/files/{hit['id']}{part}" for part in ("", "/video", "/picture", "/preview/0")]
     (drive / ODD_NAME).rename(tmp_path / "kept")
-    os.mkfifo(drive / ODD_NAME)
+    make_pipe(drive / ODD_NAME)
     try:
         with ThreadPoolExecutor(20) as pool:
             answers = list(pool.map(ask, routes * 11))

@@ -3,14 +3,13 @@
 import asyncio
 import contextlib
 import logging
-import os
 import pickle
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from kinoseek.core.children import start_child
 from kinoseek.core.errors import KinoseekError
 from kinoseek.core.patience import no_answer
 from kinoseek.web.worker import Caller, Raised, Reply
@@ -20,7 +19,6 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 OnPart = Callable[[Any], None]
 
-_MAIN = "from kinoseek.web.worker import main; main()"
 _GRACE_SECONDS = 2.0  # for a cancelled job to stop by itself, which spares starting another process
 
 
@@ -160,13 +158,7 @@ class _WorkerProcess:
         self._loop = asyncio.get_running_loop()
         self._retiring: asyncio.TimerHandle | None = None
         self._killed = False
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _MAIN, str(niceness)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            **_out_of_the_way(),
-        )
+        self._process = start_child("kinoseek.web.worker", niceness)
         threading.Thread(target=self._listen, daemon=True).start()
 
     @property
@@ -204,10 +196,3 @@ class _WorkerProcess:
                     self._loop.call_soon_threadsafe(self.replies.put_nowait, pickle.load(self._process.stdout))
             self._loop.call_soon_threadsafe(self.replies.put_nowait, Reply("exit"))
         self._process.wait()
-
-
-def _out_of_the_way() -> dict[str, Any]:
-    """A group of its own keeps Ctrl-C from a worker. A session would not do: Linux gives each an equal share."""
-    if sys.platform == "win32":
-        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.BELOW_NORMAL_PRIORITY_CLASS}
-    return {"process_group": 0}

@@ -16,6 +16,7 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import IO, Literal
 
+from kinoseek.core.children import take_pipes
 from kinoseek.core.errors import KinoseekError
 
 _PULSE_SECONDS = 1.0
@@ -89,9 +90,14 @@ class _LogToServer(logging.Handler):
 
 def main() -> None:
     """The one argument is how far to lower the priority."""
-    if hasattr(os, "nice"):
+    if sys.platform == "win32":
+        import psutil
+
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+    else:
         os.nice(int(sys.argv[1]))
-    orders, caller = _take_pipes()
+    orders, replies = take_pipes()
+    caller = Caller(replies)
     log = logging.getLogger("kinoseek")
     log.addHandler(_LogToServer(caller))
     log.setLevel(logging.INFO)
@@ -107,15 +113,6 @@ def main() -> None:
         caller.reply(reply)
 
 
-def _take_pipes() -> tuple[IO[bytes], Caller]:
-    """Move the messages off the standard streams, which libraries print to and child processes inherit."""
-    orders = os.fdopen(os.dup(0), "rb")
-    output = os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    return orders, Caller(output)
-
-
 def _listen(orders: IO[bytes], jobs: queue.SimpleQueue[bytes], caller: Caller) -> None:
     """An order is a pickled job, or None to cancel the one under way."""
     try:
@@ -128,3 +125,9 @@ def _listen(orders: IO[bytes], jobs: queue.SimpleQueue[bytes], caller: Caller) -
                 jobs.put(order)
     finally:
         os._exit(0)  # the server is gone, and the job may be stuck in a read
+
+
+if __name__ == "__main__":
+    from kinoseek.web import worker  # under its own name, by which the server finds the classes of its replies
+
+    worker.main()
