@@ -1,27 +1,29 @@
-"""The first search, with the model downloaded but nothing in kinoseek's cache.
+"""From a clone to the first hit, with the packages and the model downloaded but nothing installed or converted.
 
-python benchmarks/first_run.py [OLD_SRC]    beside the version whose `src` folder is given
+python benchmarks/first_run.py [COMMIT]     beside an earlier commit
 python benchmarks/first_run.py write_bank   after a change of the caption bank or of the default model
 """
 
 import shutil
+import subprocess
 import sys
 
 import numpy as np
-from common import KINOSEEK, scratch, timed
+from common import HERE, scratch, timed
 
 
-def first_run(name, env):
-    cache = scratch()
-    run = timed(*KINOSEEK, "demo", "--json", env=env | {"KINOSEEK_CACHE": str(cache)})
-    shutil.rmtree(cache)
-    hit = run.rows[0]
-    print(
-        f"{name}: {run.seconds:.1f} s, {run.cpu_seconds:.1f} s of processor time, {run.megabytes:.0f} MB; "
-        f"the first hit is at {hit['time']:.1f} s with confidence {hit['confidence']:.2f}",
-        flush=True,
-    )
-    return run.seconds
+def first_run(commit):
+    work = scratch()
+    clone = work / "clone"
+    subprocess.run(["git", "clone", "--quiet", "--no-checkout", HERE.parent, clone], check=True)
+    subprocess.run(["git", "-C", clone, "checkout", "--quiet", commit], check=True)
+    env = {"KINOSEEK_CACHE": str(work / "cache"), "KINOSEEK_LIBRARY": str(work / "library"), "PYTHONPATH": ""}
+    installing = timed(clone / "scripts" / "setup", env=env)
+    searching = timed(clone / "scripts" / "quickstart", "a cat", env=env)
+    shutil.rmtree(work)
+    assert "tour.mp4" in searching.output
+    print(f"{commit}: {installing.seconds:.1f} s to install, {searching.seconds:.1f} s to the first hit", flush=True)
+    return installing.seconds + searching.seconds
 
 
 def write_bank():
@@ -38,6 +40,6 @@ if __name__ == "__main__":
     if "write_bank" in sys.argv:
         write_bank()
     else:
-        seconds = first_run("this version", {})
-        for source in sys.argv[1:]:
-            print(f"{first_run(source, {'PYTHONPATH': source}) / seconds:.2f}x")
+        seconds = first_run("HEAD")
+        for commit in sys.argv[1:]:
+            print(f"{first_run(commit) / seconds:.2f}x")
