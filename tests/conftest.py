@@ -10,6 +10,13 @@ from footage import save_photo, slideshow
 
 import kinoseek
 
+SLOWEST_FILES = ("test_training.py", "test_curation.py", "test_docs.py", "test_cluster.py", "test_videochat.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Files are handed to the test processes whole, so one that started last would leave the other core idle."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
+
 
 @pytest.fixture(autouse=True)
 def library(tmp_path, monkeypatch):

@@ -225,7 +225,7 @@ def test_an_empty_or_mostly_unreadable_result_never_replaces_a_dataset(finished,
     assert not (tmp_path / "new").exists()
 
 
-def test_a_drive_that_goes_stops_the_run(finished, monkeypatch):
+def test_a_drive_that_goes_stops_the_run(finished, tmp_path, monkeypatch):
     def run(stage, clips, store, on_outcome, *rest, **options):
         real(stage, clips[:-1], store, on_outcome, *rest, **options)
         on_outcome(Outcome(clips[-1], error=OSError(errno.EIO, "Input/output error")), None)
@@ -234,7 +234,7 @@ def test_a_drive_that_goes_stops_the_run(finished, monkeypatch):
     monkeypatch.setattr(work, "run", run)
 
     with pytest.raises(DatasetError, match=r"drive or folder of .*rocket\.png has gone"):
-        finished()
+        finished(library=tmp_path / "without a cache")
 
 
 def test_a_dataset_is_put_back_if_its_successor_cannot_take_its_name(finished, monkeypatch):

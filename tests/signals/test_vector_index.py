@@ -11,6 +11,7 @@ from made_up import add_video
 
 import kinoseek
 from kinoseek.core.types import unit
+from kinoseek.models.probes import caption_bank
 from kinoseek.signals.picture.browsing import records_of
 from kinoseek.signals.picture.index import codes, upkeep, view
 
@@ -58,7 +59,7 @@ def segments(library):
     return sorted(library.folder.glob("index/*/*.segment"))
 
 
-def exact(library, **options):
+def exact(library, queries=QUERIES, **options):
     """The same catalogue with no index at all."""
     folder = library.folder.with_name("exact")
     folder.mkdir(exist_ok=True)
@@ -66,7 +67,7 @@ def exact(library, **options):
     with pytest.MonkeyPatch.context() as patch, kinoseek.Library(folder) as plain:
         patch.setattr(upkeep, "MAX_LOOSE", 10**9)
         plain.encoder = library.encoder
-        return places(plain.search(QUERIES, **options))
+        return places(plain.search(queries, **options))
 
 
 def places(hits):
@@ -90,10 +91,11 @@ def test_scanning_only_the_likeliest_clusters_finds_nearly_all_the_best(archive,
     monkeypatch.setattr(view, "_MIN_SCANNED", 4000)
     monkeypatch.setattr(view, "_SCANNED_A_CANDIDATE", 0)
 
-    found = places(archive.search(QUERIES, per="file"))
+    queries = [*QUERIES, *caption_bank()[::15]]  # five alone leave the share to chance
+    found = places(archive.search(queries, per="file"))
 
-    assert 0 < sum(scanned) / len(QUERIES) < 0.4 * 12_000
-    assert len({*found} & {*exact(archive, per="file")}) >= 0.9 * len(found)
+    assert 0 < sum(scanned) / len(queries) < 0.4 * 12_000
+    assert len({*found} & {*exact(archive, queries, per="file")}) >= 0.9 * len(found)
 
 
 def test_an_added_file_is_found_without_a_rebuild_and_many_are_merged(archive):

@@ -1,5 +1,6 @@
 """A library of videos, photos and sound, and what can be done with it."""
 
+import gc
 import logging
 import os
 import threading
@@ -271,7 +272,9 @@ class Library:
         from kinoseek.indexing.forgetting import forget_locations
 
         Stakes(self.work, self.catalogue, locations).take_out(yes=yes)
-        vars(self).pop("searcher", None)  # it has the index's files open, and Windows would not let them go
+        # Its searcher has the index's files open, and Windows would not let them go. Another thread may be using it.
+        if vars(self).pop("searcher", None):
+            gc.collect()
         forget_locations(self.catalogue, locations)
 
     def existing_catalogue(self) -> Catalogue:
