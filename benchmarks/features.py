@@ -40,12 +40,15 @@ def features(library, web, work):
     kinoseek.select(hits, "Cut", library=library.folder)
     project = library.projects.get("Cut").id
     library.log.tag(hits, "keep")
+    screen = library.catalogue.words.of("text")
+    shown = " ".join(screen.first_line(int(screen.scripts()[0][0])).text.split()[:2])
     span = {"id": hits[0].asset, "start": hits[0].start, "end": hits[0].end}
 
     def new(ending):
         return work / f"{next(numbers)}{ending}"
 
     def search(name, arguments, options, fields):
+        assert library.search(**options), name
         return Feature(
             name,
             lambda: ["search", *arguments],
@@ -61,8 +64,8 @@ def features(library, web, work):
         Feature("Floor: the text encoder", None, lambda: library.encoder.embed_text([QUERY]), None),
         plain("A description", QUERY),
         plain("With an exclusion", "a man is singing without a guitar"),
-        plain("With a quoted word", 'a stage "singing"'),
-        search("Words on screen", ["--text", "is singing"], {"text": "is singing"}, {"text": "is singing"}),
+        plain("With quoted words", f'a stage "{shown}"'),
+        search("Words on screen", ["--text", shown], {"text": shown}, {"text": shown}),
         search(
             "By camera",
             [QUERY, "--camera", "FX3"],

@@ -17,6 +17,7 @@ _MIN_SECONDS = 15.0  # at a high bit rate
 _USUAL_BYTES = 128_000_000
 _MANY_SECTIONS = 8
 _MIN_HALF_SECONDS = 30.0
+_MIN_RATE = 4  # frames a second; with fewer, a seam's margin holds too few of them to judge a cut by
 _MAX_SECTIONS = 256  # each opens the file again, and so reads its whole index
 _READ_AHEAD_SECONDS = 2.0  # of the decoder, and of the sound that lies between the pictures
 
@@ -31,13 +32,13 @@ class Section(NamedTuple):
 
 
 def sections_of(timeline: Timeline, margin: float) -> list[Section]:
-    """None at all for a video that is short or cannot be sought in. Each is read on for `margin` seconds past its end.
+    """None at all for a video that is short, slow or cannot be sought in. Each goes `margin` seconds past its end.
 
     A broadcast stream has no index, and is sought in on trial: see `Video.confirm_sections`.
     """
     duration = timeline.stated_duration
     size = timeline.container.size or 0
-    count = _section_count(duration, size)
+    count = _section_count(duration, size) if timeline.rate >= _MIN_RATE else 1
     format_name = timeline.container.format.name
     if count > 1 and format_name == "mpegts" and is_steady(timeline.container) is not False:
         timeline.trial = SteadinessTrial()
