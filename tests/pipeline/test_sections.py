@@ -64,6 +64,13 @@ def outcome_of(stage, path):
     return done[0]
 
 
+def test_a_video_of_one_frame_a_second_is_read_whole(long_video, tmp_path):
+    ffmpeg("-i", long_video, "-r", 1, "-g", 2, tmp_path / "slow.mp4")
+
+    with open_media(tmp_path / "slow.mp4") as media:
+        assert media.sections(3) == []
+
+
 @pytest.mark.parametrize(
     ("ending", "options"), [("mp4", []), ("mkv", []), ("ts", []), ("mov", ["-movflags", "frag_keyframe+delay_moov"])]
 )
