@@ -4,7 +4,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from common import DATA, HERE, WORK, read_csv
+from common import DATA, WORK, read_csv
 
 import kinoseek
 from kinoseek.core.progress import no_progress
@@ -33,7 +33,7 @@ def our_firsts(folder, texts):
     return names[np.concatenate([block.argmax(1) for _, block in scores.blocks()])]
 
 
-def plot(work, seconds, out=HERE.parent / "docs" / "qualities.svg"):
+def plot(work, seconds, out=WORK / "qualities.svg"):
     """`seconds` has the time of each run in `work`, by the name of its quality or of the baseline's data type."""
     plt.rcParams["svg.fonttype"] = "none"
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.4), sharey=True, layout="constrained")
