@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from kinoseek.api.narrowing import blame, culprits, has_any_file
 from kinoseek.core.errors import UsageError
 from kinoseek.core.remote import as_path
-from kinoseek.core.types import PathLike, Paths, Span, as_paths
+from kinoseek.core.types import PathLike, Paths, Span
 from kinoseek.library.assets import Filter, asset_id_of
 from kinoseek.library.browsing import BrowsedFolder, Facets, FilePage, FolderView, Order, Tree
 from kinoseek.library.work.errors import NotFoundError
@@ -66,8 +66,7 @@ class Browser:
 
     def culprits(self, within: Paths = (), only: Filter | None = None) -> list[str]:
         """The fields of a filter, or "within", that together leave no file."""
-        places = tuple(path.absolute() for path in as_paths(within))
-        restriction = Restriction((places,) if places else (), only or Filter())
+        restriction = Restriction.to(within, only=only)
         return culprits(restriction, lambda wider: has_any_file(self._library.catalogue, self._library.work, wider))
 
 

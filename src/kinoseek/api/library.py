@@ -176,9 +176,7 @@ class Library:
         texts = [query] if isinstance(query, str) else list(query or ())
         phrases = [Phrase(words, signal) for signal, words in (("speech", said), ("text", text)) if words is not None]
         paths = as_paths(paths)
-        groups = (paths, as_paths(within))
-        places = tuple(tuple(path.absolute() for path in group) for group in groups if group)
-        restriction = Restriction(places, only or Filter())
+        restriction = Restriction.to(paths, within, only=only)
         is_listing = not (texts or phrases or like is not None)
         if saved is not None:
             if not is_listing or restriction != Restriction() or save is not None:
@@ -191,9 +189,9 @@ class Library:
 
         self.catch_up(paths, on_progress)
         if save is not None:
-            if len(texts) > 1 or isinstance(like, Example) or len(places) > 1:
+            if len(texts) > 1 or isinstance(like, Example) or len(restriction.places) > 1:
                 raise UsageError("A saved search has one query, one list of folders, and only a file as its example.")
-            folders = places[0] if places else ()
+            folders = restriction.places[0] if restriction.places else ()
             first = texts[0] if texts else None
             self.searches.save(save, first, said=said, text=text, like=like, within=folders, only=only, per=per)
         narrowing = Narrowing(self.searcher, self.catalogue, self.work)

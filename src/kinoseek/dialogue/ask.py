@@ -53,7 +53,7 @@ class Conversation:
         self.answers: list[Answer] = []
         self._respondent = Respondent.named(model, endpoint, frames)
         self._paths = as_paths(paths)
-        self._restriction = restriction_to(self._paths, within, only)
+        self._restriction = Restriction.to(self._paths, within, only=only)
         self._library = Library(library)
         self._on_progress = on_progress
 
@@ -127,8 +127,3 @@ def inquire(
     sources = sources or finder.find(question, earlier[-1].sources if earlier else None)
     turns = [(answer.question, answer.answer) for answer in earlier[-MAX_EARLIER_TURNS:] if answer.sources]
     return Inquiry(Briefing(question, excerpts_of(library, sources, respondent.characters), turns), sources)
-
-
-def restriction_to(paths: Paths, within: Paths, only: Filter | None) -> Restriction:
-    groups = (as_paths(paths), as_paths(within))
-    return Restriction(tuple(tuple(path.absolute() for path in group) for group in groups if group), only or Filter())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kinoseek.core.types import Integers
+from kinoseek.core.types import Integers, Paths, as_paths
 from kinoseek.library.assets import Filter
 from kinoseek.library.catalogue import Catalogue
 from kinoseek.library.locations import Location
@@ -19,6 +19,12 @@ class Restriction:
     places: tuple[tuple[Path, ...], ...] = ()  # a file must lie under some path of every group
     filter: Filter = field(default_factory=Filter)
     assets: frozenset[int] | None = None  # those that have the filter's tag and rating
+
+    @classmethod
+    def to(cls, *groups: Paths, only: Filter | None = None) -> "Restriction":
+        """From what a user gave. A group without paths restricts nothing."""
+        places = (tuple(path.absolute() for path in as_paths(group)) for group in groups)
+        return cls(tuple(group for group in places if group), only or Filter())
 
     def __str__(self) -> str:
         return " and ".join(" or ".join(map(str, group)) for group in self.places) or "the library"

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from kinoseek.core.progress import no_progress
-from kinoseek.dialogue.ask import MAX_EARLIER_TURNS, Answer, Inquiry, inquire, restriction_to
+from kinoseek.dialogue.ask import MAX_EARLIER_TURNS, Answer, Inquiry, inquire
 from kinoseek.dialogue.questions import MAX_QUESTION_CHARACTERS
 from kinoseek.searching.scope import Restriction
 from kinoseek.web import jobs
@@ -69,5 +69,5 @@ def _inquire(server: State, asked: QuestionFields, earlier: list[Answer]) -> Inq
     if asked.file:
         restriction = Restriction(assets=frozenset([server.asset(asked.file).id]))
     else:
-        restriction = restriction_to((), asked.within(), asked.only())
+        restriction = Restriction.to(asked.within(), only=asked.only())
     return inquire(server.library, restriction, asked.question, earlier, server.respondent)
