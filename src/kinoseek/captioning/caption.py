@@ -17,7 +17,7 @@ from kinoseek.core.errors import DatasetError, UsageError
 from kinoseek.core.progress import OnProgress, no_progress
 from kinoseek.core.remote import Remote, as_path
 from kinoseek.core.types import Clip, PathLike, Paths, as_paths, as_text
-from kinoseek.data.readers.reading import is_dataset, read_datasets
+from kinoseek.data.readers.reading import tables_among
 from kinoseek.indexing.caching import LibraryCache
 from kinoseek.media.find import find_media
 from kinoseek.pipeline.engine import Engine
@@ -127,11 +127,7 @@ def _listed(
     paths: list[Path], media: PathLike | None, layout: str | None, columns: Mapping[str, str] | None
 ) -> dict[Clip, tuple[str | None, str | None]]:
     """Each clip once, in the order given, with its source and its split."""
-    tables = [path for path in paths if is_dataset(path)]
-    if not tables and (media or layout):
-        raise UsageError("--media and --layout say how to read a table of clips, and none was given.")
-    datasets = read_datasets(tables, media=media, layout=layout, columns=columns, keep_uncaptioned=True)
-    dataset_of = dict(zip(tables, datasets, strict=True))
+    dataset_of = tables_among(paths, media, layout, columns)
     listed: dict[Clip, tuple[str | None, str | None]] = {}
     for path in paths:
         data = dataset_of.get(path)

@@ -12,7 +12,7 @@ from kinoseek.core.folders import library_folder
 from kinoseek.core.progress import OnProgress, Progress, no_progress
 from kinoseek.core.remote import as_path
 from kinoseek.core.types import Clip, PathLike, Paths, as_paths
-from kinoseek.data.readers.reading import is_dataset, read_datasets
+from kinoseek.data.readers.reading import tables_among
 from kinoseek.embedding.clips import Embedded, embed_clips
 from kinoseek.embedding.model import Protocol, load_model
 from kinoseek.embedding.parquet import check_target, writing_vectors
@@ -120,14 +120,10 @@ def _listed(
     paths: list[Path], media: PathLike | None, layout: str | None, columns: Mapping[str, str] | None
 ) -> tuple[list[Clip], dict[str, list[str | None]]]:
     """The clips, in the order given, and their values in each further column that any table has."""
-    tables = [path for path in paths if is_dataset(path)]
-    if not tables and (media or layout):
-        raise UsageError("--media and --layout say how to read a table of clips, and none was given.")
-    datasets = read_datasets(tables, media=media, layout=layout, columns=columns, keep_uncaptioned=True)
-    dataset_of = dict(zip(tables, datasets, strict=True))
+    dataset_of = tables_among(paths, media, layout, columns)
     clips: list[Clip] = []
     texts: dict[str, list[str | None]] = {
-        name: [] for name in _TABLE_COLUMNS if any(data.has(name) for data in datasets)
+        name: [] for name in _TABLE_COLUMNS if any(data.has(name) for data in dataset_of.values())
     }
     for path in paths:
         data = dataset_of.get(path)

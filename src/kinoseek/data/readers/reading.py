@@ -183,3 +183,14 @@ def _not_a_table(file: Annotation) -> str:
     expected = "expected a header with `path` and `caption` (or `label`), or a published dataset's own layout"
     first_line = next(file.lines(), "")
     return f"{expected}, but found {first_line[:100]!r}." if first_line else f"{expected}."
+
+
+def tables_among(
+    paths: list[Path], media: PathLike | None, layout: str | None, columns: Mapping[str, str] | None
+) -> dict[Path, Dataset]:
+    """Those of the paths that are tables of clips, each read with its uncaptioned rows too."""
+    tables = [path for path in paths if is_dataset(path)]
+    if not tables and (media or layout):
+        raise UsageError("--media and --layout say how to read a table of clips, and none was given.")
+    datasets = read_datasets(tables, media=media, layout=layout, columns=columns, keep_uncaptioned=True)
+    return dict(zip(tables, datasets, strict=True))
